@@ -1,0 +1,37 @@
+"""The `mesa-tima` command.
+
+Each module here has `register(commands)`, which adds its parsers and sets their `handler`. Handlers
+import what they need when they run, so that `--help` stays quick.
+"""
+
+import argparse
+import importlib
+import pkgutil
+import sys
+from collections.abc import Sequence
+from typing import TypeAlias
+
+from mesa_tima.errors import TimaError
+
+Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
+
+
+def add_output(parser: argparse.ArgumentParser, metavar: str, what: str, default: str | None = None) -> None:
+    parser.add_argument("--out", metavar=metavar, required=default is None, default=default, help=what)
+    parser.add_argument("--overwrite", action="store_true", help=f"replace {metavar} if it exists")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="mesa-tima", description="Simulate how a city's residents move.")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for module in pkgutil.iter_modules(__path__):
+        importlib.import_module(f"{__name__}.{module.name}").register(commands)
+    arguments = parser.parse_args(argv)
+    try:
+        return arguments.handler(arguments) or 0
+    except (TimaError, OSError) as error:
+        print(f"mesa-tima: error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("mesa-tima: interrupted", file=sys.stderr)
+        return 130

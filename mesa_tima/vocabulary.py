@@ -1,0 +1,36 @@
+"""The labels that every table shares. Their order is the order of array axes and category codes."""
+
+CATEGORIES = ("retail", "other", "education", "health", "arts", "food")
+ACTIONS = ("explore", "return", "home")
+
+SEXES = ("male", "female")
+AGES = ("under 18", "18 to 60", "over 60")
+RACES = ("white", "black", "other")
+LEVELS = ("low", "medium", "high")
+NOT_EMPLOYED = "not employed"
+# The thirteen industries of ACS table C24030, in its order.
+INDUSTRIES = (
+    "agriculture and mining",
+    "construction",
+    "manufacturing",
+    "wholesale trade",
+    "retail trade",
+    "transport and utilities",
+    "information",
+    "finance and real estate",
+    "professional services",
+    "education and health care",
+    "arts and food services",
+    "other services",
+    "public administration",
+)
+
+# A persona has one value of each attribute (TIMA Eq. 5). What a census does not tell is a missing value.
+PERSONA = {
+    "sex": SEXES,
+    "age": AGES,
+    "race": RACES,
+    "industry": (NOT_EMPLOYED, *INDUSTRIES),
+    "income": LEVELS,
+    "education": LEVELS,
+}
