@@ -1,0 +1,49 @@
+"""Priors on disk: one CSV, under `# key: value` lines that hold the format version and the metadata."""
+
+import json
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, unquote
+
+import pandas as pd
+
+from mesa_tima.errors import TimaError
+from mesa_tima.outputs import csv_text
+
+VERSION = 1
+VERSION_KEY = "mesa-tima priors"
+# A spreadsheet may quote the line and pad it with empty cells.
+METADATA_LINE = re.compile(r'(?P<quote>"?)# (?P<key>[^:]+): (?P<value>.*)(?P=quote)')
+
+
+def priors_text(table: pd.DataFrame, metadata: Mapping[str, Any]) -> str:
+    lines = []
+    for key, value in {VERSION_KEY: VERSION, **metadata}.items():
+        line = f"# {quote(key, safe=' ')}: "
+        # Without separators a line stays one cell in any spreadsheet, and no part of it can start a formula.
+        line += re.sub(r"[,;|%]", lambda match: quote(match[0]), json.dumps(value, ensure_ascii=False))
+        lines.append(line + "\n")
+    return "".join(lines) + csv_text(table)
+
+
+def read_metadata(path: Path) -> dict[str, Any]:
+    """What the leading `#` lines say. Other comments are the user's own, and a plain table has none."""
+    metadata = {}
+    with path.open(encoding="utf-8-sig", errors="replace") as lines:
+        for line in lines:
+            if "alpha_multiplier" in line.lower() and "#" not in line[:2]:
+                break
+            if match := METADATA_LINE.fullmatch(re.sub(r'([,;|\t](""|))*\s*$', "", line)):
+                value = match["value"].replace('""', '"') if match["quote"] else match["value"]
+                try:
+                    metadata[unquote(match["key"])] = json.loads(unquote(value))
+                except ValueError:
+                    metadata[unquote(match["key"])] = value
+    version = metadata.pop(VERSION_KEY, VERSION)
+    if version not in range(1, VERSION + 1):
+        raise TimaError(
+            f"{path} has format version {version}, and this mesa-tima reads up to {VERSION}. Upgrade mesa-tima."
+        )
+    return metadata

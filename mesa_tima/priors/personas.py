@@ -1,0 +1,72 @@
+"""The 1,566 personas: their order, and how they are weighed when an attribute is unknown."""
+
+from functools import cache
+
+import numpy as np
+import pandas as pd
+
+from mesa_tima.errors import TimaError
+from mesa_tima.vocabulary import PERSONA
+
+SHAPE = tuple(len(values) for values in PERSONA.values())
+# Roughly the share of each age group that has a job in the United States.
+EMPLOYED_SHARE = np.array([0.0, 0.75, 0.3])
+
+
+def _weights() -> np.ndarray:
+    industries = len(PERSONA["industry"]) - 1
+    age_by_industry = np.column_stack([1 - EMPLOYED_SHARE, *[EMPLOYED_SHARE / industries] * industries])
+    return np.broadcast_to(age_by_industry[None, :, None, :, None, None], SHAPE)
+
+
+WEIGHTS = _weights()
+# One row of category codes per persona. No child has a job.
+CODES = np.argwhere(WEIGHTS > 0)
+ROW_OF = np.full(SHAPE, -1)
+ROW_OF[tuple(CODES.T)] = np.arange(len(CODES))
+
+
+def all_personas() -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            name: pd.Categorical.from_codes(codes, values)
+            for (name, values), codes in zip(PERSONA.items(), CODES.T, strict=True)
+        }
+    )
+
+
+@cache
+def labels(row: int) -> tuple[str, ...]:
+    return tuple(values[code] for values, code in zip(PERSONA.values(), CODES[row], strict=True))
+
+
+def row_of(persona: tuple[str, ...]) -> int:
+    codes = tuple(values.index(label) for values, label in zip(PERSONA.values(), persona, strict=True))
+    return int(ROW_OF[codes])
+
+
+def attribute_codes(personas: pd.DataFrame) -> tuple[np.ndarray, ...]:
+    """The category codes of each attribute, with -1 where it is missing."""
+    codes = []
+    for name, values in PERSONA.items():
+        column = personas[name].astype("category").cat
+        if unknown := set(column.categories) - set(values):
+            raise TimaError(f"{min(unknown)!r} is no {name} of a persona. Use one of: {', '.join(values)}.")
+        codes.append(column.set_categories(values).cat.codes.to_numpy())
+    return tuple(codes)
+
+
+def with_averages(values: np.ndarray) -> np.ndarray:
+    """Spread a row per persona over the attributes' axes, and end each axis with its average.
+
+    Code -1, a missing attribute, thus finds the average. A child with a job finds NaN.
+    """
+    sums = np.zeros((*SHAPE, values.shape[1] + 1))
+    sums[tuple(CODES.T)] = np.column_stack([values, np.ones(len(values))]) * WEIGHTS[tuple(CODES.T)][:, None]
+    for axis in range(len(SHAPE)):
+        sums = np.concatenate([sums, sums.sum(axis, keepdims=True)], axis)
+    with np.errstate(invalid="ignore"):
+        averages = sums[..., :-1] / sums[..., -1:]
+    # Rounding must neither change a known persona's values nor carry an average past a bound.
+    averages[tuple(CODES.T)] = values
+    return averages.clip(values.min(axis=0), values.max(axis=0))
