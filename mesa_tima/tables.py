@@ -26,6 +26,7 @@ from mesa_tima.outputs import StrPath
 Source = StrPath | pd.DataFrame
 
 SEPARATORS = "\t;|,"  # commas last, since they also stand in names and numbers
+PARQUET = (".parquet", ".geoparquet", ".pq")
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 NO_NUMBER = ("na", "n/a", "nan", "null", "none")
 HEAD_ROWS = 200
@@ -217,7 +218,7 @@ def _pieces(source: Source, name: str, columns: Collection[str] | None) -> Itera
     suffix = path.suffix.lower()
     if not path.exists():
         raise TimaError(f"{name} does not exist.")
-    if suffix in (".parquet", ".geoparquet", ".pq"):
+    if suffix in PARQUET:
         yield from _parquet_pieces(path, name, columns)
     elif suffix in WORKBOOKS:
         yield _from_rows(_sheet_rows(path), name, columns)

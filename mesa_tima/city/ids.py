@@ -1,0 +1,97 @@
+"""Zone ids, as census offices write them and as spreadsheets damage them."""
+
+from collections.abc import Iterable
+from decimal import Decimal
+from typing import Any
+
+import pandas as pd
+
+from mesa_tima.tables import TEXT, Table
+
+ID_COLUMNS = (
+    *("geoid", "geoid20", "geoid10", "geoidfq", "affgeoid", "census_block_group", "cbg", "cbg_code"),
+    *("zone", "zone_id", "id"),
+)
+# The Census API and older boundary files give an id in parts: the names of each, and its digits.
+ID_PARTS = {
+    ("state", "statefp"): 2,
+    ("county", "countyfp"): 3,
+    ("tract", "tractce"): 6,
+    ("block group", "blkgrpce"): 1,
+}
+BLOCK_GROUP_DIGITS = 12
+TRACT_DIGITS = 11
+
+# The states whose code begins with 0: how their ids begin without it, and (west, south, east, north).
+_ZERO_STATES = {
+    ("10", "11"): (-88.5, 30.1, -84.8, 35.1),  # Alabama
+    ("20", "21", "22"): (-180.0, 51.0, -129.9, 71.5),  # Alaska
+    ("40",): (-114.9, 31.3, -109.0, 37.1),  # Arizona
+    ("50", "51"): (-94.7, 33.0, -89.6, 36.6),  # Arkansas
+    ("60", "61"): (-124.5, 32.5, -114.1, 42.1),  # California
+    ("80", "81"): (-109.1, 36.9, -102.0, 41.1),  # Colorado
+    ("90", "91"): (-73.8, 40.9, -71.7, 42.1),  # Connecticut
+}
+
+
+def whole_ids(table: Table, column: str) -> pd.Series:
+    """A column of ids as text. One that a spreadsheet rounded, such as 3.6005E+11, is an error."""
+    ids = table.text(column)
+    scientific = ids.str.fullmatch(r"\d[.,]\d+[eE]\+?\d\d?|\d[eE]\+\d\d?")
+    if scientific.any():
+        numbers = [Decimal(text.replace(",", ".")) for text in ids[scientific]]
+        rounded = scientific.copy()
+        rounded[scientific] = [number.as_tuple().exponent > 0 for number in numbers]  # type: ignore[operator]
+        table.refuse(
+            column,
+            rounded,
+            "is an id that a spreadsheet has rounded, so its digits are lost. "
+            "Use the original file, or import the column as text",
+        )
+        ids[scientific] = [str(int(number)) for number in numbers]
+    return ids
+
+
+def plain_ids(table: Table, column: str) -> pd.Series:
+    """Zone ids without a summary level (1500000US), a ".0", or the marks that keep them text in Excel."""
+    ids = whole_ids(table, column)
+    if ids.str.isdigit().all():
+        return ids
+    return ids.str.replace(r"""^(?:\d{5,7}US|'|=")?(\d+)(?:[.,]0+|")?$""", r"\1", regex=True)
+
+
+def ids_from_parts(table: Table) -> pd.Series | None:
+    parts = [(table.find(*names), digits) for names, digits in ID_PARTS.items()]
+    if any(column is None for column, _ in parts[:3]):
+        return None
+    first, *others = (plain_ids(table, column).str.zfill(digits) for column, digits in parts if column)
+    return first.str.cat(others)
+
+
+def match_ids(ids: Iterable[Any], known: Iterable[str]) -> pd.Series:
+    """Each id as `known` spells it, leading zeros aside. An id that matches none is only tidied."""
+    given = ids if isinstance(ids, pd.Series) else pd.Series(list(ids))
+    codes, distinct = pd.factorize(given, use_na_sentinel=False)
+    rows = pd.Series(codes).drop_duplicates().index.to_numpy() + 1
+    tidy = plain_ids(Table("the table", pd.DataFrame({"id": distinct}), rows), "id")
+    spellings = pd.Series(pd.unique(pd.array(known, TEXT)))
+    if (strange := ~tidy.isin(set(spellings))).any():
+        by_digits = spellings.set_axis(spellings.str.lstrip("0"))
+        by_digits = by_digits[~by_digits.index.duplicated(keep=False)]
+        tidy[strange] = tidy[strange].str.lstrip("0").map(by_digits).astype(TEXT).fillna(tidy[strange])
+    return tidy.iloc[codes].set_axis(given.index)
+
+
+def in_united_states(latitude: float, longitude: float) -> bool:
+    return 17 < latitude < 72 and longitude < -64
+
+
+def with_state_zero(ids: pd.Series, latitude: float, longitude: float) -> pd.Series:
+    """Give US ids back the zero that every file has lost.
+
+    Only the location tells a block group that lost its zero from a tract of another state.
+    """
+    for starts, (west, south, east, north) in _ZERO_STATES.items():
+        if west < longitude < east and south < latitude < north:
+            return ids.mask(ids.str.fullmatch(r"\d{10,11}") & ids.str.startswith(starts), "0" + ids)
+    return ids

@@ -1,0 +1,181 @@
+"""Places: their ids, coordinates and zones, from any of the usual sources."""
+
+from dataclasses import replace
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import pyproj
+import shapely
+from numpy.typing import NDArray
+
+from mesa_tima.city.categorise import LABEL_COLUMNS, NO_DESTINATION, categorise
+from mesa_tima.city.ids import whole_ids
+from mesa_tima.city.shapes import WGS84, given_crs, holds_shapes, read_shapes, source_name
+from mesa_tima.city.zones import inner_points
+from mesa_tima.errors import TimaError
+from mesa_tima.tables import TEXT, Source, Table, read_table
+from mesa_tima.vocabulary import CATEGORIES
+
+ID = ("poi_id", "placekey", "safegraph_place_id", "fsq_place_id", "fsq_id", "place_id", "venue_id")
+ID += ("osm_id", "osmid", "@id", "id")
+OSM_ELEMENT = ("osm_type", "element", "element_type", "@type", "type")
+NAME = ("name", "location_name", "names", "names.primary", "venue_name")
+LATITUDE = ("latitude", "lat", "@lat")
+LONGITUDE = ("longitude", "lon", "lng", "long", "@lon")
+CLOSING_DATE = ("closed_on", "date_closed")  # SafeGraph and Advan; Foursquare
+STATUS = "operating_status"  # Overture
+COLUMNS = (*ID, *OSM_ELEMENT, *NAME, *LATITUDE, *LONGITUDE, "x", "y", *CLOSING_DATE, STATUS, *LABEL_COLUMNS)
+
+
+def read_places(
+    source: Source, crs: Any, overrides: Source | None, max_rows: int, notes: list[str]
+) -> tuple[Table, pd.DataFrame]:
+    """The file as read, and its places that are open destinations with coordinates."""
+    if holds_shapes(source):
+        table, shapes = read_shapes(source, "places", crs, max_rows)
+        latitude, longitude = _points(shapes)
+    else:
+        table = replace(read_table(source, COLUMNS, max_rows), name=source_name(source, "places"))
+        latitude, longitude = _coordinates(table, crs)
+    if not len(table):
+        raise TimaError(f"{table.name} has no places.")
+    categories = categorise(table, overrides)
+    places = pd.DataFrame(
+        {"poi_id": _ids(table), "name": _names(table), "latitude": latitude, "longitude": longitude}
+    ).join(categories)
+
+    reasons = {
+        "without coordinates": np.isnan(latitude) | np.isnan(longitude),
+        "that have closed for good": _closed(table),
+        "that are not destinations": categories.category == NO_DESTINATION,
+    }
+    kept = np.ones(len(places), bool)
+    for reason, dropped in reasons.items():
+        if (dropped := kept & np.asarray(dropped)).any():
+            kinds = _commonest(places.label[dropped]) if "destinations" in reason else ""
+            notes.append(f"Dropped {dropped.sum():,} places {reason}{kinds}.")
+            kept &= ~dropped
+    if not kept.any():
+        raise TimaError(f"{table.name} has no place that can be visited. {' '.join(notes)}")
+    places = places[kept]
+    if column := table.find(*ID):
+        table.take(kept).refuse(column, places.poi_id.isna(), "is not an id")
+        if (again := places.poi_id.duplicated()).any():
+            repeats = places.duplicated(["poi_id", "latitude", "longitude"])
+            table.take(kept).refuse(column, again & ~repeats, "is also the id of a place somewhere else")
+            notes.append(f"Dropped {repeats.sum():,} rows that repeat a place's id and coordinates.")
+            places = places[~repeats]
+    return table, places
+
+
+def _commonest(labels: pd.Series) -> str:
+    counts = labels.value_counts()
+    counts = counts[counts > 0]
+    listed = ", ".join(f"{label} {count:,}" for label, count in counts.head(5).items())
+    return f" ({listed}{', …' if len(counts) > 5 else ''})"
+
+
+def _points(shapes: gpd.GeoSeries) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    points = shapes.to_crs(WGS84).to_numpy().copy()
+    points[shapely.is_empty(points)] = None
+    outlined = shapely.get_type_id(points) > shapely.GeometryType.POINT
+    points[outlined] = inner_points(shapely.make_valid(points[outlined]))
+    return shapely.get_y(points), shapely.get_x(points)
+
+
+def _coordinates(table: Table, crs: Any) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    if not table.find(*LATITUDE) and table.find("x") and table.find("y"):
+        x, y = table.numbers("x"), table.numbers("y")
+        if not ((np.abs(x) > 180) | (np.abs(y) > 90)).any():
+            return y, x
+        longitude, latitude = pyproj.Transformer.from_crs(given_crs(table.name, crs), WGS84, True).transform(
+            x, y
+        )
+        return latitude, longitude
+    north, east = table.require(*LATITUDE), table.require(*LONGITUDE)
+    latitude, longitude = table.numbers(north), table.numbers(east)
+    if ((np.abs(latitude) > 90) & (np.abs(latitude) <= 180) & (np.abs(longitude) <= 90)).mean() > 0.5:
+        raise _swapped(table.name)
+    advice = "in degrees. For projected coordinates, name the columns x and y, and give --crs or crs="
+    table.refuse(north, np.abs(latitude) > 90, f"is not a latitude {advice}")
+    table.refuse(east, np.abs(longitude) > 180, f"is not a longitude {advice}")
+    return latitude, longitude
+
+
+def _swapped(name: str) -> TimaError:
+    return TimaError(f"{name} has latitude and longitude swapped. Exchange the names of the two columns.")
+
+
+def _ids(table: Table) -> pd.Series:
+    column = table.find(*ID)
+    if column is None:
+        return pd.Series(np.arange(1, len(table) + 1)).astype(TEXT)
+    ids = whole_ids(table, column)
+    # OpenStreetMap numbers its nodes, ways and relations separately.
+    if (element := table.find(*OSM_ELEMENT)) and not ids.is_unique:
+        kinds = table.text(element)
+        if kinds.isin(["node", "way", "relation"]).all():
+            return kinds + "/" + ids
+    return ids
+
+
+def _names(table: Table) -> pd.Series:
+    column = table.find(*NAME)
+    if column is None:
+        return pd.Series("", table.frame.index, TEXT)
+    if table.frame[column].dtype == object:  # Overture nests the name
+        cells = table.frame[column].map(lambda cell: cell.get("primary") if isinstance(cell, dict) else cell)
+        table = replace(table, frame=cells.to_frame())
+    return table.text(column).fillna("").str.normalize("NFC")
+
+
+def _closed(table: Table) -> pd.Series:
+    closed = pd.Series(False, table.frame.index)
+    if column := table.find(*CLOSING_DATE):
+        closed |= table.text(column).str.contains(r"\d")
+    if column := table.find(STATUS):
+        closed |= table.text(column).isin(["permanently_closed", "closed"])
+    return closed
+
+
+def _zone_rows(zones: gpd.GeoDataFrame, x: Any, y: Any) -> NDArray[np.int64]:
+    """The row of the zone around each point, or -1. A point on a border goes to the first of its zones."""
+    zone, point = shapely.STRtree(shapely.points(x, y)).query(zones.geometry.to_numpy(), "intersects")
+    rows = np.full(len(x), len(zones))
+    np.minimum.at(rows, point, zone)
+    return np.where(rows < len(zones), rows, -1)
+
+
+def place_in_zones(
+    places: pd.DataFrame, zones: gpd.GeoDataFrame, name: str, notes: list[str]
+) -> pd.DataFrame:
+    """The city's table of places: those that lie in a zone."""
+    rows = _zone_rows(zones, places.longitude, places.latitude)
+    inside = rows >= 0
+    if (
+        inside.mean() < 0.5
+        and (_zone_rows(zones, places.latitude, places.longitude) >= 0).sum() > inside.sum()
+    ):
+        raise _swapped(name)
+    if not inside.any():
+        raise TimaError(
+            f"No place of {name} lies inside the zones. The places are around latitude "
+            f"{places.latitude.median():.3f}, longitude {places.longitude.median():.3f}, and the zones around "
+            f"{zones.latitude.median():.3f}, {zones.longitude.median():.3f}. Check the area, the signs and "
+            "the coordinate systems."
+        )
+    if not inside.all():
+        notes.append(f"Dropped {(~inside).sum():,} places outside the zones.")
+    places = places[inside].reset_index(drop=True)
+    if not places.mapped.all():
+        unmapped = places.label[~places.mapped]
+        notes.append(
+            f"Counted as 'other' {len(unmapped):,} places of an unmapped kind{_commonest(unmapped)}."
+        )
+    places["category"] = pd.Categorical(places.category, CATEGORIES)
+    places["zone"] = pd.Categorical.from_codes(rows[inside], pd.Index(zones.zone.array))
+    if absent := [category for category in CATEGORIES if not (places.category == category).any()]:
+        notes.append(f"There is no place in these categories: {', '.join(absent)}.")
+    return places[["poi_id", "name", "category", "zone", "latitude", "longitude"]]
