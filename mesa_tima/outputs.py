@@ -33,7 +33,7 @@ def check_output(path: StrPath, overwrite: bool = False, marker: str | None = No
 
 @contextmanager
 def atomic_output(path: StrPath, overwrite: bool = False, marker: str | None = None) -> Iterator[Path]:
-    """Yield a draft path that becomes `path` if the block succeeds. With a `marker`, it is an empty folder."""
+    """Yield a draft path that becomes `path` if the block succeeds. With a `marker`, it is a folder."""
     check_output(path, overwrite, marker)
     path = Path(path).resolve()
     path.parent.mkdir(parents=True, exist_ok=True)

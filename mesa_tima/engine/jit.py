@@ -1,0 +1,59 @@
+"""How kernels are compiled, and the two machine-level operations that Numba lacks."""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numba
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic
+
+# Numba checks only a function's own file before it reuses cached code, though kernels inline each other.
+_SOURCE_DIGEST = hashlib.sha256(
+    b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+).hexdigest()[:8]
+
+
+def _compiler(**options: Any) -> Callable[[Callable[..., Any]], Any]:
+    def compile_lazily(function: Callable[..., Any]) -> Any:
+        function.__qualname__ += f"_{_SOURCE_DIGEST}"
+        return numba.njit(function, error_model="numpy", **options)
+
+    return compile_lazily
+
+
+# Called from Python, and free to allocate.
+compiled = _compiler(cache=True, nogil=True)
+# The hot path allocates nothing, so it can drop the reference counts that threads would fight over.
+kernel = _compiler(cache=True, nogil=True, _nrt=False)
+# Parts of kernels.
+inlined = _compiler(_nrt=False, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+
+
+@intrinsic(prefer_literal=True)
+def on_stack(_: Any, length: Any, number_type: Any) -> Any:
+    """A pointer to `length` (a constant) uninitialised numbers that last until the caller returns."""
+
+    def generate(context: Any, builder: Any, *_: Any) -> Any:
+        pointer = cgutils.alloca_once(builder, context.get_data_type(number_type.dtype), length.literal_value)
+        pointer.align = 64
+        return pointer
+
+    return types.CPointer(number_type.dtype)(length, number_type), generate
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, flat_index: Any) -> Any:
+    """Ask the processor to fetch one element of a C-ordered array ahead of its use."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+        shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [cgutils.voidptr_t], shape)
+        for_reading, every_level, data_cache = (cgutils.int32_t(flag) for flag in (0, 3, 1))
+        builder.call(function, [address, for_reading, every_level, data_cache])
+
+    return types.void(array, flat_index), generate

@@ -1,0 +1,210 @@
+"""One step of any of the models, for a range of residents."""
+
+from typing import Any
+
+import numpy as np
+
+from mesa_tima.engine.forest import COVER_SIZE, Forest
+from mesa_tima.engine.forest import distance_km as distance_between
+from mesa_tima.engine.jit import inlined, kernel, on_stack, prefetch
+from mesa_tima.engine.masses import Masses
+from mesa_tima.engine.sampler import NOWHERE, draw_place, is_known
+from mesa_tima.engine.state import (
+    AT_HOME,
+    EXPLORE,
+    FIRST_PLACE,
+    FREE,
+    HOME,
+    REMOVED,
+    RETURN,
+    Rules,
+    State,
+)
+from mesa_tima.engine.streams import branch, uniform
+
+MAX_POOLS = 8
+_BLOCK = 256
+_RETURN_TRIES = 16
+
+
+@inlined
+def _record(forest: Forest, state: State, row: int, step: int, stop: int, action: int) -> None:
+    """Move a resident to `stop`, which is a value of State.path."""
+    point = stop - FIRST_PLACE if stop >= FIRST_PLACE else state.home[row]
+    state.distance_km[step, row] = distance_between(forest.xyz_km, state.position[row], point)
+    state.path[step, row] = stop
+    state.action[step, row] = action if stop >= FIRST_PLACE else HOME
+    state.position[row] = point
+    state.clock[row] = step
+
+
+@inlined
+def _can_return_to(rules: Rules, stop: int) -> bool:
+    return stop == AT_HOME or (stop >= FIRST_PLACE and rules.is_open[stop - FIRST_PLACE])
+
+
+@inlined
+def _draw_return(rules: Rules, state: State, row: int, step: int, stream: Any) -> int:
+    """Eq. 12: a past step drawn evenly is a place drawn by its visits. Gives 0 if there is none."""
+    for _ in range(_RETURN_TRIES):
+        stop = state.path[int(uniform(stream) * step), row]
+        if _can_return_to(rules, stop):
+            return stop
+    chosen, n_seen = 0, 0
+    for past in range(step):
+        if _can_return_to(rules, state.path[past, row]):
+            n_seen += 1
+            if uniform(stream) * n_seen < 1:
+                chosen = state.path[past, row]
+    return chosen
+
+
+@inlined
+def _pool_weight(masses: Masses, rules: Rules, state: State, row: int, pool: int) -> float:
+    """Eq. 14's numerator."""
+    origin = state.position[row] if len(rules.opportunity) > 1 else 0
+    weight = rules.pool_weight[state.behaviour[row], pool] * rules.opportunity[origin, pool]
+    return weight * (masses.pool_size[pool] > 0)
+
+
+@inlined
+def _draw_pool(masses: Masses, rules: Rules, state: State, row: int, spent: int, stream: Any) -> int:
+    """A pool by its weight, leaving out those whose bit is set in `spent`; or NOWHERE."""
+    cumulative = on_stack(MAX_POOLS, np.float64)
+    total = 0.0
+    for pool in range(len(masses.pool_size)):
+        total += _pool_weight(masses, rules, state, row, pool) * (~spent >> pool & 1)
+        cumulative[pool] = total
+    if total == 0:
+        return NOWHERE
+    target, chosen = uniform(stream) * total, 0
+    for pool in range(len(masses.pool_size) - 1):
+        chosen += cumulative[pool] <= target
+    return chosen
+
+
+@inlined
+def _has_seen_all(forest: Forest, masses: Masses, state: State, row: int, pool: int) -> bool:
+    """Spares a resident who has exhausted a small city one rejection for every place in it."""
+    if state.n_known[row] < masses.pool_size[pool]:
+        return False
+    if state.n_known[row] < len(masses.mass):
+        for i in range(forest.pool_start[pool], forest.pool_start[pool + 1]):
+            if masses.mass[forest.members[i]] > 0 and not is_known(state, row, forest.members[i]):
+                return False
+    return True
+
+
+@inlined
+def _has_somewhere_to_go(masses: Masses, rules: Rules, state: State, row: int) -> bool:
+    for i in range(state.n_known[row]):
+        if rules.is_open[state.known[row, i]]:
+            return True
+    total = 0.0
+    for pool in range(len(masses.pool_size)):
+        total += _pool_weight(masses, rules, state, row, pool)
+    return total > 0
+
+
+@inlined
+def _settle_return(
+    forest: Forest, masses: Masses, rules: Rules, state: State, row: int, step: int, stop: int
+) -> None:
+    # Being shut in is not a choice, and must not grow into a habit.
+    if stop == AT_HOME and rules.any_closed and not _has_somewhere_to_go(masses, rules, state, row):
+        stop = 0
+    _record(forest, state, row, step, stop, RETURN)
+
+
+@inlined
+def _explore(
+    forest: Forest, masses: Masses, rules: Rules, state: State, row: int, step: int, pool: int, stream: Any
+) -> None:
+    """Eq. 15 in `pool`, or in another if that one is used up. With nothing left, return."""
+    spent = 0
+    while pool != NOWHERE:
+        if not (rules.has_memory and _has_seen_all(forest, masses, state, row, pool)):
+            place = draw_place(forest, masses, rules, state, row, pool, stream)
+            if place != NOWHERE:
+                is_new = rules.has_memory or not is_known(state, row, place)
+                if is_new:
+                    state.known[row, state.n_known[row]] = place
+                    state.n_known[row] += 1
+                _record(forest, state, row, step, FIRST_PLACE + place, EXPLORE if is_new else RETURN)
+                return
+        spent |= 1 << pool
+        pool = _draw_pool(masses, rules, state, row, spent, stream)
+    stop = _draw_return(rules, state, row, step, stream) if rules.has_memory else 0
+    _settle_return(forest, masses, rules, state, row, step, stop)
+
+
+@inlined
+def _prefetch_cover(forest: Forest, masses: Masses, state: State, row: int, pool: int) -> None:
+    if pool != NOWHERE:
+        start = np.int64(forest.cell[state.position[row], pool]) * COVER_SIZE
+        for i in range(0, COVER_SIZE, 16):
+            prefetch(forest.cover_node, start + i)
+            prefetch(masses.cover_slots, start + i)
+        for i in range(0, 4 * COVER_SIZE, 16):
+            prefetch(forest.cover_box_km, 4 * start + i)
+        for i in range(0, 48, 16):
+            prefetch(state.known, row * state.known.shape[1] + i)
+
+
+@kernel
+def move(
+    forest: Forest, masses: Masses, rules: Rules, state: State, step: int, start: int, end: int, stay: bool
+) -> None:
+    """Take `step` for the rows from `start` to `end` that have not yet. With `stay`, they spend it at home.
+
+    Rows go in blocks, sorted into returners and explorers, so that memory is fetched ahead of its use.
+    """
+    streams, stream = on_stack(_BLOCK, np.uint64), on_stack(1, np.uint64)
+    returners, explorers = on_stack(_BLOCK, np.int64), on_stack(_BLOCK, np.int64)
+    choices = on_stack(_BLOCK, np.int64)
+    last_column = rules.exploration.shape[1] - 1
+    for first in range(start, end, _BLOCK):
+        n_returners = n_explorers = 0
+        for row in range(first, min(first + _BLOCK, end)):
+            if state.clock[row] >= step or state.status[row] == REMOVED:
+                continue
+            if stay or state.status[row] != FREE:
+                _record(forest, state, row, step, 0, HOME)
+                continue
+            stream[0] = branch(state.key[row], np.uint64(step))
+            column = np.uint32(state.n_known[row] + rules.return_home) // np.uint32(rules.known_per_column)
+            curve = state.behaviour[row] if len(rules.exploration) > 1 else 0
+            explores = uniform(stream) < rules.exploration[curve, min(np.int64(column), last_column)]
+            streams[row - first] = stream[0]
+            prefetch(forest.xyz_km, 3 * np.int64(state.position[row]) + 1)
+            returners[n_returners] = explorers[n_explorers] = row
+            n_returners += not explores
+            n_explorers += explores
+
+        for i in range(n_returners):
+            stream[0] = streams[returners[i] - first]
+            prefetch(state.path, int(uniform(stream) * step) * len(state.key) + returners[i])
+        for i in range(n_returners):
+            row = returners[i]
+            stream[0] = streams[row - first]
+            choices[i] = _draw_return(rules, state, row, step, stream)
+            prefetch(forest.xyz_km, 3 * (choices[i] - FIRST_PLACE) + 1)
+            streams[row - first] = stream[0]
+        for i in range(n_returners):
+            if choices[i]:
+                _settle_return(forest, masses, rules, state, returners[i], step, choices[i])
+            else:
+                explorers[n_explorers] = returners[i]
+                n_explorers += 1
+
+        for i in range(n_explorers):
+            row = explorers[i]
+            stream[0] = streams[row - first]
+            choices[i] = _draw_pool(masses, rules, state, row, 0, stream)
+            streams[row - first] = stream[0]
+            prefetch(forest.cell, np.int64(state.position[row]) * forest.cell.shape[1])
+        for i in range(n_explorers):
+            if i + 2 < n_explorers:
+                _prefetch_cover(forest, masses, state, explorers[i + 2], choices[i + 2])
+            stream[0] = streams[explorers[i] - first]
+            _explore(forest, masses, rules, state, explorers[i], step, choices[i], stream)
