@@ -1,0 +1,67 @@
+"""Each zone's joint distribution of sex, age, race and industry, fitted to its margins (TIMA Eq. 4)."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mesa_tima.city import City
+
+Floats = NDArray[np.float64]
+
+# Round figures for the United States: the share in work at 18 to 59, and at 60 or more. Only their odds
+# ratio matters, as the census fixes each zone's number of workers.
+EMPLOYMENT_RATE_BY_ADULT_AGE = np.array([0.75, 0.30])
+_TOLERANCE = 1e-8
+_MAX_SWEEPS = 200
+
+
+def fit_shares(city: City) -> Floats:
+    """Shares by [zone, sex, age, race, industry]. An axis that the census lacks has length 1.
+
+    The seed ties only age to employment. Race, and the industry of a worker of either sex, therefore
+    factor out of the fit, which leaves a 2 × 2 table for each zone and sex.
+    """
+    margins = city.margins
+    population = city.zones["population"].to_numpy(float)[:, None, None]
+    everyone = np.ones_like(population)
+    sex_age = everyone if margins.sex_age is None else _zone_mix(margins.sex_age)
+    race = everyone[:, 0] if margins.race is None else _zone_mix(margins.race)
+    if margins.sex_industry is None:
+        return sex_age[:, :, :, None, None] * race[:, None, None, :, None]
+
+    workers = _ratio(np.nan_to_num(margins.sex_industry), population)
+    if margins.sex_age is None:
+        workers = workers.sum(axis=1, keepdims=True)
+        employed = np.minimum(workers.sum(axis=2, keepdims=True), 1)
+    else:
+        employed = np.zeros_like(sex_age)
+        employed[:, :, 1:] = _employed_by_age(sex_age[:, :, 1:], workers.sum(axis=2))
+    by_industry = employed[..., None] * _ratio(workers, workers.sum(axis=2, keepdims=True))[:, :, None]
+    not_employed = np.maximum(sex_age - employed, 0)[..., None]
+    return np.concatenate([not_employed, by_industry], axis=3)[:, :, :, None] * race[:, None, None, :, None]
+
+
+def _employed_by_age(adults: Floats, workers: Floats) -> Floats:
+    """Fit [zone, sex, in work or not, age] to the adults by age and the workers, and return those in work."""
+    n_adults = adults.sum(axis=2)
+    workers = np.minimum(workers, n_adults)
+    by_status = np.stack([workers, n_adults - workers], axis=2)[..., None]
+    seed = np.stack([EMPLOYMENT_RATE_BY_ADULT_AGE, 1 - EMPLOYMENT_RATE_BY_ADULT_AGE])
+    table = np.broadcast_to(seed, (*workers.shape, 2, 2))
+    for _ in range(_MAX_SWEEPS):
+        previous = table
+        table = table * _ratio(by_status, table[..., :1] + table[..., 1:])
+        table *= _ratio(adults[:, :, None], table[:, :, :1] + table[:, :, 1:])
+        if np.abs(table - previous).max() < _TOLERANCE:
+            break
+    return table[:, :, 0]
+
+
+def _zone_mix(counts: Floats) -> Floats:
+    """Counts as shares of their zone. A zone that the table leaves empty gets the city's mix."""
+    flat = np.nan_to_num(counts).reshape(len(counts), -1)
+    flat = np.where(flat.any(axis=1, keepdims=True), flat, flat.sum(axis=0))
+    return _ratio(flat, flat.sum(axis=1, keepdims=True)).reshape(counts.shape)
+
+
+def _ratio(numerator: Floats, denominator: Floats) -> Floats:
+    return numerator / np.where(denominator > 0, denominator, np.inf)
