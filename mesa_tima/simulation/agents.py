@@ -1,0 +1,168 @@
+"""Residents and places: real GeoAgents, each a view on one row of the model's arrays."""
+
+from typing import TYPE_CHECKING, Any
+
+import mesa
+import mesa_geo
+import numpy as np
+import pandas as pd
+import shapely
+from mesa.agent import AgentSet
+
+from mesa_tima.engine.state import FIRST_PLACE, KEPT_HOME
+from mesa_tima.errors import TimaError
+from mesa_tima.vocabulary import ACTIONS, PERSONA
+
+if TYPE_CHECKING:
+    from mesa_tima.simulation.model import MobilityModel
+
+
+class _Column:
+    """An attribute that reads the agent's row of one of the model's tables. Missing values are None."""
+
+    def __init__(self, table: str) -> None:
+        self.table = table
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, agent: "_View | None", owner: type) -> Any:
+        return self if agent is None else agent.model.column(self.table, self.name)[agent.row]
+
+    def __set__(self, agent: "_View", value: Any) -> None:
+        raise AttributeError(f"{self.name} comes from the model's tables, and cannot be set.")
+
+
+class _View(mesa_geo.GeoAgent):
+    model: "MobilityModel"
+    _shown: tuple[str, ...]
+
+    def __init__(self, model: "MobilityModel", row: int) -> None:
+        self.row = row
+        mesa.Agent.__init__(self, model)
+        self._crs = model.space.crs
+
+    @property
+    def point(self) -> int:
+        """Where the agent is: a row of the places, or their number plus a row of the zones for a home."""
+        raise NotImplementedError
+
+    @property
+    def geometry(self) -> shapely.Point:
+        """In the metres of `model.space.crs`."""
+        return self.model.space.points[self.point]
+
+    def attributes(self) -> dict[str, Any]:
+        """What the agent shows in a GeoDataFrame or as GeoJSON, with whatever a subclass stores on it."""
+        own = {
+            name: value for name, value in vars(self).items() if name not in ("model", "pos", "_crs", "row")
+        }
+        return {name: getattr(self, name) for name in self._shown} | own
+
+    def to_crs(self, crs: Any, inplace: bool = False) -> mesa_geo.GeoAgent | None:
+        """A snapshot in another CRS. The agent itself stays in its model's metres."""
+        if inplace:
+            if self.crs != crs:
+                raise TimaError("Residents and places stay in their model's CRS: use to_crs(crs) for a copy.")
+            return None
+        snapshot = mesa_geo.GeoAgent.__new__(mesa_geo.GeoAgent)
+        vars(snapshot).update(vars(self) | self.attributes(), geometry=self.geometry)
+        return snapshot.to_crs(crs)
+
+    def __geo_interface__(self) -> dict[str, Any]:
+        longitude_latitude = self.model.space.transformer.transform(*self.geometry.coords[0])
+        geometry = {"type": "Point", "coordinates": longitude_latitude}
+        return {"type": "Feature", "geometry": geometry, "properties": self.attributes()}
+
+
+class Resident(_View):
+    """Someone who stands for `weight` people. `unique_id` is their `resident` in the visits table."""
+
+    home_zone, weight = _Column("population"), _Column("population")
+    _shown = ("home_zone", "weight", "poi_id", "action")
+
+    def step(self) -> None:
+        """Make the next move. A subclass that does not call this spends the step at home."""
+        movement = self.model.movement
+        movement.advance_one(self.row, max(self.model.steps, int(movement.state.clock[self.row]) + 1))
+
+    @property
+    def point(self) -> int:
+        return int(self.model.movement.state.position[self.row])
+
+    @property
+    def persona(self) -> dict[str, str | None]:
+        return {name: self.model.column("population", name)[self.row] for name in PERSONA}
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        return self.model.parameters_of(self.row)
+
+    @property
+    def place(self) -> "Place | None":
+        """Where they are now, or None at home."""
+        return self.model.place_at(self.point)
+
+    @property
+    def poi_id(self) -> str | None:
+        return place.poi_id if (place := self.place) else None
+
+    @property
+    def action(self) -> str | None:
+        """What they did at their latest step."""
+        state = self.model.movement.state
+        return (None, *ACTIONS)[state.action[state.clock[self.row], self.row]]
+
+    @property
+    def history(self) -> "list[Place | None]":
+        """Where they were at each step so far, with None for home."""
+        state = self.model.movement.state
+        stops = state.path[1 : state.clock[self.row] + 1, self.row].tolist()
+        return [self.model.place_at(stop - FIRST_PLACE) for stop in stops]
+
+    @property
+    def n_known_places(self) -> int:
+        return int(self.model.movement.state.n_known[self.row])
+
+    @property
+    def is_kept_home(self) -> bool:
+        return bool(self.model.movement.state.status[self.row] == KEPT_HOME)
+
+    @property
+    def contacts(self) -> AgentSet:
+        """The others at the same place. Nobody meets at home."""
+        others = [other for other in place.visitors if other is not self] if (place := self.place) else []
+        return AgentSet(others, random=self.random)
+
+    def attributes(self) -> dict[str, Any]:
+        return self.persona | super().attributes()
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.unique_id} of zone {self.home_zone}>"
+
+
+class Place(_View):
+    """A point of interest."""
+
+    poi_id, name, category, zone = _Column("pois"), _Column("pois"), _Column("pois"), _Column("pois")
+    _shown = ("poi_id", "name", "category", "zone", "is_open")
+
+    @property
+    def point(self) -> int:
+        return self.row
+
+    @property
+    def is_open(self) -> bool:
+        return bool(self.model.movement.is_open[self.row])
+
+    @property
+    def visitors(self) -> AgentSet:
+        """The residents who are here now."""
+        return AgentSet(self.model.residents_at(np.array([self.row])), random=self.random)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.poi_id!r}: {self.category}>"
+
+
+def plain_values(column: pd.Series) -> list[Any]:
+    return column.astype(object).where(column.notna(), None).tolist()

@@ -1,0 +1,121 @@
+"""What a model says about its residents' choices, and the kernel's tables that follow from it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from mesa_tima.city import City
+from mesa_tima.engine.forest import Forest, build_forest, to_xyz_km
+from mesa_tima.engine.masses import Masses, count_within, weigh
+from mesa_tima.engine.state import Rules
+from mesa_tima.engine.step import MAX_POOLS
+from mesa_tima.errors import TimaError
+
+Opportunity = Literal["presence", "count"]
+ALPHA_RANGE = (0.1, 10.0)
+# What a category with no place nearby counts as under opportunity="count".
+_LEAST_COUNT = 0.1
+
+
+def one_pool(city: City) -> list[NDArray[np.intp]]:
+    return [np.arange(len(city.pois))]
+
+
+@dataclass(frozen=True)
+class Behaviour:
+    """A resident explores or returns; exploring picks a pool, then a place by mass × affinity × d^-α.
+
+    Residents who behave alike form a group. Arrays by group may be given once for all groups.
+    """
+
+    parameters: pd.DataFrame  # a row for each group, with at least `alpha`; shown as `resident.parameters`
+    group: ArrayLike = 0  # [resident]
+    exploration: ArrayLike = (1.0,)  # [group, S // known_per_column]; the last column serves larger S too
+    known_per_column: int = 1
+    has_memory: bool = True  # without it, a resident never returns and may draw a place twice
+    return_home: bool = True
+    pools: Callable[[City], Sequence[NDArray[np.intp]]] = one_pool  # rows of city.pois
+    pool_weight: ArrayLike = 1.0  # [group, pool]
+    opportunity: Opportunity | None = None  # how places within d_max_km change a pool's weight
+    d_max_km: float = 0.0
+    mass: ArrayLike = 1.0  # [place]
+    affinity_class: ArrayLike = 0  # [place], below 256
+    affinity: ArrayLike = (1.0,)  # [group, class]
+    band_edges_km: ArrayLike = ()  # distances from home
+    band_factor: ArrayLike = (1.0,)
+
+
+class Tables(NamedTuple):
+    forest: Forest
+    masses: Masses
+    rules: Rules
+
+
+def point_coordinates(city: City) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Latitudes and longitudes of the engine's points: the places, then each zone's home point."""
+    latitude, longitude = (
+        np.concatenate([city.pois[axis], city.zones[axis]]) for axis in ("latitude", "longitude")
+    )
+    return latitude, longitude
+
+
+def compile_tables(city: City, behaviour: Behaviour, is_open: NDArray[np.bool_]) -> Tables:
+    xyz_km = city.cached("points", lambda: to_xyz_km(*point_coordinates(city)))
+    forest = city.cached(behaviour.pools, lambda: build_forest(xyz_km, behaviour.pools(city)))
+    n_groups, n_pools = len(behaviour.parameters), len(forest.root)
+    alpha = _filled("alpha", behaviour.parameters["alpha"], (n_groups,))
+    affinity_class = _filled("affinity_class", behaviour.affinity_class, is_open.shape).astype(np.uint8)
+    affinity = _filled("affinity", behaviour.affinity, (n_groups, np.shape(behaviour.affinity)[-1]))
+    band_edges_km = np.array(behaviour.band_edges_km, float)
+    band_factor = _filled("band_factor", behaviour.band_factor, (len(band_edges_km) + 1,))
+    exploration = np.atleast_2d(np.asarray(behaviour.exploration))
+    n_curves = 1 if len(exploration) == 1 else n_groups
+    if n_pools > MAX_POOLS or alpha.max() > ALPHA_RANGE[1] or affinity_class.max() >= affinity.shape[1]:
+        raise TimaError(
+            f"A behaviour needs at most {MAX_POOLS} pools, α up to 10 and every class's affinity."
+        )
+    rules = Rules(
+        exploration=_filled("exploration", exploration, (n_curves, exploration.shape[1])),
+        known_per_column=behaviour.known_per_column,
+        pool_weight=_filled("pool_weight", behaviour.pool_weight, (n_groups, n_pools)),
+        opportunity=_opportunity(city, forest, behaviour, is_open),
+        alpha=alpha,
+        affinity=affinity / affinity.max(axis=1, keepdims=True),
+        affinity_class=affinity_class,
+        band_edges_km=band_edges_km,
+        band_factor=band_factor / band_factor.max(),
+        is_open=is_open,
+        any_closed=not is_open.all(),
+        has_memory=bool(behaviour.has_memory),
+        return_home=bool(behaviour.return_home),
+    )
+    return Tables(forest, weigh(forest, _filled("mass", behaviour.mass, is_open.shape) * is_open), rules)
+
+
+def _filled(name: str, values: Any, shape: tuple[int, ...]) -> NDArray[np.float64]:
+    """Kernels check nothing, so every array gets its full shape here."""
+    array = np.array(np.broadcast_to(values, shape), float, order="C")
+    if not (np.isfinite(array) & (array >= 0)).all():
+        raise TimaError(f"A behaviour's {name} must be finite and not negative.")
+    return array
+
+
+def _opportunity(
+    city: City, forest: Forest, behaviour: Behaviour, is_open: NDArray[np.bool_]
+) -> NDArray[np.float64]:
+    """Eq. 14's factor on each pool at each point. Where nothing at all is near, interest alone decides."""
+    if behaviour.opportunity is None:
+        return np.ones((1, len(forest.root)))
+
+    def factors() -> NDArray[np.float64]:
+        if behaviour.opportunity == "count":
+            return np.maximum(count_within(forest, is_open, behaviour.d_max_km, len(is_open)), _LEAST_COUNT)
+        present = count_within(forest, is_open, behaviour.d_max_km, 1)
+        return np.where(present.any(axis=1, keepdims=True), present, 1.0)
+
+    key = (behaviour.pools, behaviour.opportunity, behaviour.d_max_km)
+    return city.cached(key, factors) if is_open.all() else factors()
