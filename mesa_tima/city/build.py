@@ -20,6 +20,7 @@ from mesa_tima.tables import Source, Table
 from mesa_tima.vocabulary import INDUSTRIES, LEVELS, PERSONA
 
 MAX_ZONES = 500_000  # twice the block groups of the United States
+MAX_CENSUS_ROWS = 1_000_000  # an ACS summary file has every area of the country
 MAX_PLACES = 5_000_000
 
 # TIMA Eq. 8: the radius is 1 km at Chicago's density of block groups, and never above 1.5 km.
@@ -37,13 +38,18 @@ def build_city(
     if not sources:
         raise TimaError("A city needs at least one census table.")
     layer, shapes = read_shapes(zones, "zones", crs, MAX_ZONES)
-    tables = [read_census(source, list(layer.frame), MAX_ZONES) for source in sources]
     notes = [f"Read {len(layer):,} zones from {_short(layer)}."]
+    if (drawn := ~(shapes.isna() | shapes.is_empty)).sum() == 0:
+        raise TimaError(f"{layer.name} has no polygons.")
+    tables = [read_census(source, list(layer.frame), MAX_CENSUS_ROWS) for source in sources]
     notes += [f"Read {len(table):,} census rows from {_short(table)}." for table, _ in tables]
     place_notes: list[str] = []
     place_table, places = read_places(pois, crs, categories, MAX_PLACES, place_notes)
     notes.append(f"Read {len(place_table):,} places from {_short(place_table)}.")
 
+    if not drawn.all():
+        notes.append(f"Dropped {(~drawn).sum():,} zones without a polygon.")
+        layer, shapes = layer.take(drawn), shapes[drawn]
     census_ids = pd.concat([ids for _, ids in tables]).dropna().rename(tables[0][1].name)
     ids = longest_spelling(zone_ids(layer, census_ids), census_ids)
     values = _figures_of_zones(tables, ids, layer, notes)

@@ -3,8 +3,6 @@
 import functools
 import re
 import unicodedata
-from collections import ChainMap
-from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +23,8 @@ WORDED = ("category", "taxonomy", "taxonomy.hierarchy", "taxonomy.primary", "bas
 WORDED += ("categories.primary", "fsq_category_labels", "category_labels", "category_name", "venue_category")
 WORDED += ("venue_category_name", "main_category", "primary_category", "top_category", "fclass", "kind")
 LABEL_COLUMNS = (*NAICS, *OSM_KEYS, *WORDED)
+_OSM = set(map(column_key, OSM_KEYS))
+_NAICS = set(map(column_key, NAICS))
 
 
 def categorise(table: Table, overrides: Source | None) -> pd.DataFrame:
@@ -39,9 +39,7 @@ def categorise(table: Table, overrides: Source | None) -> pd.DataFrame:
     labels = pd.DataFrame({column_key(column): _labels(table, column) for column in columns}).fillna("")
     kind = labels.groupby(list(labels), sort=False).ngroup().to_numpy()
     kinds = labels.iloc[np.unique(kind, return_index=True)[1]].to_dict("records")
-    decided = pd.DataFrame(
-        [_decide(row, *mappings) for row in kinds], columns=["category", "label", "mapped"]
-    )
+    decided = pd.DataFrame([_decide(row, mappings) for row in kinds], columns=["category", "label", "mapped"])
     return decided.iloc[kind].reset_index(drop=True)
 
 
@@ -60,48 +58,49 @@ def _flatten(cell: Any) -> Any:
     return cell
 
 
-def _decide(labels: dict[str, str], *mappings: Mapping[str, str]) -> tuple[str, str, bool]:
+def _decide(labels: dict[str, str], mappings: list[dict[str, str]]) -> tuple[str, str, bool]:
     given = {column: label.strip() for column, label in labels.items() if label.strip() not in ("", "no")}
-    if (own := _key(given.get("category", ""))) in CATEGORIES:
-        return ChainMap(*mappings)[own], own, True  # type: ignore[arg-type]
+    if _key(given.get("category", "")) in CATEGORIES:
+        given = {"category": given["category"]}  # the user has decided already
     shown = {column: f"{column}={label}" if column in _OSM else label for column, label in given.items()}
     for mapping in mappings:
-        found = []
-        for column, label in given.items():
-            if category := next(filter(None, map(mapping.get, _keys(column, label))), None):
-                found.append((category, shown[column], True))
-        if found:
-            # A shop with a cash machine is a shop.
-            return next((match for match in found if match[0] != NO_DESTINATION), found[0])
+        found = {column: _look_up(column, label, mapping) for column, label in given.items()}
+        found = {column: category for column, category in found.items() if category}
+        # Of OpenStreetMap's tags, any may make a destination: a shop with a cash machine is a shop.
+        for column in sorted(found, key=lambda column: column in _OSM and found[column] == NO_DESTINATION):
+            return found[column], shown[column], True
     if not given and set(labels) <= _OSM:
         return NO_DESTINATION, "no tag of a place", True
     return "other", next(iter(shown.values()), "no label")[:60], False
 
 
-_OSM = set(map(column_key, OSM_KEYS))
-_NAICS = set(map(column_key, NAICS))
+def _look_up(column: str, label: str, mapping: dict[str, str]) -> str:
+    """The category of the most specific part of a label that the mapping has, or ""."""
+    words: list[str] = []
+    if column in _OSM:
+        keys = [_key(f"{column}={value}") for value in (*label.split(";"), "*")]
+    elif code := re.match(r"\d{2,6}(?!\w)", label):
+        keys = [code[0][:digits] for digits in range(len(code[0]), 1, -1)]
+        if column not in _NAICS:  # another scheme's code, which only the user can map
+            keys = [] if mapping is shipped_mapping() else keys[:1]
+    else:
+        path = [_key(step) for step in _first_path(label).split(">")]
+        tags = [f"{tag}={path[-1]}" for tag in ("amenity", "shop", "leisure", "tourism")]
+        keys, words = [_key(label), *reversed(path), *tags], path[-1].split()
+    # A word can suggest a category, but never drop a place: a "car parking shop" is no car park.
+    endings = [" ".join(words[start:]) for start in range(1, len(words))]
+    guesses = [*endings, *(form for word in reversed(words) for form in (word, word.removesuffix("s")))]
+    keys += [guess for guess in guesses if mapping.get(guess) != NO_DESTINATION]
+    return next((mapping[key] for key in keys if key in mapping), "")
 
 
-def _keys(column: str, label: str) -> Iterator[str]:
-    """What to look up for a label, from the most specific to the most general."""
-    if code := re.match(r"\d{2,6}(?![\da-zA-Z])", label):
-        if column in _NAICS or column == "category":
-            yield from (code[0][:digits] for digits in range(len(code[0]), 1, -1))
-    elif column in _OSM:
-        yield from (_key(f"{column}={value}") for value in label.split(";"))
-        yield _key(f"{column}=*")
-    elif column not in _NAICS:
-        # A list or a record that was saved as text: its first label, or its primary one.
-        if label[0] in "[{":
-            primary = re.search(r"""primary['"]?\s*[:=]\s*['"]?(\w+)""", label)
-            label = primary[1] if primary else re.split(r"""['"],|\]""", label[1:])[0]
-        path = [_key(step) for step in label.split(">")]
-        yield _key(label)
-        yield from reversed(path)
-        yield from (f"{tag}={path[-1]}" for tag in ("amenity", "shop", "leisure", "tourism"))
-        words = path[-1].split()
-        yield from (" ".join(words[start:]) for start in range(1, len(words)))
-        yield from (word.removesuffix("s") for word in reversed(words))
+def _first_path(label: str) -> str:
+    """The main label of a list or a record that was saved as text."""
+    if hierarchy := re.search(r"hierarchy\W+\[(.*?)\]", label, re.DOTALL):
+        return hierarchy[1].replace(",", ">")
+    if primary := re.search(r"^\{.*?primary\W+(\w+)", label, re.DOTALL):
+        return primary[1]
+    return re.split(r"""['"],|['"] ['"]|, (?=[A-Z][\w ]+ > )""", label)[0]
 
 
 def _key(label: str) -> str:

@@ -1,6 +1,5 @@
-"""Census tables: the ACS in its three spellings, and a plain table for any country."""
+"""Census tables: the ACS in each of its spellings, and a plain table for any country."""
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
@@ -46,9 +45,10 @@ TOTALS = ("B01003_001E", "B01001_001E", "B02001_001E")
 
 _GROUPS = (SEX_AGE, SEX_INDUSTRY, RACE, GRADUATES, INCOME, ADULTS)
 ACS_CELLS = (*TOTALS, *(cell for group in _GROUPS for cells in group.values() for cell in cells))
-# Every column that is read, with its spellings. SafeGraph writes B01001_003E as B01001e3.
+# Every column that is read, with its spellings. B01001_003E is SafeGraph's B01001e3, and B01001_E003
+# in the summary files.
 _SPELLINGS: dict[str, tuple[str, ...]] = {
-    **{cell: (cell, re.sub(r"_0*(\d+)E", r"e\1", cell)) for cell in ACS_CELLS},
+    **{cell: (cell, f"{cell[:6]}e{int(cell[7:10])}", f"{cell[:6]}_E{cell[7:10]}") for cell in ACS_CELLS},
     **{column: (column,) for group in _GROUPS for column in group},
     "population": ("population", "total_population", "pop", "residents", "inhabitants"),
     "median_income": ("median_income", "median_household_income", "income"),
@@ -86,7 +86,7 @@ def read_census(source: Source, zone_columns: Sequence[str], max_rows: int) -> t
     column = table.find(*ID_COLUMNS)
     if column is None and (ids := ids_from_parts(table)) is not None:
         return replace(table, frame=table.frame.assign(geoid=ids)), ids.rename("geoid")
-    shared = [name for name in table.frame if table.find(*zone_columns) and name not in values]
+    shared = [name for name in map(table.find, zone_columns) if name and name not in values]
     column = column or next((name for name in shared if table.text(name).is_unique), None)
     return table, plain_ids(table, column or table.require(*ID_COLUMNS))
 
@@ -160,8 +160,10 @@ def summarise(values: pd.DataFrame, name: str, notes: list[str]) -> Census:
     if {"B02001_001E", "B02001_002E", "B02001_003E"} <= set(values):
         white, black = values["B02001_002E"], values["B02001_003E"]
         other = (values["B02001_001E"] - white - black).clip(lower=0)
-        values = pd.concat([values, white, black, other], axis=1).set_axis([*values, *RACE], axis=1)
-        values = values.loc[:, ~values.columns.duplicated()]
+        values = values.copy().assign(white=white, black=black, other_race=other)
+    if "B15003_024E" not in values and {"B15003_022E", "B15003_023E", "B15003_025E"} <= set(values):
+        notes.append("Graduates leave out professional degrees: the census has no column B15003_024E.")
+        values = values.assign(B15003_024E=0.0)
     sex_age, industry, race, graduates, income, adults = (_add_up(values, group, name) for group in _GROUPS)
 
     totals = [values[column].to_numpy() for column in ("population", *TOTALS) if column in values]

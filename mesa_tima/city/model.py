@@ -2,7 +2,11 @@
 
 import functools
 import hashlib
+import os
+import pickle
 import threading
+import weakref
+from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -22,10 +26,16 @@ from mesa_tima.vocabulary import AGES, CATEGORIES, INDUSTRIES, PERSONA, RACES, S
 
 MANIFEST = "city.json"
 FORMAT_VERSION = 1
+ACS_YEAR = 2024
 _SAVED_FIELDS = ("name", "synthetic", "d_max_km", "fingerprint", "notes", "sources")
 _MARGIN_SHAPES = {"sex_age": (2, 3), "race": (3,), "sex_industry": (2, 13)}
 
 T = TypeVar("T")
+
+# Mesa's batch_run pickles its parameters for every run. Unpickling finds the city that this process has
+# already, with all that is cached on it.
+_living: "weakref.WeakValueDictionary[Hashable, City]" = weakref.WeakValueDictionary()
+_last_unpickled: "deque[City]" = deque(maxlen=4)
 
 
 class Margins(NamedTuple):
@@ -50,6 +60,7 @@ class City:
     sources: Sequence[dict[str, str]] = ()  # of downloaded data: its content, source and licence
     path: Path | None = None
     fingerprint: str = field(default="", init=False)
+    _part_of: "tuple[City, str] | None" = field(default=None, init=False)
     _memo: dict[Hashable, Any] = field(default_factory=dict, init=False)
     _lock: threading.RLock = field(default_factory=threading.RLock, init=False)
 
@@ -62,6 +73,7 @@ class City:
         for numbers in (shapely.get_coordinates(self.zones.geometry.array), *self.margins):
             digest.update(b"-" if numbers is None else numbers.tobytes())
         object.__setattr__(self, "fingerprint", digest.hexdigest()[:32])
+        _living[self._identity] = self
 
     @classmethod
     def from_files(
@@ -82,6 +94,15 @@ class City:
         from mesa_tima.city.build import build_city
 
         return cls(**build_city(zones, census, pois, crs, categories), name=name)
+
+    @classmethod
+    def fetch(
+        cls, place: str | Sequence[str], year: int = ACS_YEAR, *, categories: Source | None = None
+    ) -> "City":
+        """Download a US city or county, such as "Orlando, FL", or several as one. Needs `mesa-tima[fetch]`."""
+        from mesa_tima.city.fetch import fetch_city
+
+        return fetch_city([place] if isinstance(place, str) else place, year, categories)
 
     @classmethod
     def example(cls) -> "City":
@@ -127,11 +148,9 @@ class City:
             }
         except (OSError, ValueError, KeyError, AttributeError) as error:
             raise TimaError(f"The saved city {path} is damaged ({error}). Build it again.") from None
-        city = cls.__new__(cls)
-        city.__setstate__(
+        return _restore(
             {**state, "zones": zones, "pois": pois, "margins": Margins(**margins), "path": folder}
         )
-        return city
 
     def cached(self, key: Hashable, build: Callable[[], T]) -> T:
         """What `build()` returns, made once for this city in this process."""
@@ -157,7 +176,7 @@ class City:
         if pois.empty or not zones.population.any():
             lacking = "places" if pois.empty else "residents"
             raise TimaError(f"The zones whose ids begin with {id_prefix!r} have no {lacking}.")
-        return replace(
+        part = replace(
             self,
             zones=zones,
             pois=pois.assign(zone=pois.zone.cat.set_categories(pd.Index(zones.zone.array))),
@@ -166,6 +185,13 @@ class City:
             notes=[f"Part of {self.name}, whose levels and opportunity radius it keeps."],
             path=None,
         )
+        object.__setattr__(part, "_part_of", (self, id_prefix))
+        return part
+
+    @property
+    def whole(self) -> "City":
+        """The city that `within` cut this one from, or itself."""
+        return self._part_of[0].whole if self._part_of else self
 
     def match_zone_ids(self, ids: Iterable[Any]) -> pd.Series:
         """Users' zone or tract ids as this city spells them. An id from elsewhere is tidied, not dropped."""
@@ -215,24 +241,43 @@ class City:
     def __deepcopy__(self, memo: Any) -> "City":
         return self
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
+    def __reduce__(self) -> tuple[Any, ...]:
+        if self._part_of:
+            return City.within, self._part_of
+        state = {name: value for name, value in vars(self).items() if not name.startswith("_")}
+        return _unpickle, (self._identity, self.cached("pickled", lambda: pickle.dumps(state)))
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _memo={}, _lock=threading.RLock())
+    @property
+    def _identity(self) -> Hashable:
+        return self.fingerprint, self.name, self.synthetic, self.path
+
+
+def _restore(state: dict[str, Any]) -> City:
+    """A city from its fields, without hashing them again."""
+    city = object.__new__(City)
+    vars(city).update(state, _part_of=None, _memo={}, _lock=threading.RLock())
+    _living[city._identity] = city
+    return city
+
+
+def _unpickle(identity: Hashable, state: bytes) -> City:
+    city = _living.get(identity) or _restore(pickle.loads(state))
+    if city not in _last_unpickled:
+        _last_unpickled.append(city)
+    return city
 
 
 def as_city(city: City | StrPath) -> City:
     """A city, the one saved in a folder, or the example for "example". A folder is read once until it changes."""
     if isinstance(city, City):
         return city
-    if not isinstance(city, str | Path) and not hasattr(city, "__fspath__"):
+    if not isinstance(city, str | os.PathLike):
         raise TimaError(f"The city must be a City or the path of a saved one, not {type(city).__name__}.")
     folder = Path(city).expanduser().resolve()
     if not (folder / MANIFEST).is_file():
         return City.example() if str(city) == "example" else City.load(city)
-    files = sorted((file.stat().st_ino, file.stat().st_mtime_ns) for file in folder.iterdir())
-    return _load_version(folder, tuple(files))
+    files = sorted((file.stat().st_ino, file.stat().st_mtime_ns) for file in folder.glob("*.parquet"))
+    return _load_version(folder, (*files, (folder / MANIFEST).read_bytes()))
 
 
 @functools.lru_cache(maxsize=4)

@@ -1,5 +1,7 @@
 """Places: their ids, coordinates and zones, from any of the usual sources."""
 
+import contextlib
+import json
 from dataclasses import replace
 from typing import Any
 
@@ -24,9 +26,22 @@ OSM_ELEMENT = ("osm_type", "element", "element_type", "@type", "type")
 NAME = ("name", "location_name", "names", "names.primary", "venue_name")
 LATITUDE = ("latitude", "lat", "@lat")
 LONGITUDE = ("longitude", "lon", "lng", "long", "@lon")
+GEOMETRY = ("geometry", "wkt", "the_geom", "geom")
 CLOSING_DATE = ("closed_on", "date_closed")  # SafeGraph and Advan; Foursquare
 STATUS = "operating_status"  # Overture
-COLUMNS = (*ID, *OSM_ELEMENT, *NAME, *LATITUDE, *LONGITUDE, "x", "y", *CLOSING_DATE, STATUS, *LABEL_COLUMNS)
+COLUMNS = (
+    *ID,
+    *OSM_ELEMENT,
+    *NAME,
+    *LATITUDE,
+    *LONGITUDE,
+    "x",
+    "y",
+    *GEOMETRY,
+    *CLOSING_DATE,
+    STATUS,
+    *LABEL_COLUMNS,
+)
 
 
 def read_places(
@@ -34,7 +49,7 @@ def read_places(
 ) -> tuple[Table, pd.DataFrame]:
     """The file as read, and its places that are open destinations with coordinates."""
     if holds_shapes(source):
-        table, shapes = read_shapes(source, "places", crs, max_rows)
+        table, shapes = read_shapes(source, "places", crs, max_rows, COLUMNS)
         latitude, longitude = _points(shapes)
     else:
         table = replace(read_table(source, COLUMNS, max_rows), name=source_name(source, "places"))
@@ -86,6 +101,13 @@ def _points(shapes: gpd.GeoSeries) -> tuple[NDArray[np.float64], NDArray[np.floa
 
 
 def _coordinates(table: Table, crs: Any) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    if not table.find(*LATITUDE) and (column := table.find(*GEOMETRY)):
+        cells = table.frame[column].to_numpy(object, na_value=None)
+        parse = shapely.from_wkb if any(isinstance(cell, bytes) for cell in cells) else shapely.from_wkt
+        shapes = gpd.GeoSeries(parse(cells, on_invalid="ignore"))
+        table.refuse(column, shapes.isna() & pd.notna(cells), "is not a geometry in WKT or WKB")
+        in_degrees = not (np.abs(shapes.total_bounds) > 180).any()
+        return _points(shapes.set_crs(WGS84 if in_degrees else given_crs(table.name, crs)))
     if not table.find(*LATITUDE) and table.find("x") and table.find("y"):
         x, y = table.numbers("x"), table.numbers("y")
         if not ((np.abs(x) > 180) | (np.abs(y) > 90)).any():
@@ -105,7 +127,9 @@ def _coordinates(table: Table, crs: Any) -> tuple[NDArray[np.float64], NDArray[n
 
 
 def _swapped(name: str) -> TimaError:
-    return TimaError(f"{name} has latitude and longitude swapped. Exchange the names of the two columns.")
+    return TimaError(
+        f"{name} has latitude and longitude swapped, unless the zones have. Exchange the two columns."
+    )
 
 
 def _ids(table: Table) -> pd.Series:
@@ -125,10 +149,16 @@ def _names(table: Table) -> pd.Series:
     column = table.find(*NAME)
     if column is None:
         return pd.Series("", table.frame.index, TEXT)
-    if table.frame[column].dtype == object:  # Overture nests the name
-        cells = table.frame[column].map(lambda cell: cell.get("primary") if isinstance(cell, dict) else cell)
-        table = replace(table, frame=cells.to_frame())
-    return table.text(column).fillna("").str.normalize("NFC")
+    if column == "names":  # Overture's record, or that record as JSON
+        table = replace(table, frame=table.frame[column].map(_primary_name).to_frame())
+    return table.text(column).fillna("").str.replace("\u00a0", " ").str.normalize("NFC")
+
+
+def _primary_name(cell: Any) -> Any:
+    if isinstance(cell, str) and cell.startswith("{"):
+        with contextlib.suppress(ValueError):
+            cell = json.loads(cell)
+    return cell.get("primary") if isinstance(cell, dict) else cell
 
 
 def _closed(table: Table) -> pd.Series:
@@ -140,10 +170,12 @@ def _closed(table: Table) -> pd.Series:
     return closed
 
 
-def _zone_rows(zones: gpd.GeoDataFrame, x: Any, y: Any) -> NDArray[np.int64]:
+def zone_rows(zones: gpd.GeoDataFrame, longitude: Any, latitude: Any) -> NDArray[np.int64]:
     """The row of the zone around each point, or -1. A point on a border goes to the first of its zones."""
-    zone, point = shapely.STRtree(shapely.points(x, y)).query(zones.geometry.to_numpy(), "intersects")
-    rows = np.full(len(x), len(zones))
+    zone, point = shapely.STRtree(shapely.points(longitude, latitude)).query(
+        zones.geometry.to_numpy(), "intersects"
+    )
+    rows = np.full(len(longitude), len(zones))
     np.minimum.at(rows, point, zone)
     return np.where(rows < len(zones), rows, -1)
 
@@ -152,11 +184,11 @@ def place_in_zones(
     places: pd.DataFrame, zones: gpd.GeoDataFrame, name: str, notes: list[str]
 ) -> pd.DataFrame:
     """The city's table of places: those that lie in a zone."""
-    rows = _zone_rows(zones, places.longitude, places.latitude)
+    rows = zone_rows(zones, places.longitude, places.latitude)
     inside = rows >= 0
     if (
         inside.mean() < 0.5
-        and (_zone_rows(zones, places.latitude, places.longitude) >= 0).sum() > inside.sum()
+        and (zone_rows(zones, places.latitude, places.longitude) >= 0).sum() > inside.sum()
     ):
         raise _swapped(name)
     if not inside.any():

@@ -1,6 +1,9 @@
 """Reading files that hold geometry, in any coordinate system."""
 
-from dataclasses import replace
+import json
+import re
+import zipfile
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +13,14 @@ import pandas as pd
 import pyarrow.parquet as pq
 import pyogrio
 import pyproj
+from pyogrio.errors import DataLayerError, DataSourceError
 
 from mesa_tima.errors import TimaError
 from mesa_tima.tables import PARQUET, Source, Table
+from mesa_tima.tables.grid import wanted_columns
 
 WGS84 = "EPSG:4326"
+_UNREADABLE = (OSError, ValueError, zipfile.BadZipFile, DataLayerError, DataSourceError)
 _GEO_SUFFIXES = (".geojson", ".geojsonl", ".geojsonseq", ".gpkg", ".shp", ".fgb", ".kml", ".gml", ".gdb")
 
 
@@ -32,16 +38,22 @@ def holds_shapes(source: Source) -> bool:
         if suffix in PARQUET and path.is_file():
             return b"geo" in (pq.read_schema(path).metadata or {})
         if suffix in (".zip", ".json"):
-            return any(kind for _, kind in pyogrio.list_layers(path))
-    except (OSError, ValueError, pyogrio.errors.DataSourceError):
+            return any(kind for _, kind in pyogrio.list_layers(_dataset(path)))
+    except _UNREADABLE:
         return False  # the table reader says what is wrong with it
     return suffix in _GEO_SUFFIXES
 
 
-def read_shapes(source: Source, role: str, crs: Any, max_rows: int) -> tuple[Table, gpd.GeoSeries]:
+def read_shapes(
+    source: Source, role: str, crs: Any, max_rows: int, columns: Collection[str] | None = None
+) -> tuple[Table, gpd.GeoSeries]:
     """A layer's attributes and its geometry. `crs` stands in where the layer states none."""
     name = source_name(source, role)
-    layer = source if isinstance(source, pd.DataFrame) else _read_layer(Path(source).expanduser(), max_rows)
+    layer = (
+        source
+        if isinstance(source, pd.DataFrame)
+        else _read_layer(Path(source).expanduser(), max_rows, columns)
+    )
     _check_size(name, len(layer), max_rows)
     if not holds_shapes(layer):
         raise TimaError(f"{name} has no geometry. Give a shapefile, GeoPackage, GeoJSON or GeoParquet file.")
@@ -51,8 +63,7 @@ def read_shapes(source: Source, role: str, crs: Any, max_rows: int) -> tuple[Tab
     named = [level for level in layer.index.names if level and level not in layer.columns]
     frame = pd.DataFrame(layer.reset_index(named) if named else layer).drop(columns=layer.geometry.name)
     frame = frame.reset_index(drop=True).rename(columns=lambda column: str(column).strip().lower())
-    table = Table(name, frame, np.arange(1, len(frame) + 1))
-    return replace(table, frame=frame.loc[:, ~frame.columns.duplicated()]), shapes
+    return Table(name, frame.loc[:, ~frame.columns.duplicated()], np.arange(1, len(frame) + 1)), shapes
 
 
 def given_crs(name: str, crs: Any) -> pyproj.CRS:
@@ -72,23 +83,41 @@ def _check_size(name: str, rows: int, max_rows: int) -> None:
         raise TimaError(f"{name} has {rows:,} rows, and the limit is {max_rows:,}. Cut it to the city first.")
 
 
-def _read_layer(path: Path, max_rows: int) -> pd.DataFrame:
+def _dataset(path: Path) -> str:
+    """The path as GDAL needs it, which does not look into the folders of a zip file."""
+    if path.suffix.lower() == ".zip":
+        with zipfile.ZipFile(path) as archive:
+            shapefiles = [
+                name for name in archive.namelist() if re.fullmatch(r"(?i)(?!__MACOSX).*\.shp", name)
+            ]
+        if len(shapefiles) == 1:
+            return f"/vsizip/{{{path.resolve()}}}/{shapefiles[0]}"
+    return str(path)
+
+
+def _read_layer(path: Path, max_rows: int, columns: Collection[str] | None) -> pd.DataFrame:
     if not path.exists():
         raise TimaError(f"{path} does not exist.")
     try:
         if path.suffix.lower() in PARQUET:
             _check_size(str(path), pq.read_metadata(path).num_rows, max_rows)
-            return gpd.read_parquet(path)
-        layers = [name for name, kind in pyogrio.list_layers(path) if kind]
+            schema = pq.read_schema(path)
+            if b"geo" not in (schema.metadata or {}):
+                return pd.DataFrame()
+            kept = [schema.names[i] for i in wanted_columns(schema.names, columns)]
+            return gpd.read_parquet(
+                path, list(dict.fromkeys([*kept, json.loads(schema.metadata[b"geo"])["primary_column"]]))
+            )
+        layers = [name for name, kind in pyogrio.list_layers(_dataset(path)) if kind]
         if len(layers) > 1:
             raise TimaError(
                 f"{path} holds several layers ({', '.join(layers)}). Save the one to read in a file of its own, "
                 "or pass geopandas.read_file(path, layer=...) to City.from_files."
             )
         layer = layers[0] if layers else None
-        _check_size(str(path), pyogrio.read_info(path, layer=layer)["features"], max_rows)
-        return gpd.read_file(path, layer=layer, max_features=max_rows + 1)
+        _check_size(str(path), pyogrio.read_info(_dataset(path), layer=layer)["features"], max_rows)
+        return pyogrio.read_dataframe(_dataset(path), layer=layer, max_features=max_rows + 1)
     except TimaError:
         raise
-    except (OSError, ValueError, pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
+    except _UNREADABLE as error:
         raise TimaError(f"{path} cannot be read as a map layer: {error}") from None

@@ -55,7 +55,7 @@ def build_zones(table: Table, shapes: gpd.GeoSeries, ids: pd.Series, notes: list
     table = Table(table.name, table.frame.assign(**{str(ids.name): ids.array}), table.rows)
     shapes = shapes.reset_index(drop=True).to_crs(WGS84)
     is_area = shapely.get_dimensions(shapes.array) == 2
-    table.refuse(str(ids.name), ~is_area | shapes.is_empty, "has no polygon")
+    table.refuse(str(ids.name), ~is_area, "is a point or a line, and zones must be polygons")
     west, south, east, north = shapes.total_bounds
     if not (west >= -180.001 and east <= 360 and south >= -90 and north <= 90):
         raise TimaError(

@@ -1,10 +1,12 @@
 """`mesa-tima city`: build a city from files, fetch one by name, or look at one."""
 
 import argparse
+import math
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mesa_tima.cli import Commands, add_output
+from mesa_tima.errors import TimaError
 from mesa_tima.outputs import atomic_output, check_output
 
 if TYPE_CHECKING:
@@ -30,10 +32,13 @@ def register(commands: Commands) -> None:
     build.set_defaults(handler=_build)
 
     fetch = actions.add_parser("fetch", help="download a US city or county by name")
-    fetch.add_argument("place", metavar="PLACE", help='such as "Orlando, FL" or "Cook County, IL"')
     fetch.add_argument(
-        "--year", type=int, help="last year of the five-year ACS (default: 2023)", default=2023
+        "place",
+        metavar="PLACE",
+        nargs="+",
+        help='such as "Orlando, FL" or "Cook County, IL"; several make one city',
     )
+    fetch.add_argument("--year", type=int, help="last year of the five-year ACS (default: 2024)")
     fetch.set_defaults(handler=_fetch)
 
     for parser in (build, fetch):
@@ -66,9 +71,10 @@ def _build(arguments: argparse.Namespace) -> None:
 
 def _fetch(arguments: argparse.Namespace) -> None:
     check_output(arguments.out, arguments.overwrite, "city.json")
-    from mesa_tima.city import City
+    from mesa_tima.city.model import ACS_YEAR, City
 
-    _save(City.fetch(arguments.place, arguments.year, categories=arguments.categories), arguments)
+    city = City.fetch(arguments.place, arguments.year or ACS_YEAR, categories=arguments.categories)
+    _save(city, arguments)
 
 
 def _save(city: "City", arguments: argparse.Namespace) -> None:
@@ -78,8 +84,22 @@ def _save(city: "City", arguments: argparse.Namespace) -> None:
 
 
 def _show(arguments: argparse.Namespace) -> None:
+    if arguments.out:
+        check_output(arguments.out, arguments.overwrite)
     from mesa_tima.city import as_city
     from mesa_tima.viz.city_map import city_map
 
     city = as_city(arguments.city)
+    # Inside the city's folder the map is ours to redraw; anywhere else it must not replace a file unasked.
+    out = Path(arguments.out or (city.path / "map.png" if city.path else "example-map.png"))
+    if out.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise TimaError(f"{out} must end in .png, .svg or .pdf.")
     print(city.summary)
+    for section, rows in city.describe().groupby("section", sort=False):
+        print(f"\n{section.capitalize()}{'' if section == 'size' else ' (%)'}")
+        for (_, row), value in rows.items():
+            digits = 0 if row in ("population", "zones", "places") else 1
+            print(f"  {row:<28}{'unknown' if math.isnan(value) else f'{value:,.{digits}f}':>12}")
+    with atomic_output(out, arguments.overwrite or (bool(city.path) and not arguments.out)) as draft:
+        city_map(city).savefig(draft)
+    print(f"\nThe map is {out}")
