@@ -1,0 +1,68 @@
+"""What kinds of place each zone's residents visit."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from mesa_tima.metrics.areas import area_table, rows_of
+from mesa_tima.metrics.measures import Floats, kl_divergence
+from mesa_tima.vocabulary import CATEGORIES
+
+if TYPE_CHECKING:
+    from mesa_tima.city import City
+
+SHARE_GRID = np.linspace(0, 1, 512)
+_CATEGORIES = pd.Index(CATEGORIES, name="category")
+
+
+def category_mix(trips: pd.DataFrame) -> pd.Series:
+    """The weight of all visits to each category."""
+    category = rows_of(trips["category"], _CATEGORIES)
+    return pd.Series(np.bincount(category + 1, trips["weight"], 7)[1:], _CATEGORIES, name="weight")
+
+
+def category_visits(trips: pd.DataFrame, city: "City") -> pd.DataFrame:
+    """The weight of visits by home zone (rows) and category. Zones without any are left out."""
+    zones = area_table(city).index
+    home, category = rows_of(trips["home_zone"], zones), rows_of(trips["category"], _CATEGORIES)
+    cells = np.bincount(7 * (home.astype(np.int64) + 1) + category + 1, trips["weight"], 7 * (len(zones) + 1))
+    table = pd.DataFrame(cells.reshape(-1, 7)[1:, 1:], zones, _CATEGORIES)
+    return table[table.any(axis=1)]
+
+
+def kde_bandwidth(values: ArrayLike, weights: ArrayLike) -> float:
+    """The bandwidth of a weighted Gaussian kernel by Scott's rule."""
+    from scipy.stats import gaussian_kde
+
+    return float(np.sqrt(gaussian_kde(values, weights=weights).covariance.item()))
+
+
+def category_share_density(visits: pd.DataFrame) -> pd.DataFrame:
+    """For a table of `category_visits`: how each category's share of a zone's visits is distributed.
+
+    Rows are 512 shares from 0 to 1, and columns sum to 1. One whose share never varies is NaN.
+    """
+    totals = visits.sum(axis=1).to_numpy()
+    weights = np.where(totals > 0, totals, 1)
+    densities = {name: _density(column.to_numpy() / weights, weights) for name, column in visits.items()}
+    return pd.DataFrame(densities, pd.Index(SHARE_GRID, name="share"))
+
+
+def _density(shares: Floats, weights: Floats) -> Floats:
+    if len(shares) < 2 or np.ptp(shares) < 1e-12:
+        return np.full(len(SHARE_GRID), np.nan)
+    # Zones often have the same share, and one kernel serves them all.
+    centres, which = np.unique(shares, return_inverse=True)
+    gaps = np.subtract.outer(SHARE_GRID, centres)
+    gaps *= gaps
+    gaps -= gaps.min()
+    gaps *= -0.5 / kde_bandwidth(shares, weights) ** 2
+    density = np.exp(np.maximum(gaps, -600, out=gaps), out=gaps) @ np.bincount(which, weights)
+    return density / density.sum()
+
+
+def poi_proportion_kl(simulated: pd.DataFrame, observed: pd.DataFrame) -> float:
+    """Mean KL between two tables of `category_share_density`, over the categories that have one."""
+    return float(pd.Series([kl_divergence(simulated[name], observed[name]) for name in observed]).mean())

@@ -1,0 +1,164 @@
+"""Metrics of flows: tables of `home_zone`, `zone` and `weight`, such as trips, visits or `flow_table`."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from mesa_tima.geometry import haversine_km
+from mesa_tima.metrics.areas import Level, Rows, area_of_zone, area_table, labelled, neighbours, rows_of
+from mesa_tima.metrics.measures import Floats, ratio
+from mesa_tima.metrics.trips import MAX_DISTANCE_KM, keep_rows
+from mesa_tima.vocabulary import LEVELS, PERSONA
+
+if TYPE_CHECKING:
+    from mesa_tima.city import City
+
+HOTSPOT_Z = 1.959963984540054  # two-sided p < 0.05
+ENDS = {"zone": ("home_zone", "zone"), "tract": ("home_tract", "tract")}
+
+
+def _level(flows: pd.DataFrame) -> Level:
+    return "zone" if "home_zone" in flows else "tract"
+
+
+def ends(flows: pd.DataFrame, city: "City", level: Level | None = None) -> tuple[Rows, Rows, Floats]:
+    """Origins and destinations as rows of `area_table`, and weights. Time at home is no flow."""
+    given = _level(flows)
+    origin, destination = (rows_of(flows[end], area_table(city, given).index) for end in ENDS[given])
+    weight = flows["weight"].to_numpy(np.float64)
+    known = (origin >= 0) & (flows["poi_id"].notna().to_numpy() if "poi_id" in flows else True)
+    if not known.all():
+        origin, destination, weight = origin[known], destination[known], weight[known]
+    if level and level != given:
+        tract = area_of_zone(city, level)
+        return tract[origin], tract[destination], weight
+    return origin, destination, weight
+
+
+def _matrix(flows: pd.DataFrame, city: "City", level: Level) -> sparse.csr_array:
+    origin, destination, weight = ends(flows, city, level)
+    matrix = sparse.csr_array((weight, (origin, destination)), shape=(len(area_table(city, level)),) * 2)
+    matrix.eliminate_zeros()
+    return matrix
+
+
+def flow_table(flows: pd.DataFrame, city: "City", level: Level = "tract") -> pd.DataFrame:
+    """Weight summed by `home_tract` and `tract`, or by `home_zone` and `zone`."""
+    pairs = _matrix(flows, city, level).tocoo()
+    return as_flows(pairs.row, pairs.col, pairs.data, city, level)
+
+
+def as_flows(origin: Rows, destination: Rows, weight: Floats, city: "City", level: Level) -> pd.DataFrame:
+    ids = city.cached(f"{level} ids", lambda: pd.CategoricalDtype(area_table(city, level).index))
+    columns = dict(zip(ENDS[level], (labelled(origin, ids), labelled(destination, ids)), strict=True))
+    return pd.DataFrame(columns | {"weight": weight}, copy=False)
+
+
+def between_tracts(flows: pd.DataFrame, city: "City", same_tract: bool = False) -> pd.DataFrame:
+    """The flows that leave their tract, with the `distance_km` between the tracts' centres, up to 100."""
+    origin, destination, _ = ends(flows, city, "tract")
+    latitude, longitude = area_table(city, "tract")[["latitude", "longitude"]].to_numpy().T
+    km = haversine_km(latitude[origin], longitude[origin], latitude[destination], longitude[destination])
+    keep = (km <= MAX_DISTANCE_KM) & (same_tract | (origin != destination))
+    return keep_rows(flows.assign(distance_km=km), keep)
+
+
+def arrivals(flows: pd.DataFrame, city: "City", level: Level | None = None) -> pd.DataFrame:
+    """The weight arriving in each zone or tract: from `all` homes, and from those of each income level."""
+    areas = area_table(city, level or _level(flows))
+    origin, destination, weight = ends(flows, city)
+    income = area_table(city, _level(flows))["income"].cat.codes.to_numpy(np.int32)[origin] + 1
+    if level and level != _level(flows):
+        destination = area_of_zone(city, level)[destination]
+    totals = np.bincount(income * len(areas) + destination, weight, 4 * len(areas)).reshape(4, -1)
+    return pd.DataFrame(
+        {"all": totals.sum(axis=0), **dict(zip(LEVELS, totals[1:], strict=True))}, areas.index
+    )
+
+
+def cpc_by_group(simulated: pd.DataFrame, observed: pd.DataFrame, city: "City") -> pd.Series:
+    """CPC between tracts for ("all", "all") homes, then by (dimension, label) of the home tract.
+
+    Groups without observed flow are left out; one that the simulation misses scores 0.
+    """
+    x, y = _matrix(simulated, city, "tract"), _matrix(observed, city, "tract")
+    shared_x, shared_y = x.multiply(y.astype(bool)).tocoo(), y.multiply(x.astype(bool)).tocoo()
+    tracts = area_table(city, "tract")
+    groupings = {"all": pd.Categorical(["all"] * len(tracts))} | {
+        name: tracts[name].array for name in PERSONA
+    }
+    outflows = x.sum(axis=1), y.sum(axis=1)
+    scores = {}
+    for dimension, labels in groupings.items():
+        group, size = labels.codes + 1, len(labels.categories) + 1
+        total_x, total_y = (np.bincount(group, outflow, size) for outflow in outflows)
+        pair_group = group[shared_x.row].astype(np.intp)
+        common = np.minimum(shared_x.data / total_x[pair_group], shared_y.data / total_y[pair_group])
+        overlap = np.minimum(np.bincount(pair_group, common, size), 1)
+        for i, label in enumerate(labels.categories, 1):
+            if total_y[i] > 0 and x.nnz:
+                scores[dimension, label] = overlap[i]
+    index = pd.MultiIndex.from_tuples(list(scores), names=["dimension", "group"])
+    return pd.Series(list(scores.values()), index, np.float64, "cpc")
+
+
+def headline_cpcs(by_group: pd.Series) -> tuple[float, float]:
+    """The overall and the stratified CPC in what `cpc_by_group` gives."""
+    means = by_group.groupby(level="dimension").mean()
+    return float(means.get("all", np.nan)), float(means.drop("all", errors="ignore").mean())
+
+
+def od_flow_cpc_tract(simulated: pd.DataFrame, observed: pd.DataFrame, city: "City") -> float:
+    """CPC of the flows summed by home tract and destination tract."""
+    return headline_cpcs(cpc_by_group(simulated, observed, city))[0]
+
+
+def stratified_od_cpc(simulated: pd.DataFrame, observed: pd.DataFrame, city: "City") -> float:
+    """The groups' CPC, averaged within each of the six dimensions and then over them."""
+    return headline_cpcs(cpc_by_group(simulated, observed, city))[1]
+
+
+def home_stay_rate(flows: pd.DataFrame, city: "City") -> float:
+    """The share of visits that are to places in the visitor's own zone."""
+    origin, destination, weight = ends(flows, city)
+    return ratio(weight[origin == destination].sum(), weight.sum())
+
+
+def income_rank_correlation(flows: pd.DataFrame, city: "City") -> float:
+    """Flow-weighted Pearson correlation between the income ranks of homes and destinations."""
+    rank = area_table(city, _level(flows))["median_income"].rank(pct=True).to_numpy()
+    ranked, rank = np.isfinite(rank).astype(np.float64), np.nan_to_num(rank)
+    origin, destination, weight = ends(flows, city)
+    matrix = sparse.coo_array((weight, (origin, destination)), shape=(len(rank),) * 2)
+    leaving, arriving = ranked * (matrix @ ranked), ranked * (ranked @ matrix)
+    if not leaving.any() or min(np.ptp(rank[leaving > 0]), np.ptp(rank[arriving > 0])) == 0:
+        return np.nan
+    x, y = (ranked * (rank - np.average(rank, weights=side)) for side in (leaving, arriving))
+    return float(x @ (matrix @ y) / np.sqrt((leaving @ x**2) * (arriving @ y**2)))
+
+
+def hotspots(visits: pd.Series, city: "City") -> pd.DataFrame:
+    """Getis–Ord Gi of a column of `arrivals` under queen contiguity: each area's `z`, and `is_hot`.
+
+    This equals `esda.G_Local(transform="B").Zs`, whose import takes longer than all the scoring.
+    """
+    adjacent = neighbours(city, visits.index.name)
+    x, n, m = visits.to_numpy(np.float64), len(visits), adjacent.sum(axis=1)
+    with np.errstate(all="ignore"):
+        mean = (x.sum() - x) / (n - 1)
+        variance = (x @ x - x**2) / (n - 1) - mean**2
+        variance[variance <= 1e-12 * mean**2] = np.nan
+        z = (adjacent @ x - m * mean) / np.sqrt(variance * m * (n - 1 - m) / (n - 2))
+    z[~np.isfinite(z)] = np.nan
+    return pd.DataFrame({"z": z, "is_hot": z > HOTSPOT_Z}, visits.index)
+
+
+def hotspot_overlap(simulated: pd.DataFrame, observed: pd.DataFrame) -> dict[str, float]:
+    """How two tables of `hotspots` agree, the observed being the truth."""
+    n_x, n_y = (side["is_hot"].sum() if side["z"].notna().any() else np.nan for side in (simulated, observed))
+    both = (simulated["is_hot"] & observed["is_hot"]).sum() if n_x + n_y >= 0 else np.nan
+    union = n_x + n_y - both
+    counts = {"simulated": n_x, "observed": n_y, "intersection": both, "union": union}
+    return counts | {"recall": ratio(both, n_y), "precision": ratio(both, n_x), "jaccard": ratio(both, union)}

@@ -1,0 +1,113 @@
+"""The three loops that would be slow, or take far more memory, as array operations."""
+
+from typing import Any
+
+import numba
+import numpy as np
+
+_compiled = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
+
+
+@_compiled
+def tally(group: Any, item: Any, count: Any, weight: Any, n_items: int) -> Any:
+    """Each distinct (group, item) in order of first sight: its first row, total count and total weight.
+
+    A group's rows must be adjacent. Negative items are skipped.
+    """
+    first = np.empty(len(item), np.int64)
+    counts, weights = np.empty(len(item), np.float64), np.empty(len(item), np.float64)
+    pair_of = np.empty(n_items, np.int64)
+    for i in range(n_items):
+        pair_of[i] = -1
+    n_pairs = group_start = 0
+    for row in range(len(item)):
+        if row and group[row] != group[row - 1]:
+            group_start = n_pairs
+        if item[row] < 0:
+            continue
+        pair = pair_of[item[row]]
+        if pair < group_start:
+            pair = pair_of[item[row]] = n_pairs
+            first[pair], counts[pair], weights[pair] = row, 0.0, 0.0
+            n_pairs += 1
+        counts[pair] += count[row]
+        weights[pair] += weight[row]
+    return first[:n_pairs], counts[:n_pairs], weights[:n_pairs]
+
+
+@_compiled
+def gyrate(
+    starts: Any, place: Any, count: Any, xyz_km: Any, min_places: int, radius_km: Any, by_rank: Any
+) -> None:
+    """Fill each person's `radius_km`, and add up `by_rank[k]`: visit shares, their number, returners."""
+    n_ranks = len(by_rank)
+    top = np.empty(n_ranks + 1, np.int64)
+    square_km2 = np.empty(n_ranks, np.float64)
+    for person in range(len(radius_km)):
+        start, end = starts[person], starts[person + 1]
+        n_top = 0
+        for row in range(start, end):
+            rank = n_top
+            while rank and count[top[rank - 1]] < count[row]:
+                top[rank] = top[rank - 1]
+                rank -= 1
+            top[rank] = row
+            n_top += n_top < n_ranks
+
+        # First the top places in turn, then all places. Offsets from one of them keep zero exact.
+        origin = place[top[0]]
+        total = variance = 0.0
+        for ranked in (True, False):
+            total = x = y = z = squares = 0.0
+            for i in range(n_top if ranked else end - start):
+                row = top[i] if ranked else start + i
+                dx = xyz_km[place[row], 0] - xyz_km[origin, 0]
+                dy = xyz_km[place[row], 1] - xyz_km[origin, 1]
+                dz = xyz_km[place[row], 2] - xyz_km[origin, 2]
+                n = count[row]
+                total, x, y, z = total + n, x + n * dx, y + n * dy, z + n * dz
+                squares += n * (dx * dx + dy * dy + dz * dz)
+                variance = (squares - (x * x + y * y + z * z) / total) / total
+                if ranked:
+                    square_km2[i] = variance
+
+        radius_km[person] = np.sqrt(variance) if variance > 0 else 0.0
+        for rank in range(n_ranks):
+            if rank < n_top and end - start >= min_places:
+                by_rank[rank, 0] += count[top[rank]] / total
+                by_rank[rank, 1] += 1
+            if variance > 0 and (rank >= n_top or 4 * square_km2[rank] > variance):
+                by_rank[rank, 2] += 1
+
+
+@_compiled
+def add_exposure(starts: Any, home: Any, weight: Any, twice_rank: Any, below: Any, exposure: Any) -> None:
+    """Add to each home's `exposure` its visits times the mean |K| of the people it meets (TIMA Eq. 17, 18).
+
+    A place's visitors are a run of `home` and `weight`, sorted by income rank. With ranks doubled to
+    whole numbers and shifted clear of 0, `below[r]` is the number of zones whose rank is under r. K then
+    holds the zones between j and its mirror image in i, and only the mirror needs a loop over pairs.
+    """
+    rank = np.empty(len(twice_rank), np.uint32)
+    for place in range(len(starts) - 1):
+        visits = weight[starts[place] : starts[place + 1]]
+        total = richer_sum = poorer_sum = 0.0
+        for i in range(len(visits)):
+            rank[i] = twice_rank[home[starts[place] + i]]
+            total += visits[i]
+            richer_sum += np.float64(visits[i]) * below[rank[i]]
+        n_poorer = first_richer = 0
+        for i in range(len(visits)):
+            while rank[n_poorer] < rank[i]:
+                poorer_sum += np.float64(visits[n_poorer]) * below[rank[n_poorer] + 1]
+                n_poorer += 1
+            while first_richer < len(visits) and rank[first_richer] <= rank[i]:
+                richer_sum -= np.float64(visits[first_richer]) * below[rank[first_richer]]
+                first_richer += 1
+            between = richer_sum - poorer_sum
+            mirror = np.uint32(2 * rank[i])
+            for j in range(np.uint64(n_poorer)):
+                between += np.float64(visits[j]) * below[np.uint32(mirror - rank[j])]
+            for j in range(np.uint64(first_richer), np.uint64(len(visits))):
+                between -= np.float64(visits[j]) * below[np.uint32(mirror - rank[j] + 1)]
+            exposure[home[starts[place] + i]] += visits[i] * between / total

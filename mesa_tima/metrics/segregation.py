@@ -1,0 +1,85 @@
+"""Experienced income segregation (TIMA Eq. 17 to 19), without a zone × zone matrix."""
+
+import itertools
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from mesa_tima.metrics.areas import Rows, rows_of
+from mesa_tima.metrics.measures import Floats, ratio
+
+_BLOCK_PAIRS = 4_000_000
+
+
+class Encounters:
+    """Who visits which place, gathered piece by piece at 8 bytes a pair."""
+
+    def __init__(self, incomes: pd.Series, n_places: int) -> None:
+        self.zones, self.n_places = incomes.index, n_places
+        rank = incomes.where(incomes > 0).rank().to_numpy()
+        self.by_income = rank.argsort(kind="stable")[: np.isfinite(rank).sum()]
+        self.twice_rank = (2 * rank[self.by_income]).astype(np.int64)
+        self.position = np.full(len(rank) + 1, -1, np.int32)
+        self.position[self.by_income] = np.arange(len(self.by_income))
+        self.pieces: list[sparse.csr_array] = []
+
+    def add(self, home: Rows, place: Rows, weight: Floats) -> None:
+        position = self.position[home]
+        keep = (position >= 0) & (place >= 0) & (weight > 0)
+        pairs = weight[keep].astype(np.float32), (place[keep].astype(np.int32), position[keep])
+        self.pieces.append(sparse.csr_array(pairs, shape=(self.n_places, len(self.by_income))))
+
+    def by_zone(self) -> pd.DataFrame:
+        from mesa_tima.metrics.kernels import add_exposure
+
+        n = len(self.by_income)
+        visits, exposure = np.zeros(n), np.zeros(n)
+        # The shift leaves room below the poorest zone for mirror images.
+        twice_rank = self.twice_rank + 2 * n
+        below = np.bincount(twice_rank + 1, minlength=6 * n + 2).cumsum().astype(np.int32)
+        pairs_before = np.sum([piece.indptr for piece in self.pieces], axis=0)
+        cuts = pairs_before.searchsorted(np.arange(0, pairs_before[-1], _BLOCK_PAIRS))
+        for start, end in itertools.pairwise([*cuts, self.n_places]):
+            block = _sum([piece[start:end] for piece in self.pieces])
+            starts, home = block.indptr.astype(np.int64), block.indices.astype(np.int32, copy=False)
+            add_exposure(starts, home, block.data, twice_rank, below, exposure)
+            visits += np.bincount(home, block.data, n)
+        seen = (visits > 0) & (n > 1)
+        segregation = 1 - (exposure[seen] / visits[seen] + 0.5) / (n - 1)
+        table = pd.DataFrame({"segregation": segregation, "weight": visits[seen]}, self.by_income[seen])
+        return table.sort_index().pipe(lambda rows: rows.set_axis(self.zones[rows.index]))
+
+
+def _sum(matrices: list[sparse.csr_array]) -> sparse.csr_array:
+    while len(matrices) > 1:
+        matrices = [sum(matrices[i + 1 : i + 2], matrices[i]) for i in range(0, len(matrices), 2)]
+    return matrices[0]
+
+
+def segregation_by_zone(trips: pd.DataFrame, incomes: pd.Series) -> pd.DataFrame:
+    """Each home zone's `segregation`, and the `weight` of its visits.
+
+    `trips` has `home_zone`, `poi_id` and `weight`. `incomes` is indexed by zone; zones without one are left
+    out, as visitors too.
+    """
+    place, ids = pd.factorize(trips["poi_id"])
+    encounters = Encounters(incomes, len(ids))
+    encounters.add(rows_of(trips["home_zone"], incomes.index), place, trips["weight"].to_numpy())
+    return encounters.by_zone()
+
+
+def mean_segregation(by_zone: pd.DataFrame) -> float:
+    return ratio(by_zone["segregation"] @ by_zone["weight"], by_zone["weight"].sum())
+
+
+def segregation_by_group(by_zone: pd.DataFrame, groups: pd.Series) -> pd.Series:
+    """The index for each value of `groups`, a label for every zone such as its income level."""
+    weighted = by_zone.assign(segregation=by_zone["segregation"] * by_zone["weight"])
+    totals = weighted.groupby(groups.reindex(by_zone.index), observed=False).sum()
+    return (totals["segregation"] / totals["weight"]).rename("segregation")
+
+
+def experienced_segregation(trips: pd.DataFrame, incomes: pd.Series) -> float:
+    """The city's index: 1 if people meet only their own income rank, about 0.5 under even mixing."""
+    return mean_segregation(segregation_by_zone(trips, incomes))
