@@ -1,3 +1,4 @@
+from . import export as export
 from . import metrics as metrics
 from . import viz as viz
 from .calibration import Calibration as Calibration
@@ -10,12 +11,18 @@ from .priors import Priors as Priors
 from .priors.inference import infer as infer
 from .priors.scenario import Scenario as Scenario
 from .runs import Run as Run
+from .runs.launch import simulate as simulate
+from .runs.sweeps import sweep as sweep
 from .simulation import EPR as EPR
 from .simulation import TIMA as TIMA
+from .simulation import Behaviour as Behaviour
 from .simulation import DensityEPR as DensityEPR
 from .simulation import Gravity as Gravity
 from .simulation import MobilityModel as MobilityModel
 from .simulation import Place as Place
 from .simulation import Resident as Resident
 from .simulation import SocialEPR as SocialEPR
+from .viz.comparing import compare as compare
+from .viz.reports import Report as Report
+from .viz.reports import report as report
 from .vocabulary import CATEGORIES as CATEGORIES

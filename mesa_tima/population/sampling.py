@@ -32,7 +32,7 @@ def resident_counts(
     else:
         raise TimaError(f"residents_per_zone must be 'all' or a count from 1, not {residents_per_zone!r}.")
     if homes is not None:
-        homes = [homes] if isinstance(homes, str) else list(homes)
+        homes = list(homes)
         rows = city.pois["zone"].cat.categories.get_indexer(homes)
         if (rows < 0).any():
             raise TimaError(f"homes: {homes[rows.argmin()]!r} is not a zone of {city.name}.")

@@ -14,6 +14,7 @@ from mesa_tima.engine.masses import Masses, count_within, weigh
 from mesa_tima.engine.state import Rules
 from mesa_tima.engine.step import MAX_POOLS
 from mesa_tima.errors import TimaError
+from mesa_tima.points import point_coordinates
 
 Opportunity = Literal["presence", "count"]
 ALPHA_RANGE = (0.1, 10.0)
@@ -53,14 +54,6 @@ class Tables(NamedTuple):
     forest: Forest
     masses: Masses
     rules: Rules
-
-
-def point_coordinates(city: City) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Latitudes and longitudes of the engine's points: the places, then each zone's home point."""
-    latitude, longitude = (
-        np.concatenate([city.pois[axis], city.zones[axis]]) for axis in ("latitude", "longitude")
-    )
-    return latitude, longitude
 
 
 def compile_tables(city: City, behaviour: Behaviour, is_open: NDArray[np.bool_]) -> Tables:

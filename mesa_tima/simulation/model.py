@@ -41,6 +41,10 @@ def as_seed(rng: Seed) -> int:
     return int(rng)
 
 
+def city_within(city: City | StrPath, id_prefix: str | None) -> City:
+    return as_city(city) if id_prefix is None else as_city(city).within(id_prefix)
+
+
 class MobilityModel(mesa.Model):
     """Weighted residents who move among a city's places. A subclass gives its `behaviour`.
 
@@ -78,15 +82,17 @@ class MobilityModel(mesa.Model):
         super().__init__(rng=self.seed)
         if n_steps is not None and (not isinstance(n_steps, Integral) or n_steps < 1):
             raise TimaError(f"The number of steps must be a count from 1, not {n_steps!r}.")
-        self.city = as_city(city) if within is None else as_city(city).within(str(within))
-        self.residents_per_zone, self.n_steps = residents_per_zone, n_steps
+        self.city = city_within(city, within)
+        self.n_steps = None if n_steps is None else int(n_steps)
+        self.homes = homes = None if homes is None else [homes] if isinstance(homes, str) else list(homes)
         self.resident_class = resident_class or self.resident_class
         self.observed = observed
         if observed is not None:
             from mesa_tima.metrics import as_observed
 
             self.observed = as_observed(observed, self.city)
-        check_memory(int(resident_counts(self.city, residents_per_zone, homes).sum()), n_steps or 1)
+        check_memory(int(resident_counts(self.city, residents_per_zone, homes).sum()), self.n_steps or 1)
+        self.residents_per_zone: PerZone = "all" if residents_per_zone == "all" else int(residents_per_zone)
 
         self.population = sample_residents(self.city, residents_per_zone, self.seed, homes)
         home_rows = self.population["home_zone"].cat.codes.to_numpy()
@@ -151,8 +157,9 @@ class MobilityModel(mesa.Model):
         save_model(self, path, overwrite)
 
     def settings(self) -> dict[str, Any]:
-        """The constructor's arguments that decide the visits, besides the city and the homes."""
-        return {"residents_per_zone": self.residents_per_zone, "n_steps": self.n_steps, "rng": self.seed}
+        """The constructor's arguments that decide the visits, besides the city."""
+        names = ("residents_per_zone", "n_steps", "homes")
+        return {name: getattr(self, name) for name in names} | {"rng": self.seed}
 
     # Who is where. Arrays have a value for each row of `population`.
 

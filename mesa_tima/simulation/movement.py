@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import psutil
 from numpy.typing import NDArray
 
 from mesa_tima.city import City
@@ -16,6 +15,7 @@ from mesa_tima.engine.step import move
 from mesa_tima.engine.threads import over_rows
 from mesa_tima.engine.vectors import WIDTH
 from mesa_tima.errors import TimaError
+from mesa_tima.memory import require_memory
 from mesa_tima.simulation.behaviour import Behaviour, Tables, compile_tables
 from mesa_tima.vocabulary import ACTIONS, CATEGORIES
 
@@ -34,14 +34,11 @@ def check_memory(n_residents: int, n_steps: int) -> None:
     # A Mesa model refers to itself, and Python's collector does not notice how much its arrays hold.
     if sum(movement.n_bytes for movement in _alive) > _COLLECT_AFTER_BYTES:
         gc.collect()
-    needed_gb = n_residents * (_BYTES_PER_RESIDENT + n_steps * _BYTES_PER_MOVE) / 1e9
-    free_gb = psutil.virtual_memory().available / 1e9
-    if needed_gb > free_gb:
-        raise TimaError(
-            f"{n_residents:,} residents × {n_steps:,} steps need about {needed_gb:,.1f} GB of memory, and "
-            f"{free_gb:,.1f} GB is free. Use fewer of either, or split the run by home zone, as "
-            "`mesa-tima run` does."
-        )
+    require_memory(
+        n_residents * (_BYTES_PER_RESIDENT + n_steps * _BYTES_PER_MOVE),
+        f"The run is too large: {n_residents:,} residents at once × {n_steps:,} steps",
+        "Use fewer of either. `mesa-tima run` holds only a few home zones at once.",
+    )
 
 
 class Movement:

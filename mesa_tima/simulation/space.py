@@ -16,8 +16,8 @@ from mesa_geo import GeoAgent
 from numpy.typing import NDArray
 
 from mesa_tima.city import City
+from mesa_tima.points import point_coordinates
 from mesa_tima.simulation.agents import Place, Resident
-from mesa_tima.simulation.behaviour import point_coordinates
 
 if TYPE_CHECKING:
     from mesa_tima.simulation.model import MobilityModel

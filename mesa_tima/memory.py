@@ -1,0 +1,14 @@
+"""Refusing work that will not fit, before it starts."""
+
+import psutil
+
+from mesa_tima.errors import TimaError
+
+
+def require_memory(n_bytes: float, what: str, advice: str) -> None:
+    free_bytes = psutil.virtual_memory().available
+    if n_bytes > free_bytes:
+        raise TimaError(
+            f"{what} need about {n_bytes / 1e9:,.1f} GB of memory, and {free_bytes / 1e9:,.1f} GB is free. "
+            + advice
+        )
