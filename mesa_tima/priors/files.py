@@ -10,12 +10,19 @@ from urllib.parse import quote, unquote
 import pandas as pd
 
 from mesa_tima.errors import TimaError
-from mesa_tima.outputs import csv_text
+from mesa_tima.outputs import StrPath, check_output, csv_text
 
 VERSION = 1
 VERSION_KEY = "mesa-tima priors"
 # A spreadsheet may quote the line and pad it with empty cells.
 METADATA_LINE = re.compile(r'(?P<quote>"?)# (?P<key>[^:]+): (?P<value>.*)(?P=quote)')
+
+
+def check_destination(path: StrPath, overwrite: bool) -> None:
+    """Tables are read by their suffix, so CSV under another format's name would not load again."""
+    if re.fullmatch(r"\.(xls.?|ods|.*parquet|pq|json|gz|bz2|zst|zip)", Path(path).suffix.lower()):
+        raise TimaError(f"Priors are saved as CSV, so {path} should end in .csv.")
+    check_output(path, overwrite)
 
 
 def priors_text(table: pd.DataFrame, metadata: Mapping[str, Any]) -> str:
@@ -44,6 +51,7 @@ def read_metadata(path: Path) -> dict[str, Any]:
     version = metadata.pop(VERSION_KEY, VERSION)
     if version not in range(1, VERSION + 1):
         raise TimaError(
-            f"{path} has format version {version}, and this mesa-tima reads up to {VERSION}. Upgrade mesa-tima."
+            f"{path} has format version {version}, and this mesa-tima reads up to {VERSION}. "
+            "Upgrade mesa-tima."
         )
     return metadata

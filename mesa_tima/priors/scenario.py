@@ -1,5 +1,6 @@
 """A situation in words, for which priors can be inferred."""
 
+import re
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
@@ -46,7 +47,7 @@ class Scenario:
     @classmethod
     def load(cls, source: StrPath) -> "Scenario":
         """Read a TOML file, or a shipped scenario by its name."""
-        path = SHIPPED.get(str(source), Path(source))
+        path = SHIPPED.get(str(source), Path(source).expanduser())
         try:
             content = tomllib.loads(path.read_text("utf-8-sig"))
         except FileNotFoundError:
@@ -62,9 +63,13 @@ class Scenario:
 
 
 def as_scenario(scenario: Scenario | StrPath) -> Scenario:
-    """A text of several words is the situation itself. A mistyped name or path is never taken for one."""
+    """A text of several words is the situation itself, unless it ends like a file's name."""
     if isinstance(scenario, Scenario):
         return scenario
-    if isinstance(scenario, str) and len(scenario.split()) > 1 and not scenario.lower().endswith(".toml"):
+    if (
+        isinstance(scenario, str)
+        and len(scenario.split()) != 1
+        and not re.search(r"\.[A-Za-z]{3,4}$", scenario)
+    ):
         return Scenario(scenario)
     return Scenario.load(scenario)

@@ -1,7 +1,9 @@
 """The `Priors` table: checked, looked up by persona, loaded and saved."""
 
 import copy
+import logging
 import re
+import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
@@ -14,7 +16,7 @@ from mesa_tima.errors import TimaError
 from mesa_tima.outputs import StrPath, atomic_output
 from mesa_tima.priors import personas as persona_grid
 from mesa_tima.priors.columns import AFFINITY, EXPLORATION, INTEREST, PARAMETERS, RANGES
-from mesa_tima.priors.files import priors_text, read_metadata
+from mesa_tima.priors.files import check_destination, priors_text, read_metadata
 from mesa_tima.tables import Table, read_table
 from mesa_tima.vocabulary import CATEGORIES, PERSONA
 
@@ -41,7 +43,10 @@ class Priors:
         path = Path(source).expanduser()
         if not path.is_file():
             raise TimaError(f"{path} is neither a priors file nor one of: {', '.join(SHIPPED)}.")
-        return cls(path, {"name": path.stem, **read_metadata(path)})
+        priors = cls(path, {"name": path.stem, **read_metadata(path)})
+        if priors.metadata.get("check") == "skipped":
+            logging.getLogger(__name__).warning("%s comes from an unchecked model and may be nonsense.", path)
+        return priors
 
     @classmethod
     def constant(
@@ -58,7 +63,7 @@ class Priors:
         An affinity left out is neutral, and a category left out of `interest` holds no interest. Without
         `interest` or `exploration`, everyone has those of the average routine persona.
         """
-        values = dict(zip(PARAMETERS, _shipped("routine")._averages()[(-1,) * len(PERSONA)], strict=True))
+        values = _shipped("routine")._average().to_dict()
         values |= dict.fromkeys(AFFINITY, 1.0) | {"alpha_multiplier": alpha_multiplier}
         if interest is not None:
             values |= dict.fromkeys(INTEREST, 0.0)
@@ -84,6 +89,18 @@ class Priors:
         table = self._current()
         return tuple(table["closed"].iloc[0].split()) if "closed" in table else ()
 
+    @property
+    def summary(self) -> str:
+        """Where the priors came from, and their average beside that of the routine table."""
+        table = self._current()
+        facts = {key: value for key, value in self.metadata.items() if value is not None}
+        facts["closed"] = ", ".join(self.closed) or "nothing"
+        if "source" in table:
+            facts["personas"] = ", ".join(f"{n:,} {how}" for how, n in table["source"].value_counts().items())
+        lines = [textwrap.shorten(f"{key}: {value}", 400, placeholder=" ...") for key, value in facts.items()]
+        means = pd.DataFrame({"average": self._average(), "routine": _shipped("routine")._average()})
+        return "\n".join([*lines, "", means.to_string(float_format="{:.3f}".format)])
+
     def for_personas(self, personas: pd.DataFrame) -> pd.DataFrame:
         """The parameters of each row's persona. A missing attribute is averaged over."""
         values = self._averages()[persona_grid.attribute_codes(personas)]
@@ -92,6 +109,7 @@ class Priors:
         return pd.DataFrame(values, index=personas.index, columns=list(PARAMETERS))
 
     def save(self, path: StrPath, overwrite: bool = False) -> None:
+        check_destination(path, overwrite)
         metadata = self.metadata | ({"closed": " ".join(self.closed)} if self.closed else {})
         with atomic_output(path, overwrite) as draft:
             draft.write_text(priors_text(self._current(), metadata), "utf-8")
@@ -103,6 +121,10 @@ class Priors:
 
     def _averages(self) -> np.ndarray:
         return persona_grid.with_averages(self._current()[list(PARAMETERS)].to_numpy())
+
+    def _average(self) -> pd.Series:
+        """The parameters of someone about whom nothing is known."""
+        return pd.Series(self._averages()[(-1,) * len(PERSONA)], PARAMETERS)
 
     def __repr__(self) -> str:
         return f"Priors({self.name!r}{f', closed={self.closed}' if self.closed else ''})"
@@ -150,7 +172,9 @@ def _persona_rows(table: Table) -> np.ndarray:
     rows = persona_grid.ROW_OF[tuple(codes)]
     table.refuse(table.require("industry"), rows < 0, "is impossible: under 18, everyone is 'not employed'")
     for position in np.flatnonzero(pd.Index(rows).duplicated()):
-        raise table.error("sex", position, f"the persona {persona_grid.labels(rows[position])} is repeated")
+        raise table.error(
+            "sex", int(position), f"the persona {persona_grid.labels(rows[position])} is repeated"
+        )
     missing = np.setdiff1d(np.arange(len(persona_grid.CODES)), rows)
     if len(missing):
         raise TimaError(

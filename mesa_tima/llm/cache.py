@@ -1,0 +1,31 @@
+"""Replies on disk, a file each. Files appear whole, so processes share the folder without locks."""
+
+import hashlib
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+
+from mesa_tima.outputs import StrPath, atomic_output
+
+
+class Cache:
+    def __init__(self, folder: StrPath | None = None) -> None:
+        root = folder or os.environ.get("MESA_TIMA_CACHE") or platformdirs.user_cache_path("mesa-tima")
+        self.folder = Path(root) / "replies-v1"
+        self.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+
+    def get(self, key: Any) -> str | None:
+        try:
+            return self._path(key).read_text("utf-8", errors="replace")
+        except FileNotFoundError:
+            return None
+
+    def put(self, key: Any, text: str) -> None:
+        with atomic_output(self._path(key), overwrite=True) as draft:
+            draft.write_text(text, "utf-8")
+
+    def _path(self, key: Any) -> Path:
+        return self.folder / hashlib.sha256(json.dumps(key).encode()).hexdigest()
