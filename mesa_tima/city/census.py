@@ -129,8 +129,8 @@ def combine(files: dict[str, pd.DataFrame]) -> pd.DataFrame:
         if (clash := (ours - theirs).abs() > 0).any(axis=None):
             zone, column = clash.stack().idxmax()
             raise TimaError(
-                f"{name} gives {column} of zone {zone} as {theirs.loc[zone, column]:g}, and another census file "
-                f"as {ours.loc[zone, column]:g}. Give each table once, for one year."
+                f"{name} gives {column} of zone {zone} as {theirs.loc[zone, column]:g}, and another census "
+                f"file as {ours.loc[zone, column]:g}. Give each table once, for one year."
             )
         values = values.combine_first(other)
     return values

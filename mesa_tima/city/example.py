@@ -167,11 +167,12 @@ def _census(points: Floats, rng: np.random.Generator) -> pd.DataFrame:
 
 
 def _places(land: shapely.Geometry, homes: Floats, rng: np.random.Generator) -> pd.DataFrame:
-    """Places crowd into downtown and a dozen lesser centres, line the main roads, and dot the rest."""
-    centres = np.vstack([[0, 0], homes[6::12]])
-    pull = np.concatenate([[7], rng.uniform(0.5, 1.6, len(centres) - 1)])
-    ring = centres[1:][np.argsort(np.arctan2(centres[1:, 1], centres[1:, 0]))]
-    starts, ends = np.vstack([0 * ring[::2], ring]), np.vstack([1.7 * ring[::2], np.roll(ring, 1, axis=0)])
+    """Places crowd into downtown and lesser centres, line radial roads and a ring road, and dot the rest."""
+    angle = (np.arange(9) + rng.uniform(-0.25, 0.25, 9)) * 2 * np.pi / 9
+    ring = rng.uniform(3.8, 5.6, (9, 1)) * np.column_stack([np.cos(angle), np.sin(angle)])
+    centres = np.vstack([[0, 0], ring, 1.7 * ring[::2]])
+    pull = np.concatenate([[9], rng.uniform(0.3, 1.5, len(centres) - 1)])
+    starts, ends = np.vstack([0 * ring, ring]), np.vstack([2.1 * ring, np.roll(ring, 1, axis=0)])
     lengths = np.hypot(*(ends - starts).T)
     inland = land.buffer(-0.01)
     tables = []
@@ -186,7 +187,8 @@ def _places(land: shapely.Geometry, homes: Floats, rng: np.random.Generator) -> 
             starts[road] + rng.random((tries, 1)) * (ends - starts)[road] + rng.normal(0, 0.06, (tries, 2)),
             homes[rng.integers(ZONES, size=tries)] + rng.normal(0, 0.7, (tries, 2)),
         ]
-        km = _on_land(inland, np.array(sites)[rng.choice(3, tries, p=siting), np.arange(tries)], count)
+        km = np.array(sites)[rng.choice(3, tries, p=siting), np.arange(tries)]
+        km = _on_land(inland, km + 0.35 * np.sin(0.8 * km[:, ::-1]), count)  # the wave bends the roads
         table = pd.DataFrame(_degrees(km), columns=["longitude", "latitude"])
         tables.append(table.assign(category=category, name=rng.choice(kinds, count)))
     places = pd.concat(tables, ignore_index=True)

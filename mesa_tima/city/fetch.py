@@ -107,7 +107,7 @@ def _name_and_state(place: str) -> tuple[str, str]:
     found = codes[(codes.state == state.upper()) | (codes.state_name.str.lower() == state.lower())]
     if not name or found.empty:
         raise TimaError(
-            f'{place!r} is not a US place and its state, in quotes, such as "Orlando, FL" or "Cook County, IL". '
+            f'{place!r} is not a US place and its state, in quotes, such as "Orlando, FL". '
             "Elsewhere, use `mesa-tima city build`."
         )
     return name, found.state_code.iloc[0]

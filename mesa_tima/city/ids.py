@@ -37,7 +37,7 @@ _ZERO_STATES = {
 def whole_ids(table: Table, column: str) -> pd.Series:
     """A column of ids as text. One that a spreadsheet rounded, such as 3.6005E+11, is an error."""
     ids = table.text(column)
-    scientific = ids.str.fullmatch(r"\d[.,]\d+[eE]\+?\d\d?|\d[eE]\+\d\d?")
+    scientific = ids.str.fullmatch("[0-9](?:[.,][0-9]+[eE][+]?|[eE][+])[0-9][0-9]?")
     if scientific.any():
         numbers = [Decimal(text.replace(",", ".")) for text in ids[scientific]]
         rounded = scientific.copy()
@@ -53,11 +53,13 @@ def whole_ids(table: Table, column: str) -> pd.Series:
 
 
 def plain_ids(table: Table, column: str) -> pd.Series:
-    """Zone ids without a summary level (1500000US), a ".0", or the marks that keep them text in Excel."""
+    """Zone ids without a summary level (1500000US), a ".0", or a spreadsheet's quotes and separators."""
     ids = whole_ids(table, column)
-    if ids.str.isdigit().all():
+    if ids.str.fullmatch("[0-9]+").all():
         return ids
-    return ids.str.replace(r"""^(?:\d{5,7}US|'|=")?(\d+)(?:[.,]0+|")?$""", r"\1", regex=True)
+    ids = ids.str.normalize("NFKC").str.replace("""^(?:[0-9]{5,7}US|'|=")?([0-9]+)(?:[.,]0|")?$""", r"\1", regex=True)
+    in_thousands = ids.str.fullmatch("[0-9]{1,3}(?:[., ][0-9]{3}){3}")
+    return ids.mask(in_thousands, ids.str.replace("[., ]", "", regex=True))
 
 
 def ids_from_parts(table: Table) -> pd.Series | None:
@@ -93,5 +95,5 @@ def with_state_zero(ids: pd.Series, latitude: float, longitude: float) -> pd.Ser
     """
     for starts, (west, south, east, north) in _ZERO_STATES.items():
         if west < longitude < east and south < latitude < north:
-            return ids.mask(ids.str.fullmatch(r"\d{10,11}") & ids.str.startswith(starts), "0" + ids)
+            return ids.mask(ids.str.fullmatch("[0-9]{10,11}") & ids.str.startswith(starts), "0" + ids)
     return ids

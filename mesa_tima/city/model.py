@@ -99,7 +99,7 @@ class City:
     def fetch(
         cls, place: str | Sequence[str], year: int = ACS_YEAR, *, categories: Source | None = None
     ) -> "City":
-        """Download a US city or county, such as "Orlando, FL", or several as one. Needs `mesa-tima[fetch]`."""
+        """Download a US city or county, such as "Orlando, FL", or several. Needs `mesa-tima[fetch]`."""
         from mesa_tima.city.fetch import fetch_city
 
         return fetch_city([place] if isinstance(place, str) else place, year, categories)
@@ -268,7 +268,7 @@ def _unpickle(identity: Hashable, state: bytes) -> City:
 
 
 def as_city(city: City | StrPath) -> City:
-    """A city, the one saved in a folder, or the example for "example". A folder is read once until it changes."""
+    """A city, a saved one, or the example for "example". A folder is read once, until it changes."""
     if isinstance(city, City):
         return city
     if not isinstance(city, str | os.PathLike):

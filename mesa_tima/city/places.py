@@ -118,7 +118,7 @@ def _coordinates(table: Table, crs: Any) -> tuple[NDArray[np.float64], NDArray[n
         return latitude, longitude
     north, east = table.require(*LATITUDE), table.require(*LONGITUDE)
     latitude, longitude = table.numbers(north), table.numbers(east)
-    if ((np.abs(latitude) > 90) & (np.abs(latitude) <= 180) & (np.abs(longitude) <= 90)).mean() > 0.5:
+    if ((np.abs(latitude) > 90) & (np.abs(latitude) <= 180) & (np.abs(longitude) <= 90)).sum() > len(table) / 2:
         raise _swapped(table.name)
     advice = "in degrees. For projected coordinates, name the columns x and y, and give --crs or crs="
     table.refuse(north, np.abs(latitude) > 90, f"is not a latitude {advice}")
@@ -164,7 +164,7 @@ def _primary_name(cell: Any) -> Any:
 def _closed(table: Table) -> pd.Series:
     closed = pd.Series(False, table.frame.index)
     if column := table.find(*CLOSING_DATE):
-        closed |= table.text(column).str.contains(r"\d")
+        closed |= table.text(column).str.contains("[0-9]")
     if column := table.find(STATUS):
         closed |= table.text(column).isin(["permanently_closed", "closed"])
     return closed
@@ -194,8 +194,8 @@ def place_in_zones(
     if not inside.any():
         raise TimaError(
             f"No place of {name} lies inside the zones. The places are around latitude "
-            f"{places.latitude.median():.3f}, longitude {places.longitude.median():.3f}, and the zones around "
-            f"{zones.latitude.median():.3f}, {zones.longitude.median():.3f}. Check the area, the signs and "
+            f"{places.latitude.median():.3f}, longitude {places.longitude.median():.3f}, and the zones "
+            f"around {zones.latitude.median():.3f}, {zones.longitude.median():.3f}. Check the area, the signs and "
             "the coordinate systems."
         )
     if not inside.all():

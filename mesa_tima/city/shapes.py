@@ -14,13 +14,14 @@ import pyarrow.parquet as pq
 import pyogrio
 import pyproj
 from pyogrio.errors import DataLayerError, DataSourceError
+from shapely.errors import GEOSException
 
 from mesa_tima.errors import TimaError
 from mesa_tima.tables import PARQUET, Source, Table
 from mesa_tima.tables.grid import wanted_columns
 
 WGS84 = "EPSG:4326"
-_UNREADABLE = (OSError, ValueError, zipfile.BadZipFile, DataLayerError, DataSourceError)
+_UNREADABLE = (OSError, ValueError, zipfile.BadZipFile, DataLayerError, DataSourceError, GEOSException)
 _GEO_SUFFIXES = (".geojson", ".geojsonl", ".geojsonseq", ".gpkg", ".shp", ".fgb", ".kml", ".gml", ".gdb")
 
 
@@ -111,12 +112,12 @@ def _read_layer(path: Path, max_rows: int, columns: Collection[str] | None) -> p
         layers = [name for name, kind in pyogrio.list_layers(_dataset(path)) if kind]
         if len(layers) > 1:
             raise TimaError(
-                f"{path} holds several layers ({', '.join(layers)}). Save the one to read in a file of its own, "
+                f"{path} holds several layers ({', '.join(layers)}). Save the one to read by itself, "
                 "or pass geopandas.read_file(path, layer=...) to City.from_files."
             )
         layer = layers[0] if layers else None
         _check_size(str(path), pyogrio.read_info(_dataset(path), layer=layer)["features"], max_rows)
-        return pyogrio.read_dataframe(_dataset(path), layer=layer, max_features=max_rows + 1)
+        return pyogrio.read_dataframe(_dataset(path), layer=layer, max_features=max_rows + 1, on_invalid="fix")
     except TimaError:
         raise
     except _UNREADABLE as error:

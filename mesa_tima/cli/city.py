@@ -84,8 +84,6 @@ def _save(city: "City", arguments: argparse.Namespace) -> None:
 
 
 def _show(arguments: argparse.Namespace) -> None:
-    if arguments.out:
-        check_output(arguments.out, arguments.overwrite)
     from mesa_tima.city import as_city
     from mesa_tima.viz.city_map import city_map
 
@@ -94,12 +92,14 @@ def _show(arguments: argparse.Namespace) -> None:
     out = Path(arguments.out or (city.path / "map.png" if city.path else "example-map.png"))
     if out.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise TimaError(f"{out} must end in .png, .svg or .pdf.")
+    overwrite = arguments.overwrite or (bool(city.path) and not arguments.out)
+    check_output(out, overwrite)
     print(city.summary)
     for section, rows in city.describe().groupby("section", sort=False):
         print(f"\n{section.capitalize()}{'' if section == 'size' else ' (%)'}")
         for (_, row), value in rows.items():
             digits = 0 if row in ("population", "zones", "places") else 1
             print(f"  {row:<28}{'unknown' if math.isnan(value) else f'{value:,.{digits}f}':>12}")
-    with atomic_output(out, arguments.overwrite or (bool(city.path) and not arguments.out)) as draft:
+    with atomic_output(out, overwrite) as draft:
         city_map(city).savefig(draft)
     print(f"\nThe map is {out}")

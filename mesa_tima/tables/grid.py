@@ -20,6 +20,7 @@ from mesa_tima.tables.table import HEAD_ROWS, TEXT, Table, column_key
 
 SEPARATORS = "\t;|,"  # commas last, since they also stand in names and numbers
 BLOCK_BYTES = 4 << 20  # also the longest row
+MAX_TITLE_ROWS = 20
 BATCH_BYTES = 64 << 20
 _COMMENT = r"#[^,;\t|]"  # a bare # is the name of a column
 
@@ -53,8 +54,8 @@ def from_workbook(path: Path, name: str, columns: Collection[str] | None) -> Tab
     return tables[best[0]]
 
 
-def _header_row(rows: Sequence[Sequence[str]], name: str) -> int:
-    """The first row that is as full as the table's body. Titles and comments above it are not."""
+def _header_row(rows: Sequence[Sequence[str]], name: str, columns: Collection[str] | None) -> int:
+    """Of the rows as full as the table's body, which titles are not, the first with the most of `columns`."""
     # The first cell counts either way: pandas and R leave the name of their index empty.
     filled = {
         i: 1 + sum(bool(cell.strip()) for cell in row[1:])
@@ -64,7 +65,9 @@ def _header_row(rows: Sequence[Sequence[str]], name: str) -> int:
     if not filled:
         raise TimaError(f"{name} is empty.")
     usual = statistics.median_low(list(filled.values())[len(filled) // 2 :])
-    return next(i for i, count in filled.items() if count >= usual)
+    full = [i for i, count in filled.items() if count >= usual][:MAX_TITLE_ROWS]
+    wanted = set(map(column_key, columns or ()))
+    return max(full, key=lambda i: len(wanted.intersection(map(column_key, rows[i]))))
 
 
 def _cell_text(cell: Any) -> str:
@@ -74,7 +77,7 @@ def _cell_text(cell: Any) -> str:
 def from_rows(
     cells: list[list[Any]], name: str, columns: Collection[str] | None, separator: str | None = None
 ) -> Table:
-    top = _header_row([[_cell_text(cell) for cell in row] for row in cells[:HEAD_ROWS]], name)
+    top = _header_row([[_cell_text(cell) for cell in row] for row in cells[:HEAD_ROWS]], name, columns)
     header = [_cell_text(cell) for cell in cells[top]]
     body = {n: row for n, row in enumerate(cells[top + 1 :], top + 2) if len(row) > 1 or any(row)}
     for number, row in body.items():
@@ -105,7 +108,7 @@ def _open(path: Path) -> Any:
         return archive.open(members[0])
 
 
-def _layout(path: Path, name: str, encoding: str) -> tuple[str, int, list[str], bool]:
+def _layout(path: Path, name: str, columns: Collection[str] | None, encoding: str) -> tuple[str, int, list[str], bool]:
     """The separator, the header's row and names, and whether a space follows each separator."""
     with io.TextIOWrapper(_open(path), encoding, newline="") as text:
         head = list(islice(iter(lambda: text.readline(BLOCK_BYTES), ""), HEAD_ROWS))
@@ -116,7 +119,7 @@ def _layout(path: Path, name: str, encoding: str) -> tuple[str, int, list[str], 
     shapes = {mark: list(csv.reader(head, delimiter=mark, skipinitialspace=True)) for mark in SEPARATORS}
     # The separator is the one that splits the most rows into one number of cells.
     separator = max(shapes, key=lambda mark: np.bincount([*map(len, shapes[mark]), 0], minlength=3)[2:].max())
-    top = _header_row(shapes[separator], name)
+    top = _header_row(shapes[separator], name, columns)
     header = shapes[separator][top]
     return separator, top, header, head[top].count(f"{separator} ") >= max(len(header) - 1, 1)
 
@@ -124,7 +127,7 @@ def _layout(path: Path, name: str, encoding: str) -> tuple[str, int, list[str], 
 def text_pieces(path: Path, name: str, columns: Collection[str] | None) -> Iterator[Table]:
     with _open(path) as stream:
         encoding = "utf-16" if stream.read(2) in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-    separator, top, header, spaced = _layout(path, name, encoding)
+    separator, top, header, spaced = _layout(path, name, columns, encoding)
     if spaced:  # typed by hand: Arrow does not allow a space before a quote
         with io.TextIOWrapper(_open(path), encoding, newline="") as text:
             cells = list(csv.reader(text, delimiter=separator, skipinitialspace=True))

@@ -17,11 +17,12 @@ HEAD_ROWS = 200  # enough to tell how a table is laid out and how it writes numb
 TEXT = pd.StringDtype("pyarrow", na_value=np.nan)
 
 # How a number looks under each decimal mark, with or without groups of thousands.
+_WHOLE = "(?:[0-9]+|[1-9][0-9]?[0-9]?(?:[{group} '’][0-9][0-9][0-9])+)"
 _NUMBER = {
-    mark: rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group} '’]\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d+)?"
+    mark: f"[+-]?(?:{_WHOLE.format(group=group)}(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][+-]?[0-9]+)?"
     for mark, group in (".,", ",.")
 }
-_GROUPED_BY_POINT = r"[+-]?[1-9]\d{0,2}\.\d{3}"
+_GROUPED_BY_POINT = "[+-]?[1-9][0-9]{0,2}[.][0-9]{3}"
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,7 @@ class Table:
 
     def _parse(self, column: str, whole: bool) -> NDArray[np.float64]:
         text = self.text(column)
-        points_may_group = self.separator == ";" or (whole and self.separator is not None)
+        points_may_group = whole or self.separator == ";"
         try:
             values = _floats(text)
             if not (points_may_group and text.str.fullmatch(_GROUPED_BY_POINT).any()):
@@ -109,7 +110,7 @@ class Table:
                     f"is ambiguous: '{seen}' may mark decimals or thousands. "
                     "Save the file without thousands separators, or with another number of decimals",
                 )
-        return _floats(text.str.replace(rf"[^\d{mark}eE+-]", "", regex=True).str.replace(",", "."))
+        return _floats(text.str.replace(f"[^0-9{mark}eE+-]", "", regex=True).str.replace(",", "."))
 
     def _decimal_mark(self) -> str | None:
         """The mark that other numbers of the table leave in no doubt."""

@@ -42,6 +42,7 @@ def city_map(city: City | StrPath) -> Figure:
     outlines, owner = _outlines(zones.geometry.to_numpy())
 
     def fill(axes: Axes, title: str, colours: Any) -> None:
+        colours[(zones.land_km2 == 0) & (zones.population == 0)] = 0  # open water is left clear
         edge_points = 0.4 if len(zones) < 1500 else 0
         axes.add_collection(
             PathCollection(
