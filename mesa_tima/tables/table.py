@@ -120,7 +120,7 @@ class Table:
 
 
 def _floats(text: pd.Series) -> NDArray[np.float64]:
-    return np.array(pa.array(text).cast(pa.float64()))
+    return np.require(pa.array(text).cast(pa.float64()).to_numpy(zero_copy_only=False), requirements="W")
 
 
 def column_key(column: object) -> str:
