@@ -1,0 +1,13 @@
+from .changes import plot_change_by_category as plot_change_by_category
+from .changes import plot_change_by_income as plot_change_by_income
+from .changes import plot_change_maps as plot_change_maps
+from .charts import plot_category_mix as plot_category_mix
+from .charts import plot_category_shares as plot_category_shares
+from .charts import plot_mobility_laws as plot_mobility_laws
+from .charts import plot_segregation as plot_segregation
+from .charts import plot_trip_distances as plot_trip_distances
+from .comparing import compare as compare
+from .maps import plot_density_maps as plot_density_maps
+from .moves import plot_moves as plot_moves
+from .reports import Report as Report
+from .reports import report as report

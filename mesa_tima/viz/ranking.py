@@ -1,0 +1,121 @@
+"""Scores over seeds: their table, the ranking, and who beats whom."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from mesa_tima.metrics.names import HEADLINE, LAWS
+
+TITLES = {
+    "trip_distance_kl": "Distance KL",
+    "od_flow_cpc_tract": "OD CPC",
+    "visitation_density_mse": "Density MSE",
+    "visits_per_location_ks": "Density KS",
+    "poi_proportion_kl": "POI proportion KL",
+    "category_mix_kl": "Category mix KL",
+    "stratified_od_cpc": "Stratified CPC",
+    "rank_frequency_rmse": "Rank–frequency RMSE",
+    "radius_of_gyration_kl": "Radius of gyration KL",
+    "returner_mae": "Returner MAE",
+    "resident_radius_of_gyration_median_km": "Median radius of gyration (km)",
+    "resident_returner_k_star": "Returners' k*",
+    "experienced_segregation": "Experienced segregation",
+    "income_rank_correlation": "Income rank correlation",
+    "home_stay_rate": "Share of visits in home zone",
+}
+FIT = (*HEADLINE, *LAWS)
+DESCRIPTIVE = tuple(name for name in TITLES if name not in FIT)
+HIGHER_IS_BETTER = ("od_flow_cpc_tract", "stratified_od_cpc")
+SIGNIFICANCE = 0.05
+
+
+def means(scores: pd.DataFrame) -> pd.DataFrame:
+    """A score that is undefined for one seed is undefined for the model."""
+    by_model = scores.groupby("model", sort=False)
+    return by_model.mean().where(by_model.count().eq(by_model.size(), axis=0))
+
+
+def errors(scores: pd.DataFrame) -> pd.DataFrame:
+    """The scores of fit, signed so that lower is better."""
+    return scores[list(FIT)] * [-1 if name in HIGHER_IS_BETTER else 1 for name in FIT]
+
+
+def rank_models(scores: pd.DataFrame) -> pd.DataFrame:
+    """Best first, by mean rank over the headline scores that every model has. Empty if there are none."""
+    mean, spread = means(scores), scores.groupby("model", sort=False).std()
+    ranks = errors(mean)[list(HEADLINE)].dropna(axis=1).rank()
+    mean_rank = ranks.mean(axis=1).dropna()
+    table = pd.DataFrame({"rank": mean_rank.rank(method="min").astype(int), "mean_rank": mean_rank})
+    for name in ranks:
+        table[name], table[f"{name}_sd"] = mean[name], spread[name]
+    return table.sort_values("mean_rank", kind="stable")
+
+
+def formatted(scores: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
+    """Text cells of "mean ± standard deviation", for those of the metrics that any model has."""
+    mean = means(scores)[list(names)].dropna(axis=1, how="all")
+    spread = scores.groupby("model", sort=False).std()
+
+    def cell(model: str, name: str) -> str:
+        value, sd, places = mean.at[model, name], spread.at[model, name], decimals(mean[name])
+        if np.isnan(value):
+            return "undefined"
+        # A small spread must not read as none.
+        is_small = 1e-9 < sd < 0.5 * 10**-places
+        plus = "" if np.isnan(sd) else f" ± <{10**-places:.{places}f}" if is_small else f" ± {sd:.{places}f}"
+        return f"{value:z.{places}f}{plus}"
+
+    return pd.DataFrame({name: [cell(model, name) for model in mean.index] for name in mean}, mean.index)
+
+
+def decimals(column: pd.Series) -> int:
+    if column.name in FIT and column.min() < 0.01:
+        return 4
+    return 2 if column.max() > 1.5 and column.name not in HEADLINE else 3
+
+
+def best_models(scores: pd.DataFrame) -> pd.DataFrame:
+    """True where a model has the best mean, of two or more."""
+    error = errors(means(scores))
+    return error.eq(error.min()) & (error.count() > 1)
+
+
+def verdict(scores: pd.DataFrame, model: str, rival: str) -> str:
+    """On which scores one model beats another, and on which it does not. Welch's test tells a gap from noise."""
+    from scipy.stats import ttest_ind_from_stats
+
+    ours, theirs = (errors(scores.loc[label]) for label in (model, rival))
+    gap = (ours.mean(skipna=False) - theirs.mean(skipna=False)).dropna()
+    has_spread = min(len(ours), len(theirs)) > 1
+    is_clear = gap != 0
+    if has_spread:
+        summaries = [
+            part
+            for side in (ours[gap.index], theirs[gap.index])
+            for part in (side.mean(), side.std(), len(side))
+        ]
+        with np.errstate(all="ignore"):
+            is_clear &= ttest_ind_from_stats(*summaries, equal_var=False).pvalue < SIGNIFICANCE
+    outcomes = {
+        f"{model} beats {rival} on {{}}.": is_clear & (gap < 0),
+        f"{model} is worse than {rival} on {{}}.": is_clear & (gap > 0),
+        f"{model} and {rival} cannot be told apart on {{}}.": ~is_clear,
+    }
+    sentences = [
+        text.replace("{}", listed(gap.index[which])) for text, which in outcomes.items() if which.any()
+    ]
+    if not (is_clear & (gap < 0)).any():
+        sentences.insert(0, f"{model} does not beat {rival} on any score.")
+    return " ".join(
+        sentences if has_spread else [*sentences, "With one seed, any of these gaps may be noise."]
+    )
+
+
+def listed(metrics: Iterable[str]) -> str:
+    """Their titles, as they stand in a sentence."""
+    *others, last = (
+        title if title[:2].isupper() else title[0].lower() + title[1:]
+        for title in map(TITLES.__getitem__, metrics)
+    )
+    return f"{', '.join(others)} and {last}" if others else last

@@ -1,0 +1,134 @@
+"""One look for every figure: a journal's full width, in colours and dashes that survive grey print."""
+
+import functools
+import io
+import itertools
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Protocol
+
+import matplotlib
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import NullFormatter, StrMethodFormatter
+
+from mesa_tima.metrics.observed import ObservedLike
+from mesa_tima.viz.reports import OBSERVED, Report, as_report
+
+WIDTH_INCHES = 7.2
+INK, MUTED, GRID = "#1c1f24", "#666b73", "#e4e6ea"
+CATEGORY_NAMES = {
+    "retail": "Retail and trade",
+    "other": "Other",
+    "education": "Education",
+    "health": "Health care",
+    "arts": "Arts and recreation",
+    "food": "Food and lodging",
+}
+RC = {
+    "font.size": 8,
+    "text.color": INK,
+    "text.parse_math": False,  # a "$" in a user's label is a dollar
+    "text.usetex": False,
+    "axes.titlesize": 8.5,
+    "axes.titlelocation": "left",
+    "axes.edgecolor": MUTED,
+    "axes.linewidth": 0.6,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "grid.color": GRID,
+    "grid.linewidth": 0.6,
+    "legend.frameon": False,
+    "lines.linewidth": 1.3,
+    **{f"{axis}tick.{size}.width": 0.5 for axis in "xy" for size in ("major", "minor")},
+    **{f"{axis}tick.labelsize": 7.5 for axis in "xy"},
+}
+_LINES: dict[str, dict[str, Any]] = {
+    OBSERVED: {"color": INK, "linestyle": "-", "linewidth": 2.2, "zorder": 2},
+    "TIMA": {"color": "#0072b2", "linestyle": "-", "linewidth": 1.7, "zorder": 4},
+    "TIMA, calibrated": {"color": "#56b4e9", "linestyle": "-", "linewidth": 1.3, "zorder": 5},
+    "d-EPR": {"color": "#d55e00", "linestyle": (0, (5, 1.5)), "zorder": 3},
+    "EPR": {"color": "#009e73", "linestyle": (0, (4, 1.2, 1, 1.2)), "zorder": 3},
+    "Social-EPR": {"color": "#cc79a7", "linestyle": (0, (2.5, 2.5)), "zorder": 3},
+    "Gravity": {"color": "#e69f00", "linestyle": (0, (1, 1.2)), "zorder": 3},
+}
+_OTHER_LINES = [
+    {"color": colour, "linestyle": dashes, "zorder": 3}
+    for colour, dashes in zip(
+        ("#0072b2", "#d55e00", "#009e73", "#7b52ab", "#cc79a7", "#e69f00", "#8c564b", "#56b4e9", "#7f7f7f"),
+        itertools.cycle(("-", "--", "-.", ":")),
+    )
+]
+
+
+class Picture(Figure):
+    """A figure that pyplot does not hold on to, and that a notebook shows all the same."""
+
+    def _repr_png_(self) -> bytes:
+        self.savefig(buffer := io.BytesIO(), format="png", dpi=120)
+        return buffer.getvalue()
+
+
+class Plot(Protocol):
+    def __call__(self, source: Any, observed: ObservedLike | None = None) -> Figure: ...
+
+
+def plot(draw: Callable[[Report], Figure]) -> Plot:
+    """Make a public figure: it takes whatever `report` takes, or a `Report`, and names its city."""
+
+    @functools.wraps(draw)
+    def public(source: Any, observed: ObservedLike | None = None) -> Figure:
+        report = as_report(source, observed)
+        with matplotlib.rc_context(RC):
+            figure = draw(report)
+            if report.city.synthetic:
+                figure.supxlabel(
+                    "Synthetic city: not a real place", x=0.995, ha="right", size=6.5, color=MUTED
+                )
+        return figure
+
+    del public.__wrapped__  # or help() would show the signature of `draw`
+    return public
+
+
+def new_figure(height_inches: float, width_inches: float = WIDTH_INCHES) -> Figure:
+    figure = Picture((width_inches, height_inches), dpi=200, layout="constrained")
+    figure.get_layout_engine().set(wspace=0.05, hspace=0.05)  # type: ignore[union-attr, call-arg]
+    return figure
+
+
+def line_styles(labels: Iterable[str]) -> dict[str, dict[str, Any]]:
+    """A model has the same line in every figure. Other labels get colours that are left."""
+    labels = list(labels)
+    taken = {_LINES[label]["color"] for label in labels if label in _LINES}
+    spare = itertools.cycle(line for line in _OTHER_LINES if line["color"] not in taken)
+    return {label: _LINES.get(label) or next(spare) for label in labels}
+
+
+def add_legend(figure: Figure, handles: Mapping[str, Artist], handlelength: float = 2.2) -> None:
+    """One legend above all panels, in as few rows as fit."""
+    for n_rows in range(1, len(handles) + 1):
+        legend = figure.legend(
+            handles.values(), handles, loc="outside upper center", ncols=math.ceil(len(handles) / n_rows),
+            columnspacing=1.2, handletextpad=0.5, handlelength=handlelength, fontsize=7.5,
+        )  # fmt: skip
+        if n_rows == len(handles) or legend.get_window_extent().width <= figure.bbox.width:
+            return
+        legend.remove()
+
+
+def add_line_legend(figure: Figure, styles: Mapping[str, dict[str, Any]]) -> None:
+    add_legend(figure, {label: Line2D([], [], **style) for label, style in styles.items()})
+
+
+def title_panels(panels: Sequence[Axes], titles: Iterable[str]) -> None:
+    for letter, axes, title in zip("abcdefgh", panels, titles, strict=False):
+        axes.set_title(f"{letter}  {title}", weight="bold")
+
+
+def plain_log_ticks(axis: Axis) -> None:
+    axis.set(major_formatter=StrMethodFormatter("{x:,g}"), minor_formatter=NullFormatter())
