@@ -1,0 +1,26 @@
+"""The live page, and its parts. Each part also works as a component of any SolaraViz."""
+
+from solara.server import settings as _settings
+
+from mesa_tima.viz.page.colours import Colouring, by_category, by_density, by_income
+from mesa_tima.viz.page.components import CityMap, LivePage, LivePlot, Panels, history
+from mesa_tima.viz.page.explorer import explorer
+from mesa_tima.viz.page.resident import ResidentCard
+
+# Solara's server reports its use to a third party unless told not to. It loads the page before it starts.
+_settings.telemetry.mixpanel_enable = False
+_settings.theme.show_banner = False  # it would cover a plot
+
+__all__ = [
+    "CityMap",
+    "Colouring",
+    "LivePage",
+    "LivePlot",
+    "Panels",
+    "ResidentCard",
+    "by_category",
+    "by_density",
+    "by_income",
+    "explorer",
+    "history",
+]
