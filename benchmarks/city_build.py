@@ -38,7 +38,14 @@ def measure(*arguments: object, repeats: int = 3) -> tuple[float, float]:
 
 
 def build(folder: Path, out: Path) -> tuple[float, float]:
-    files = ["--zones", folder / "zones.parquet", "--census", folder / "census.csv", "--pois", folder / "pois.csv"]
+    files = [
+        "--zones",
+        folder / "zones.parquet",
+        "--census",
+        folder / "census.csv",
+        "--pois",
+        folder / "pois.csv",
+    ]
     command = "import sys; from mesa_tima.cli import main; sys.exit(main())"
     return measure("-c", command, "city", "build", *files, "--out", out, "--overwrite")
 

@@ -11,7 +11,14 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from mesa_tima.city.census import Census, census_values, combine, read_census, summarise
-from mesa_tima.city.ids import BLOCK_GROUP_DIGITS, TRACT_DIGITS, in_united_states, match_ids, with_state_zero
+from mesa_tima.city.ids import (
+    BLOCK_GROUP_DIGITS,
+    TRACT_DIGITS,
+    among,
+    in_united_states,
+    match_ids,
+    with_state_zero,
+)
 from mesa_tima.city.places import place_in_zones, read_places
 from mesa_tima.city.shapes import read_shapes
 from mesa_tima.city.zones import NAME_COLUMNS, build_zones, longest_spelling, no_join, zone_ids
@@ -53,7 +60,7 @@ def build_city(
     census_ids = pd.concat([ids for _, ids in tables]).dropna().rename(tables[0][1].name)
     ids = longest_spelling(zone_ids(layer, census_ids), census_ids)
     values = _figures_of_zones(tables, ids, layer, notes)
-    counted = ids.isin(set(values.index)).to_numpy()
+    counted = among(ids, values.index.to_series()).to_numpy()
     if not counted.all():
         notes.append(
             f"Dropped {(~counted).sum():,} zones that are not in the census{_such_as(ids[~counted])}."
@@ -64,7 +71,7 @@ def build_city(
     centre = frame.latitude.median(), frame.longitude.median()
     frame["zone"] = with_state_zero(frame.zone, *centre)
     block_groups = (
-        in_united_states(*centre) and frame.zone.str.fullmatch(rf"\d{{{BLOCK_GROUP_DIGITS}}}").all()
+        in_united_states(*centre) and frame.zone.str.fullmatch(f"[0-9]{{{BLOCK_GROUP_DIGITS}}}").all()
     )
     frame["tract"] = frame.zone.str[:TRACT_DIGITS] if block_groups else frame.zone
     frame = _with_census(frame, figures, notes)
@@ -95,17 +102,17 @@ def _figures_of_zones(
     tables: list[tuple[Table, pd.Series]], ids: pd.Series, layer: Table, notes: list[str]
 ) -> pd.DataFrame:
     files = {}
-    known = set(ids.dropna())
     for table, given in tables:
         matched = match_ids(given, ids.dropna()).rename(given.name)
-        found = matched.isin(known).to_numpy()
+        # An Oklahoma tract reads like an Arizona block group without its zero: the exact id wins.
+        found = (among(matched, ids) & ((matched == given) | ~among(matched, given))).to_numpy()
         if not found.any():
             raise no_join(table.name, given, layer.name, ids)
         if not found.all():
             lost = matched[~found]
             notes.append(f"Dropped {len(lost):,} rows of {_short(table)} that match no zone{_such_as(lost)}.")
-            us_ids = lost[lost.str.fullmatch(rf"\d{{{TRACT_DIGITS},{BLOCK_GROUP_DIGITS}}}")]
-            if us_ids.str[:5].isin(set(ids[~ids.isin(set(matched))].str[:5])).any():
+            us_ids = lost[lost.str.fullmatch(f"[0-9]{{{TRACT_DIGITS},{BLOCK_GROUP_DIGITS}}}")]
+            if among(us_ids.str[:5], ids[~among(ids, matched)].str[:5]).any():
                 notes.append(
                     "Check the years: in one county there are both zones without figures and figures "
                     "without zones. US zones were redrawn in 2010 and in 2020."

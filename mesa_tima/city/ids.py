@@ -5,6 +5,8 @@ from decimal import Decimal
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from mesa_tima.tables import TEXT, Table
 
@@ -57,7 +59,12 @@ def plain_ids(table: Table, column: str) -> pd.Series:
     ids = whole_ids(table, column)
     if ids.str.fullmatch("[0-9]+").all():
         return ids
-    ids = ids.str.normalize("NFKC").str.replace("""^(?:[0-9]{5,7}US|'|=")?([0-9]+)(?:[.,]0|")?$""", r"\1", regex=True)
+    # A national file mixes tracts (140) and block groups (150) with areas whose codes could pass for theirs.
+    small = ids.str.match("1[45]00000US")
+    level = "1[45]00000US" if small.any() else "[0-9]{5,7}US"
+    ids = ids.str.normalize("NFKC").str.replace(
+        f"""^(?:{level}|'|=")?([0-9]+)(?:[.,]0|")?$""", r"\1", regex=True
+    )
     in_thousands = ids.str.fullmatch("[0-9]{1,3}(?:[., ][0-9]{3}){3}")
     return ids.mask(in_thousands, ids.str.replace("[., ]", "", regex=True))
 
@@ -70,14 +77,20 @@ def ids_from_parts(table: Table) -> pd.Series | None:
     return first.str.cat(others)
 
 
-def match_ids(ids: Iterable[Any], known: Iterable[str]) -> pd.Series:
+def among(ids: pd.Series, others: pd.Series) -> pd.Series:
+    """`ids.isin(others)`, which pandas does one Python string at a time."""
+    wanted = pa.array(others.dropna().astype(TEXT))
+    return pd.Series(pc.is_in(pa.array(ids.astype(TEXT)), wanted).to_numpy(zero_copy_only=False), ids.index)
+
+
+def match_ids(ids: Iterable[Any], known: pd.Series) -> pd.Series:
     """Each id as `known` spells it, leading zeros aside. An id that matches none is only tidied."""
     given = ids if isinstance(ids, pd.Series) else pd.Series(list(ids))
     codes, distinct = pd.factorize(given, use_na_sentinel=False)
     rows = pd.Series(codes).drop_duplicates().index.to_numpy() + 1
     tidy = plain_ids(Table("the table", pd.DataFrame({"id": distinct}), rows), "id")
-    spellings = pd.Series(pd.unique(pd.array(known, TEXT)))
-    if (strange := ~tidy.isin(set(spellings))).any():
+    spellings = known.drop_duplicates()
+    if (strange := ~among(tidy, spellings)).any():
         by_digits = spellings.set_axis(spellings.str.lstrip("0"))
         by_digits = by_digits[~by_digits.index.duplicated(keep=False)]
         tidy[strange] = tidy[strange].str.lstrip("0").map(by_digits).astype(TEXT).fillna(tidy[strange])

@@ -118,7 +118,9 @@ def _coordinates(table: Table, crs: Any) -> tuple[NDArray[np.float64], NDArray[n
         return latitude, longitude
     north, east = table.require(*LATITUDE), table.require(*LONGITUDE)
     latitude, longitude = table.numbers(north), table.numbers(east)
-    if ((np.abs(latitude) > 90) & (np.abs(latitude) <= 180) & (np.abs(longitude) <= 90)).sum() > len(table) / 2:
+    if ((np.abs(latitude) > 90) & (np.abs(latitude) <= 180) & (np.abs(longitude) <= 90)).sum() > len(
+        table
+    ) / 2:
         raise _swapped(table.name)
     advice = "in degrees. For projected coordinates, name the columns x and y, and give --crs or crs="
     table.refuse(north, np.abs(latitude) > 90, f"is not a latitude {advice}")
@@ -195,8 +197,8 @@ def place_in_zones(
         raise TimaError(
             f"No place of {name} lies inside the zones. The places are around latitude "
             f"{places.latitude.median():.3f}, longitude {places.longitude.median():.3f}, and the zones "
-            f"around {zones.latitude.median():.3f}, {zones.longitude.median():.3f}. Check the area, the signs and "
-            "the coordinate systems."
+            f"around {zones.latitude.median():.3f}, {zones.longitude.median():.3f}. "
+            "Check the area, the signs and the coordinate systems."
         )
     if not inside.all():
         notes.append(f"Dropped {(~inside).sum():,} places outside the zones.")

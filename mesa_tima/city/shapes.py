@@ -117,7 +117,9 @@ def _read_layer(path: Path, max_rows: int, columns: Collection[str] | None) -> p
             )
         layer = layers[0] if layers else None
         _check_size(str(path), pyogrio.read_info(_dataset(path), layer=layer)["features"], max_rows)
-        return pyogrio.read_dataframe(_dataset(path), layer=layer, max_features=max_rows + 1, on_invalid="fix")
+        return pyogrio.read_dataframe(
+            _dataset(path), layer=layer, max_features=max_rows + 1, on_invalid="fix"
+        )
     except TimaError:
         raise
     except _UNREADABLE as error:

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from mesa_tima.city.ids import ID_COLUMNS, ids_from_parts, match_ids, plain_ids
+from mesa_tima.city.ids import ID_COLUMNS, among, ids_from_parts, match_ids, plain_ids
 from mesa_tima.city.shapes import WGS84
 from mesa_tima.errors import TimaError
 from mesa_tima.tables import Table
@@ -33,7 +33,7 @@ def zone_ids(table: Table, census_ids: pd.Series) -> pd.Series:
 
 
 def _joins(ids: pd.Series, census_ids: pd.Series) -> bool:
-    return not set(ids.dropna().str.lstrip("0")).isdisjoint(census_ids.str.lstrip("0"))
+    return among(ids.str.lstrip("0"), census_ids.str.lstrip("0")).any()
 
 
 def no_join(name: str, ids: pd.Series, other_name: str, other_ids: pd.Series) -> TimaError:

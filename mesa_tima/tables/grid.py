@@ -36,7 +36,7 @@ def from_workbook(path: Path, name: str, columns: Collection[str] | None) -> Tab
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
-        with CalamineWorkbook.from_filelike(io.BytesIO(path.read_bytes())) as book:
+        with CalamineWorkbook.from_filelike(io.BytesIO(path.read_bytes()), load_merged_cells=False) as book:
             sheets = {title: book.get_sheet_by_name(title).to_python(False) for title in book.sheet_names}
     except CalamineError as error:
         raise TimaError(f"{name} cannot be read as a workbook: {error}") from None
@@ -108,7 +108,9 @@ def _open(path: Path) -> Any:
         return archive.open(members[0])
 
 
-def _layout(path: Path, name: str, columns: Collection[str] | None, encoding: str) -> tuple[str, int, list[str], bool]:
+def _layout(
+    path: Path, name: str, columns: Collection[str] | None, encoding: str
+) -> tuple[str, int, list[str], bool]:
     """The separator, the header's row and names, and whether a space follows each separator."""
     with io.TextIOWrapper(_open(path), encoding, newline="") as text:
         head = list(islice(iter(lambda: text.readline(BLOCK_BYTES), ""), HEAD_ROWS))

@@ -62,7 +62,7 @@ def read_table_batches(
     except TimaError:
         raise
     except (OSError, ValueError, csv.Error, zipfile.BadZipFile, pa.ArrowException) as error:
-        if isinstance(error, UnicodeError) or "invalid UTF8" in str(error):
+        if isinstance(error, UnicodeError) or "Invalid UTF8" in str(error):
             raise TimaError(
                 f"{name} is not in the UTF-8 encoding, and does not say which it is in. "
                 "Save it again as 'CSV UTF-8' or as an Excel workbook."

@@ -1,6 +1,7 @@
 """A city at a glance: four maps on which a wrong join shows as holes or noise."""
 
 import math
+import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -37,7 +38,7 @@ def city_map(city: City | StrPath) -> Figure:
     stretch = 1 / math.cos(math.radians((south + north) / 2))
     tallness = np.clip((north - south) * stretch / (east - west), 0.45, 1.3)
     figure = Figure((2 * PANEL_INCHES, 2 * PANEL_INCHES * tallness + 1.6), dpi=140, layout="constrained")
-    figure.suptitle(city.summary.splitlines()[0], parse_math=False, wrap=True)
+    figure.suptitle(textwrap.fill(city.summary.splitlines()[0], 120), parse_math=False)
     people, income, race, places = figure.subplots(2, 2).flat
     outlines, owner = _outlines(zones.geometry.to_numpy())
 
