@@ -19,7 +19,7 @@ import_smollm2() {
     local name weights="$cache/SmolLM2-$size-Instruct"
     name=$(echo "smollm2-$size" | tr '[:upper:]' '[:lower:]')
     OLLAMA_HOST=$host "$cache/ollama/bin/ollama" show "$name" >/dev/null 2>&1 && return
-    uv tool run --quiet --from huggingface_hub hf download "HuggingFaceTB/SmolLM2-$size-Instruct" \
+    uv tool run --quiet --from huggingface_hub hf download --quiet "HuggingFaceTB/SmolLM2-$size-Instruct" \
         config.json generation_config.json model.safetensors special_tokens_map.json tokenizer.json \
         tokenizer_config.json --local-dir "$weights" >/dev/null || return
     # One thread, because two spin against each other when the tests keep the cores busy.

@@ -101,7 +101,7 @@ def robustness(
     def metrics(priors: Priors | str) -> dict[str, float]:
         model = TIMA(city, priors, within=within, rng=0)
         model.run_model()
-        return evaluate(model, observed).to_dict()
+        return evaluate(model, observed).dropna().to_dict()
 
     # A mistake in the inputs should show before hours of inference, not after.
     models = [LLM(name, temperature=degree, seed=seed, **llm_options) for name, degree, _, seed in settings]
