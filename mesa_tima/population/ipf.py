@@ -28,7 +28,9 @@ def fit_shares(city: City) -> Floats:
     if margins.sex_industry is None:
         return sex_age[:, :, :, None, None] * race[:, None, None, :, None]
 
-    workers = _ratio(np.nan_to_num(margins.sex_industry), population)
+    is_given = ~np.isnan(margins.sex_industry).any(axis=(1, 2))
+    city_wide = _ratio(margins.sex_industry[is_given].sum(axis=0), population[is_given].sum(axis=0))
+    workers = np.where(is_given[:, None, None], _ratio(margins.sex_industry, population), city_wide)
     if margins.sex_age is None:
         workers = workers.sum(axis=1, keepdims=True)
         employed = np.minimum(workers.sum(axis=2, keepdims=True), 1)
