@@ -101,7 +101,7 @@ def _such_as(ids: pd.Series) -> str:
 def _figures_of_zones(
     tables: list[tuple[Table, pd.Series]], ids: pd.Series, layer: Table, notes: list[str]
 ) -> pd.DataFrame:
-    files = {}
+    files: dict[str, pd.DataFrame] = {}
     for table, given in tables:
         matched = match_ids(given, ids.dropna()).rename(given.name)
         # An Oklahoma tract reads like an Arizona block group without its zero: the exact id wins.
@@ -135,7 +135,7 @@ def _with_census(zones: gpd.GeoDataFrame, census: Census, notes: list[str]) -> g
     def dominant(counts: NDArray[np.float64] | None, axis: int | tuple[()], first_code: int = 0) -> Any:
         if counts is None:
             return np.full(len(zones), -1)
-        counts = counts.sum(axis=axis)
+        counts = np.nansum(counts, axis)
         return np.where(inhabited & counts.any(axis=1), counts.argmax(axis=1) + first_code, -1)
 
     codes = {

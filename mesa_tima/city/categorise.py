@@ -17,11 +17,17 @@ MAPPINGS = Path(__file__).with_name("categories")
 NO_DESTINATION = "none"
 
 NAICS = ("naics_code", "naics")
-OSM_KEYS = ("amenity", "shop", "healthcare", "tourism", "leisure", "office", "craft", "public_transport")
-OSM_KEYS += ("railway", "aeroway")
-WORDED = ("category", "taxonomy", "taxonomy.hierarchy", "taxonomy.primary", "basic_category", "categories")
-WORDED += ("categories.primary", "fsq_category_labels", "category_labels", "category_name", "venue_category")
-WORDED += ("venue_category_name", "main_category", "primary_category", "top_category", "fclass", "kind")
+OSM_KEYS = (
+    *("amenity", "shop", "healthcare", "tourism", "leisure", "office", "craft"),
+    *("public_transport", "railway", "aeroway"),
+)
+WORDED = (
+    "category",
+    *("taxonomy", "taxonomy.hierarchy", "taxonomy.primary", "basic_category"),  # Overture
+    *("categories", "categories.primary"),  # Overture's older releases
+    *("fsq_category_labels", "category_labels", "category_name", "venue_category", "venue_category_name"),
+    *("main_category", "primary_category", "top_category", "fclass", "kind"),
+)
 LABEL_COLUMNS = (*NAICS, *OSM_KEYS, *WORDED)
 _OSM = set(map(column_key, OSM_KEYS))
 _NAICS = set(map(column_key, NAICS))

@@ -1,6 +1,6 @@
 """Census tables: the ACS in each of its spellings, and a plain table for any country."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -136,7 +136,9 @@ def combine(files: dict[str, pd.DataFrame]) -> pd.DataFrame:
     return values
 
 
-def _add_up(values: pd.DataFrame, group: dict[str, tuple[str, ...]], name: str) -> NDArray[np.float64] | None:
+def _add_up(
+    values: pd.DataFrame, group: Mapping[str, tuple[str, ...]], name: str
+) -> NDArray[np.float64] | None:
     """The group's columns, from the plain table or the ACS. None if the census has nothing of it."""
     for spelling in ({column: (column,) for column in group}, group):
         needed = [cell for cells in spelling.values() for cell in cells]
@@ -179,18 +181,23 @@ def summarise(values: pd.DataFrame, name: str, notes: list[str]) -> Census:
     if not population.any():
         raise TimaError(f"{name} counts nobody in any of the zones.")
 
-    def margin(counts: NDArray[np.float64] | None, what: str, *shape: int) -> NDArray[np.float64] | None:
+    def margin(
+        counts: NDArray[np.float64] | None, what: str, *shape: int, gap: float = 0
+    ) -> NDArray[np.float64] | None:
         if counts is None:
             notes.append(
                 f"The census has no table of {what}: that is unknown, and priors are averaged over it."
             )
             return None
-        if (gaps := np.isnan(counts).any(axis=1)).any():
-            notes.append(f"{(gaps & (population > 0)).sum():,} inhabited zones lack figures of {what}.")
-        return np.where(gaps[:, None], 0.0, counts).reshape(-1, *shape)
+        gaps = np.isnan(counts).any(axis=1)
+        if lacking := (gaps & (population > 0)).sum():
+            notes.append(f"{lacking:,} inhabited zones lack figures of {what}.")
+        return np.where(gaps[:, None], gap, counts).reshape(-1, *shape)
 
     margins = Margins(
-        margin(sex_age, "sex and age", 2, 3), margin(race, "race", 3), margin(industry, "industry", 2, 13)
+        margin(sex_age, "sex and age", 2, 3),
+        margin(race, "race", 3),
+        margin(industry, "industry", 2, 13, gap=np.nan),  # no workers at all is a real figure
     )
     median_income = graduate_share = None
     if income is None:

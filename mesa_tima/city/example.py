@@ -127,7 +127,7 @@ def _cells(land: shapely.Geometry, rng: np.random.Generator) -> NDArray[np.objec
     )
 
 
-def _fitted(odds: Floats, row_totals: Floats, percent: ArrayLike) -> Floats:
+def _fitted(odds: Floats, row_totals: NDArray[np.number], percent: ArrayLike) -> Floats:
     """Counts with these odds that have the given row totals and city-wide shares."""
     for _ in range(50):
         odds = odds * np.asarray(percent) / odds.sum(axis=0)
@@ -136,7 +136,7 @@ def _fitted(odds: Floats, row_totals: Floats, percent: ArrayLike) -> Floats:
 
 
 def _whole(shares: ArrayLike, total: int) -> NDArray[np.int64]:
-    return np.diff(np.round(np.cumsum(shares) / np.sum(shares) * total), prepend=0).astype(np.int64)
+    return np.diff(np.round(np.cumsum(shares) / np.asarray(shares).sum() * total), prepend=0).astype(np.int64)
 
 
 def _census(points: Floats, rng: np.random.Generator) -> pd.DataFrame:

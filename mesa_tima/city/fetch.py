@@ -63,7 +63,9 @@ def fetch_city(places: Sequence[str], year: int, categories: Source | None) -> C
     with _step(f"the {year} five-year ACS"):
         if key:
             requested = [(table, county) for county in sorted(set(zones.GEOID.str[:5])) for table in TABLES]
-            census = [_api_table(*request, year, key, cache) for request in tqdm(requested, disable=None)]
+            census = [
+                _api_table(table, county, year, key, cache) for table, county in tqdm(requested, disable=None)
+            ]
         else:
             census = [_summary_file(table, year, cache) for table in TABLES]
     with _step("Overture's places"):

@@ -39,7 +39,10 @@ _last_unpickled: "deque[City]" = deque(maxlen=4)
 
 
 class Margins(NamedTuple):
-    """Census counts by zone, with axes in the order of `vocabulary`. None where the table is absent."""
+    """Census counts by zone, with axes in the order of `vocabulary`. None where the table is absent.
+
+    A zone without figures has zeros, but NaN in `sex_industry`, where zero means that nobody works.
+    """
 
     sex_age: NDArray[np.float64] | None
     race: NDArray[np.float64] | None
@@ -216,7 +219,7 @@ class City:
         """The rows of the TIMA paper's Table 2, by section. Shares are percentages, and NaN if unknown."""
 
         def shares(counts: Any, labels: Sequence[str], axes: tuple[int, ...] = (0,)) -> pd.Series:
-            totals = np.full(len(labels), np.nan) if counts is None else counts.sum(axis=axes)
+            totals = np.full(len(labels), np.nan) if counts is None else np.nansum(counts, axes)
             return pd.Series(100 * totals / (totals.sum() or np.nan), labels)
 
         sizes = {

@@ -20,8 +20,10 @@ from mesa_tima.errors import TimaError
 from mesa_tima.tables import TEXT, Source, Table, read_table
 from mesa_tima.vocabulary import CATEGORIES
 
-ID = ("poi_id", "placekey", "safegraph_place_id", "fsq_place_id", "fsq_id", "place_id", "venue_id")
-ID += ("osm_id", "osmid", "@id", "id")
+ID = (
+    *("poi_id", "placekey", "safegraph_place_id", "fsq_place_id", "fsq_id", "place_id", "venue_id"),
+    *("osm_id", "osmid", "@id", "id"),
+)
 OSM_ELEMENT = ("osm_type", "element", "element_type", "@type", "type")
 NAME = ("name", "location_name", "names", "names.primary", "venue_name")
 LATITUDE = ("latitude", "lat", "@lat")

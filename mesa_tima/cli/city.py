@@ -85,7 +85,7 @@ def _save(city: "City", arguments: argparse.Namespace) -> None:
 
 def _show(arguments: argparse.Namespace) -> None:
     from mesa_tima.city import as_city
-    from mesa_tima.viz.city_map import city_map
+    from mesa_tima.viz.city_map import plot_city
 
     city = as_city(arguments.city)
     # Inside the city's folder the map is ours to redraw; anywhere else it must not replace a file unasked.
@@ -101,5 +101,5 @@ def _show(arguments: argparse.Namespace) -> None:
             digits = 0 if row in ("population", "zones", "places") else 1
             print(f"  {row:<28}{'unknown' if math.isnan(value) else f'{value:,.{digits}f}':>12}")
     with atomic_output(out, overwrite) as draft:
-        city_map(city).savefig(draft)
+        plot_city(city).savefig(draft)
     print(f"\nThe map is {out}")

@@ -36,8 +36,11 @@ def from_workbook(path: Path, name: str, columns: Collection[str] | None) -> Tab
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
-        with CalamineWorkbook.from_filelike(io.BytesIO(path.read_bytes()), load_merged_cells=False) as book:
-            sheets = {title: book.get_sheet_by_name(title).to_python(False) for title in book.sheet_names}
+        with CalamineWorkbook.from_filelike(io.BytesIO(path.read_bytes())) as book:
+            sheets = {
+                title: book.get_sheet_by_name(title, load_merged_cells=False).to_python(skip_empty_area=False)
+                for title in book.sheet_names
+            }
     except CalamineError as error:
         raise TimaError(f"{name} cannot be read as a workbook: {error}") from None
     # A cover page or notes may stand beside the table, but a second table would be ambiguous.

@@ -7,6 +7,7 @@ from collections.abc import Collection, Generator, Iterator
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -19,7 +20,7 @@ from mesa_tima.outputs import StrPath
 from mesa_tima.tables.grid import from_rows, from_workbook, text_pieces, wanted_columns
 from mesa_tima.tables.table import Table
 
-Source = StrPath | pd.DataFrame
+Source: TypeAlias = StrPath | pd.DataFrame
 
 PARQUET = (".parquet", ".geoparquet", ".pq")
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")

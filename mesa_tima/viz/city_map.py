@@ -1,28 +1,23 @@
 """A city at a glance: four maps on which a wrong join shows as holes or noise."""
 
-import math
 import textwrap
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import shapely
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.collections import PathCollection
 from matplotlib.colors import LogNorm, to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
-from matplotlib.path import Path
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from mesa_tima.city import City, as_city
-from mesa_tima.geometry import EARTH_RADIUS_KM
 from mesa_tima.outputs import StrPath
+from mesa_tima.viz.basemap import BLANK, Basemap
 
-BLANK = "#e6e6e6"
 INCOME_COLOURS = ("#d9f0a3", "#5db96b", "#00562f")
 RACE_COLOURS = ("#56b4e9", "#e69f00", "#9467bd")
 CATEGORY_COLOURS = ("#0072b2", "#8c8c8c", "#e69f00", "#cc79a7", "#009e73", "#d55e00")
@@ -30,34 +25,19 @@ PANEL_INCHES = 5.5
 MAX_DOTS = 150_000
 
 
-def city_map(city: City | StrPath) -> Figure:
+def plot_city(city: City | StrPath) -> Figure:
     """Maps of population density, income level, largest racial group and places."""
     city = as_city(city)
     zones = city.zones
-    west, south, east, north = zones.total_bounds
-    stretch = 1 / math.cos(math.radians((south + north) / 2))
-    tallness = np.clip((north - south) * stretch / (east - west), 0.45, 1.3)
+    basemap = Basemap(city)
+    tallness = np.clip(basemap.tallness, 0.45, 1.3)
     figure = Figure((2 * PANEL_INCHES, 2 * PANEL_INCHES * tallness + 1.6), dpi=140, layout="constrained")
     figure.suptitle(textwrap.fill(city.summary.splitlines()[0], 120), parse_math=False)
     people, income, race, places = figure.subplots(2, 2).flat
-    outlines, owner = _outlines(zones.geometry.to_numpy())
 
     def fill(axes: Axes, title: str, colours: Any) -> None:
-        colours[(zones.land_km2 == 0) & (zones.population == 0)] = 0  # open water is left clear
-        edge_points = 0.4 if len(zones) < 1500 else 0
-        axes.add_collection(
-            PathCollection(
-                outlines,
-                facecolors=colours[owner],
-                edgecolors="white",
-                linewidths=edge_points,
-                antialiased=bool(edge_points),
-                rasterized=True,
-            ),
-            autolim=False,
-        )
-        axes.set(title=title, xlim=(west, east), ylim=(south, north), aspect=stretch)
-        axes.set_axis_off()
+        basemap.fill(axes, colours)
+        axes.set_title(title)
 
     def fill_classes(axes: Axes, title: str, classes: pd.Series, colours: Sequence[str]) -> None:
         fill(axes, title, to_rgba_array([*colours, BLANK])[classes.cat.codes])
@@ -75,7 +55,7 @@ def city_map(city: City | StrPath) -> Figure:
         minor_formatter=NullFormatter(),
     )
     bar.ax.tick_params(labelsize="small")
-    _scale_bar(people, (east - west) / stretch)
+    basemap.scale_bar(people)
     fill_classes(income, "Income level", zones.income, INCOME_COLOURS)
     fill_classes(race, "Largest racial group", zones.race, RACE_COLOURS)
 
@@ -90,28 +70,9 @@ def city_map(city: City | StrPath) -> Figure:
     return figure
 
 
-def _outlines(shapes: Any) -> tuple[list[Path], Any]:
-    """A path for each polygon, holes included, and the row of its zone."""
-    parts, owner = shapely.get_parts(shapely.orient_polygons(shapes), return_index=True)
-    is_polygon = shapely.get_type_id(parts) == shapely.GeometryType.POLYGON
-    _, points, (rings, polygons) = shapely.to_ragged_array(parts[is_polygon])
-    codes = np.full(len(points), Path.LINETO)
-    codes[rings[:-1]] = Path.MOVETO
-    cuts = rings[polygons[1:-1]]
-    return list(map(Path, np.split(points, cuts), np.split(codes, cuts))), owner[is_polygon]
-
-
 def _legend(axes: Axes, colours: dict[str, str]) -> None:
     handles = [Patch(color=colour, label=label) for label, colour in colours.items()]
     axes.legend(
         handles=handles, loc="upper center", bbox_to_anchor=(0.5, 0), ncols=6, frameon=False,
         fontsize="small", handlelength=1, handletextpad=0.4, columnspacing=1,
     )  # fmt: skip
-
-
-def _scale_bar(axes: Axes, width_degrees: float) -> None:
-    width_km = math.radians(width_degrees) * EARTH_RADIUS_KM
-    length_km = float(f"{width_km / 6:.1g}")
-    end = 0.02 + length_km / width_km
-    axes.plot([0.02, end], [0.95, 0.95], color="black", transform=axes.transAxes)
-    axes.text(0.02, 0.96, f"{length_km:g} km", size="small", va="bottom", transform=axes.transAxes)

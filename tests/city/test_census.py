@@ -107,6 +107,13 @@ def test_a_missing_income_takes_its_level_from_the_tract_or_the_nearest_zones():
     assert city.zones.income[0] == "high" and "1 from the nearest" in city.summary
 
 
+def test_a_zone_without_industry_figures_is_not_a_zone_without_workers():
+    city = town(census=[acs().filter(regex="GEOID|^B"), acs().filter(regex="GEOID|^C")[1:]])
+    assert np.isnan(city.margins.sex_industry).all(axis=(1, 2)).tolist() == [True, False, False, False]
+    assert pd.isna(city.zones.industry[0]) and city.describe()["industry"].sum() == pytest.approx(100)
+    assert "1 inhabited zones lack figures of industry" in city.summary
+
+
 def test_ids_get_back_the_zero_that_both_files_lost():
     numbers = [int(zone) for zone in IDS]
     assert town(zones=zones(numbers), census=census(id=numbers)).fingerprint == town().fingerprint

@@ -8,7 +8,7 @@ from matplotlib.colors import to_hex
 
 import mesa_tima as mt
 from mesa_tima.cli import main
-from mesa_tima.viz.city_map import BLANK, INCOME_COLOURS, city_map
+from mesa_tima.viz.city_map import BLANK, INCOME_COLOURS, plot_city
 
 
 def build_command(folder):
@@ -56,7 +56,7 @@ def test_nothing_is_left_or_replaced_by_a_failure(tmp_path, capsys):
 
 def test_the_map_paints_each_zone_by_its_level():
     city = town(census=census(median_income=[90, 10, 50, None]), name="$\\nonsense$")
-    figure = city_map(city)
+    figure = plot_city(city)
     canvas = FigureCanvasAgg(figure)
     canvas.draw()
     pixels = np.asarray(canvas.buffer_rgba())[::-1] / 255
