@@ -112,9 +112,9 @@ class TIMA(Equations):
 def p_value(model, equations_at, is_open_at=lambda step: True):
     """How likely so poor a fit is, if every move followed the equations. 0 for an impossible move.
 
-    Four views must all agree: how often each place is chosen; where each choice falls in its own
-    distribution when outcomes are ordered by distance, and by probability; and the log distance of new
-    places, which is the sharpest test of the exponent.
+    These views must all agree: how often each place is chosen; where each choice falls in its own
+    distribution when outcomes are ordered by distance, and by probability; and three traits of new places:
+    log distance, which is the sharpest test of the exponent, and likeness in income and race, of affinity.
     """
     equations_at = equations_at if callable(equations_at) else (lambda step, same=equations_at: same)
     first = equations_at(1)
@@ -125,7 +125,11 @@ def p_value(model, equations_at, is_open_at=lambda step: True):
     counts = np.zeros((n_people, n_places + 1))
     counts[:, -1] = first.return_home
     position, expected, variance, quantiles = first.home, 0, 0, ([], [])
-    log_km_excess_and_variance = np.zeros(2)
+    trait_sums = np.zeros((3, 2))
+    is_alike = [
+        np.pad(first.people[name].to_numpy()[:, None] == first.at_place[name].to_numpy(), ((0, 0), (0, 1)))
+        for name in ("income", "race")
+    ]
     for step, outcome in enumerate(chosen.T, 1):
         is_open = np.broadcast_to(is_open_at(step), n_places)
         chance, is_stuck = equations_at(step).distribution(position, counts, is_open)
@@ -140,10 +144,11 @@ def p_value(model, equations_at, is_open_at=lambda step: True):
             found.append(below + rng.random(n_people) * tied)
         expected, variance = expected + chance.sum(axis=0), variance + (chance * (1 - chance)).sum(axis=0)
         is_new = np.pad(counts[:, :-1] == 0, ((0, 0), (0, 1)))
-        if_new, log_km = normalised(chance * is_new), np.log(np.maximum(km, 0.01))
-        log_km -= (if_new * log_km).sum(axis=1, keepdims=True)
-        moments = log_km[everyone, outcome], (if_new * log_km**2).sum(axis=1)
-        log_km_excess_and_variance += np.array(moments) @ is_new[everyone, outcome]
+        if_new = normalised(chance * is_new)
+        for sums, trait in zip(trait_sums, (np.log(np.maximum(km, 0.01)), *is_alike), strict=True):
+            trait = trait - (if_new * trait).sum(axis=1, keepdims=True)
+            excess_and_variance = trait[everyone, outcome], (if_new * trait**2).sum(axis=1)
+            sums += np.array(excess_and_variance) @ is_new[everyone, outcome]
         counts[everyone, outcome] += ~is_stuck
         position = np.where(outcome < n_places, outcome, first.home)
 
@@ -151,7 +156,5 @@ def p_value(model, equations_at, is_open_at=lambda step: True):
     if (is_common := variance > 10).any():
         excess = (np.bincount(chosen.ravel(), minlength=n_places + 1) - expected)[is_common]
         p_values.append(stats.chi2.sf((excess**2 / variance[is_common]).sum(), is_common.sum()))
-    log_km_excess, log_km_variance = log_km_excess_and_variance
-    if log_km_variance > 10:
-        p_values.append(stats.chi2.sf(log_km_excess**2 / log_km_variance, 1))
+    p_values += [stats.chi2.sf(excess**2 / spread, 1) for excess, spread in trait_sums if spread > 10]
     return min(p_values)

@@ -10,7 +10,7 @@ from toy_city import SIDE, SOUTH, WEST, clustered, finished, toy_city
 
 import mesa_tima as mt
 
-SIZE = {"residents_per_zone": 150, "n_steps": 30, "rng": 7}
+SIZE = {"residents_per_zone": 200, "n_steps": 30, "rng": 7}
 ROUTINE, PANDEMIC = (mt.Priors.load(name).table for name in ("routine", "pandemic"))
 MODELS = {
     "tima": (mt.TIMA, lambda model: eq.TIMA(model, ROUTINE)),
