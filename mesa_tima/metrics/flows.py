@@ -9,7 +9,7 @@ from scipy import sparse
 from mesa_tima.geometry import haversine_km
 from mesa_tima.metrics.areas import Level, Rows, area_of_zone, area_table, labelled, neighbours, rows_of
 from mesa_tima.metrics.measures import Floats, ratio
-from mesa_tima.metrics.trips import MAX_DISTANCE_KM, keep_rows
+from mesa_tima.metrics.trips import MAX_DISTANCE_KM, Tally, keep_rows
 from mesa_tima.vocabulary import LEVELS, PERSONA
 
 if TYPE_CHECKING:
@@ -28,7 +28,11 @@ def ends(flows: pd.DataFrame, city: "City", level: Level | None = None) -> tuple
     given = _level(flows)
     origin, destination = (rows_of(flows[end], area_table(city, given).index) for end in ENDS[given])
     weight = flows["weight"].to_numpy(np.float64)
-    known = (origin >= 0) & (flows["poi_id"].notna().to_numpy() if "poi_id" in flows else True)
+    known = (
+        (origin >= 0)
+        & (destination >= 0)
+        & (flows["poi_id"].notna().to_numpy() if "poi_id" in flows else True)
+    )
     if not known.all():
         origin, destination, weight = origin[known], destination[known], weight[known]
     if level and level != given:
@@ -46,8 +50,9 @@ def _matrix(flows: pd.DataFrame, city: "City", level: Level) -> sparse.csr_array
 
 def flow_table(flows: pd.DataFrame, city: "City", level: Level = "tract") -> pd.DataFrame:
     """Weight summed by `home_tract` and `tract`, or by `home_zone` and `zone`."""
-    pairs = _matrix(flows, city, level).tocoo()
-    return as_flows(pairs.row, pairs.col, pairs.data, city, level)
+    origin, destination, weight = ends(flows, city, level)
+    pairs = Tally(origin, origin, destination, weight, weight).by_home(len(area_table(city, level)))
+    return as_flows(pairs.home, pairs.place, pairs.weight, city, level)
 
 
 def as_flows(origin: Rows, destination: Rows, weight: Floats, city: "City", level: Level) -> pd.DataFrame:

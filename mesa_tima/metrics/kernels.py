@@ -39,8 +39,8 @@ def tally(group: Any, item: Any, count: Any, weight: Any, n_items: int) -> Any:
 def gyrate(
     starts: Any, place: Any, count: Any, xyz_km: Any, min_places: int, radius_km: Any, by_rank: Any
 ) -> None:
-    """Fill each person's `radius_km`, and add up `by_rank[k]`: visit shares, their number, returners."""
-    n_ranks = len(by_rank)
+    """Fill each person's `radius_km`, and add to `Laws.by_rank`."""
+    n_ranks = by_rank.shape[1]
     top = np.empty(n_ranks + 1, np.int64)
     square_km2 = np.empty(n_ranks, np.float64)
     for person in range(len(radius_km)):
@@ -54,30 +54,31 @@ def gyrate(
             top[rank] = row
             n_top += n_top < n_ranks
 
-        # First the top places in turn, then all places. Offsets from one of them keep zero exact.
+        # The top places in turn, then all if there are more. Offsets from one of them keep zero exact.
         origin = place[top[0]]
         total = variance = 0.0
-        for ranked in (True, False):
+        for again in range(1 + (end - start > n_top)):
             total = x = y = z = squares = 0.0
-            for i in range(n_top if ranked else end - start):
-                row = top[i] if ranked else start + i
+            for i in range(end - start if again else n_top):
+                row = start + i if again else top[i]
                 dx = xyz_km[place[row], 0] - xyz_km[origin, 0]
                 dy = xyz_km[place[row], 1] - xyz_km[origin, 1]
                 dz = xyz_km[place[row], 2] - xyz_km[origin, 2]
                 n = count[row]
                 total, x, y, z = total + n, x + n * dx, y + n * dy, z + n * dz
                 squares += n * (dx * dx + dy * dy + dz * dz)
-                variance = (squares - (x * x + y * y + z * z) / total) / total
-                if ranked:
+                variance = (squares * total - (x * x + y * y + z * z)) / (total * total)
+                if not again:
                     square_km2[i] = variance
 
         radius_km[person] = np.sqrt(variance) if variance > 0 else 0.0
-        for rank in range(n_ranks):
-            if rank < n_top and end - start >= min_places:
-                by_rank[rank, 0] += count[top[rank]] / total
-                by_rank[rank, 1] += 1
-            if variance > 0 and (rank >= n_top or 4 * square_km2[rank] > variance):
-                by_rank[rank, 2] += 1
+        if end - start >= min_places:
+            for rank in range(n_top):
+                by_rank[0, rank] += count[top[rank]] / total
+                by_rank[1, rank] += 1
+        if variance > 0:
+            for rank in range(n_ranks):
+                by_rank[2, rank] += (rank >= n_top) | (4 * square_km2[rank] > variance)
 
 
 @_compiled

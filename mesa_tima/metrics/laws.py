@@ -6,9 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from mesa_tima.geometry import EARTH_RADIUS_KM
 from mesa_tima.metrics.measures import EPSILON, Floats, kl_divergence
-from mesa_tima.metrics.trips import Tally
+from mesa_tima.metrics.trips import Tally, cartesian_km, plain
 
 RANKS = pd.RangeIndex(1, 51, name="k")
 MIN_PLACES = 5
@@ -20,7 +19,7 @@ class Laws:
     """The laws' curves for a set of people, or of home zones that stand for people."""
 
     radius_km: Floats  # each one's radius of gyration
-    by_rank: Floats  # [k, 3]: the sum of the k-th places' visit shares, their number, and the k-returners
+    by_rank: Floats  # [3, k]: the sum of the k-th places' visit shares, their number, and the k-returners
 
     @classmethod
     def pooled(cls, parts: Sequence["Laws"]) -> "Laws":
@@ -29,13 +28,13 @@ class Laws:
     @property
     def rank_frequency(self) -> pd.Series:
         """F(k): the mean share of visits that go to the k-th place, among those with 5 places or more."""
-        shares = self.by_rank[:, 0] / np.maximum(self.by_rank[:, 1], 1)
+        shares = self.by_rank[0] / np.maximum(self.by_rank[1], 1)
         return pd.Series(shares if shares.any() else np.nan, RANKS, name="rank_frequency")
 
     @property
     def returner_share(self) -> pd.Series:
         """Q(k): the share of people whose top k places span more than half their radius of gyration."""
-        return pd.Series(self.by_rank[:, 2] / (len(self.radius_km) or np.nan), RANKS, name="returner_share")
+        return pd.Series(self.by_rank[2] / (len(self.radius_km) or np.nan), RANKS, name="returner_share")
 
     @property
     def radius_histogram(self) -> pd.Series:
@@ -44,20 +43,15 @@ class Laws:
         return pd.Series(counts, pd.Index(RADIUS_EDGES_KM[:-1], name="radius_km"), name="people")
 
 
-def cartesian_km(places: pd.DataFrame) -> Floats:
-    phi, lam = np.radians(places[["latitude", "longitude"]].to_numpy(np.float64).T)
-    return EARTH_RADIUS_KM * np.stack([np.cos(phi) * np.cos(lam), np.cos(phi) * np.sin(lam), np.sin(phi)], 1)
-
-
 def laws_of(tally: Tally, xyz_km: Floats) -> Laws:
     """The laws of a summed tally. Of two places with the same count, the earlier row ranks higher."""
     from mesa_tima.metrics.kernels import gyrate
 
     is_first = np.append(True, tally.person[1:] != tally.person[:-1])[: len(tally.person)]
     starts = np.append(np.flatnonzero(is_first), len(is_first))
-    laws = Laws(np.empty(len(starts) - 1), np.zeros((len(RANKS), 3)))
-    place, count = np.require(tally.place, np.int32, "CW"), np.require(tally.count, np.float64, "CW")
-    gyrate(starts, place, count, np.require(xyz_km, None, "CW"), MIN_PLACES, laws.radius_km, laws.by_rank)
+    laws = Laws(np.empty(len(starts) - 1), np.zeros((3, len(RANKS))))
+    place, count = plain(tally.place, np.int32), plain(tally.count, np.float64)
+    gyrate(starts, place, count, plain(xyz_km, np.float64), MIN_PLACES, laws.radius_km, laws.by_rank)
     return laws
 
 

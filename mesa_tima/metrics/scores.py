@@ -21,10 +21,10 @@ from mesa_tima.metrics.names import METRICS
 from mesa_tima.metrics.observed import ObservedLike, Records, as_observed
 from mesa_tima.metrics.observed.individuals import read_individuals
 from mesa_tima.metrics.observed.records import Mask
-from mesa_tima.metrics.profile import Profile, observed_profile, profile_of
+from mesa_tima.metrics.profile import Profile, ProfileBuilder, observed_profile
 from mesa_tima.metrics.reasons import why_absent
 from mesa_tima.metrics.segregation import mean_segregation
-from mesa_tima.metrics.trips import MAX_DISTANCE_KM, N_DISTANCE_BINS, Tally, as_trips, place_ids
+from mesa_tima.metrics.trips import MAX_DISTANCE_KM, N_DISTANCE_BINS, Places, Tally
 from mesa_tima.outputs import StrPath
 
 
@@ -55,14 +55,15 @@ def comparison(
     city, tallies, places, homes, notes = _simulated(run, city)
     if observed is None:
         records = real = None
-        simulated = profile_of(tallies, places, city, _city_edges_km(city))
+        simulated = ProfileBuilder(city, places, _city_edges_km(city)).build(tallies)
     else:
         records = as_observed(observed, city)
         shared = records.homes & homes
         notes += records.notes + _home_notes(records, homes)
         real = observed_profile(records, city, shared)
         edges_km = real.distances.index.to_numpy() if shared.any() else _city_edges_km(city)
-        simulated = profile_of(tallies, places, city, edges_km, records, shared if shared.any() else None)
+        builder = ProfileBuilder(city, places, edges_km, records, shared if shared.any() else None)
+        simulated = builder.build(tallies)
 
     values = _describe(simulated)
     if records and real:
@@ -80,15 +81,14 @@ def comparison(
 def trip_table(run: Any, city: City | StrPath | None = None) -> pd.DataFrame:
     """Visits summed by home zone and place, with `distance_km` from home. Takes what `evaluate` takes."""
     city, tallies, places, _, _ = _simulated(run, city)
-    ids = place_ids(places)
-    return pd.concat(
-        [as_trips(t.by_home(len(places)), places, ids, city) for t in tallies], ignore_index=True
-    )
+    trips = pd.concat([places.trips(tally.by_home(len(places))) for tally in tallies], ignore_index=True)
+    place = trips["poi_id"].array.codes
+    return trips.assign(**{axis: places.table[axis].to_numpy()[place] for axis in ("latitude", "longitude")})
 
 
 def _simulated(
     run: Any, city: City | StrPath | None
-) -> tuple[City, Iterable[Tally], pd.DataFrame, Mask, list[str]]:
+) -> tuple[City, Iterable[Tally], Places, Mask, list[str]]:
     is_path = isinstance(run, str | os.PathLike)
     if is_path and (city is None or (Path(run) / "run.json").exists()):
         from mesa_tima.runs import Run
@@ -106,12 +106,18 @@ def _simulated(
         raise TimaError(f"This run is of {run.city.name}, which differs from the city given. Leave city out.")
     homes = np.zeros(len(run.city.zones), bool)
     homes[rows_of(run.population["home_zone"], area_table(run.city).index)] = True
-    return run.city, (_tally(visits, run.city) for visits in run.visit_batches()), run.city.pois, homes, []
+    return (
+        run.city,
+        (_tally(visits, run.city) for visits in run.visit_batches()),
+        Places.of(run.city),
+        homes,
+        [],
+    )
 
 
 def _tally(visits: pd.DataFrame, city: City) -> Tally:
     home = rows_of(visits["home_zone"], area_table(city).index)
-    place = rows_of(visits["poi_id"], city.cached("place ids", lambda: place_ids(city.pois)).categories)
+    place = rows_of(visits["poi_id"], Places.of(city).ids.categories)
     rows = Tally(
         visits["resident"].to_numpy(), home, place, np.ones(len(visits)), visits["weight"].to_numpy()
     )
@@ -162,7 +168,7 @@ def _fit(simulated: Profile, real: Profile, records: Records) -> dict[str, float
         "visitation_density_mse": visitation_density_mse(visits, real_visits),
         "visits_per_location_ks": visits_per_location_ks(visits, real_visits),
     }
-    if real.category_mix is not None:
+    if simulated.category_mix is not None and real.category_mix is not None:
         values["category_mix_kl"] = kl_divergence(simulated.category_mix, real.category_mix)
         values["poi_proportion_kl"] = poi_proportion_kl(
             simulated.category_share_density, real.category_share_density

@@ -25,10 +25,18 @@ class Encounters:
         self.pieces: list[sparse.csr_array] = []
 
     def add(self, home: Rows, place: Rows, weight: Floats) -> None:
-        position = self.position[home]
-        keep = (position >= 0) & (place >= 0) & (weight > 0)
-        pairs = weight[keep].astype(np.float32), (place[keep].astype(np.int32), position[keep])
-        self.pieces.append(sparse.csr_array(pairs, shape=(self.n_places, len(self.by_income))))
+        position = self.position.take(home)
+        starts = np.flatnonzero(np.diff(position, prepend=-2)).astype(np.int32)
+        entries = weight.astype(np.float32), place.astype(np.int32), np.append(starts, np.int32(len(home)))
+        runs = sparse.csr_array(entries, shape=(len(starts), self.n_places))
+        # Transposing the runs of one home, in order of income, leaves each place's visitors sorted.
+        order = position[starts].argsort()[(position[starts] < 0).sum() :]
+        by_place = runs[order].tocsc()
+        entries = by_place.data, position[starts[order]].take(by_place.indices), by_place.indptr
+        piece = sparse.csr_array(entries, shape=(self.n_places, len(self.by_income)))
+        piece.sum_duplicates()
+        piece.eliminate_zeros()
+        self.pieces.append(piece)
 
     def by_zone(self) -> pd.DataFrame:
         from mesa_tima.metrics.kernels import add_exposure
@@ -63,6 +71,7 @@ def segregation_by_zone(trips: pd.DataFrame, incomes: pd.Series) -> pd.DataFrame
     `trips` has `home_zone`, `poi_id` and `weight`. `incomes` is indexed by zone; zones without one are left
     out, as visitors too.
     """
+    trips = trips.dropna(subset="poi_id")
     place, ids = pd.factorize(trips["poi_id"])
     encounters = Encounters(incomes, len(ids))
     encounters.add(rows_of(trips["home_zone"], incomes.index), place, trips["weight"].to_numpy())

@@ -11,19 +11,16 @@ from mesa_tima.metrics.areas import Level, area_of_zone, area_table
 from mesa_tima.metrics.flows import as_flows, between_tracts, flow_table
 from mesa_tima.metrics.observed.matching import ZoneMatcher, amounts, dropped
 from mesa_tima.metrics.observed.records import Records
+from mesa_tima.metrics.trips import Places
 from mesa_tima.tables import Source, read_table_batches
 
-ORIGIN = ("origin", "geoid_o", "home_zone", "home_tract", "home_cbg", "h_geocode", "origin_id", "origin_zone")
-ORIGIN += ("origin_tract", "origin_geoid", "origin_cbg", "from", "source", "o")
-DESTINATION = ("destination", "geoid_d", "zone", "tract", "poi_cbg", "w_geocode", "destination_id", "dest")
-DESTINATION += (
-    "destination_zone",
-    "destination_tract",
-    "destination_geoid",
-    "destination_cbg",
-    "to",
-    "target",
-    "d",
+ORIGIN = (
+    *("origin", "geoid_o", "home_zone", "home_tract", "home_cbg", "h_geocode", "origin_id", "origin_zone"),
+    *("origin_tract", "origin_geoid", "origin_cbg", "from", "source", "o"),
+)
+DESTINATION = (
+    *("destination", "geoid_d", "zone", "tract", "poi_cbg", "w_geocode", "destination_id", "dest"),
+    *("destination_zone", "destination_tract", "destination_geoid", "destination_cbg", "to", "target", "d"),
 )
 FLOW = ("flow", "pop_flows", "flows", "weight", "count", "trips", "visits", "visitor_flows", "s000", "value")
 
@@ -65,4 +62,6 @@ def read_flows(
     if len(flows) < len(kept):
         notes.append(f"Summed {len(kept):,} rows into {len(flows):,} pairs of {level}s.")
     flows = between_tracts(flows, city, same_tract)
-    return Records("flows", name, homes, notes, city.pois, flows=flows, level=level, same_tract=same_tract)
+    return Records(
+        "flows", name, homes, notes, Places.of(city), flows=flows, level=level, same_tract=same_tract
+    )

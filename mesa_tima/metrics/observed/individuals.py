@@ -57,7 +57,7 @@ def read_individuals(sources: Sequence[Source], name: str, city: City, min_match
     if home_column:
         home = _stated_homes(people, home_column, city, name, min_match)
     else:
-        home = _likeliest_homes(person, np.where(at_home, place, -1)[spot], places, len(people))
+        home = _likeliest_homes(person, np.where(at_home, place, -1)[spot], places.table, len(people))
     population = np.append(city.zones["population"], 0)
     if table.find("weight"):
         weight = amounts(table, "weight")

@@ -12,10 +12,19 @@ from mesa_tima.city.places import LATITUDE, LONGITUDE, zone_rows
 from mesa_tima.errors import TimaError
 from mesa_tima.geometry import haversine_km
 from mesa_tima.metrics.areas import Rows, area_of_zone, area_table, labelled
+from mesa_tima.metrics.trips import Places
 from mesa_tima.tables import TEXT, Table
 from mesa_tima.vocabulary import CATEGORIES
 
-PLACE_ID = ("poi_id", "placekey", "safegraph_place_id", "id_store", "venue_id", "place_id", "venue")
+PLACE_ID: tuple[str, ...] = (
+    "poi_id",
+    "placekey",
+    "safegraph_place_id",
+    "id_store",
+    "venue_id",
+    "place_id",
+    "venue",
+)
 PLACE_ID += ("location_id", "fsq_place_id")
 PLACE_COLUMNS = (*PLACE_ID, *LATITUDE, *LONGITUDE, *LABEL_COLUMNS)
 SAME_PLACE_KM = 0.5
@@ -104,7 +113,7 @@ class PlaceMatcher:
 
     def __init__(self, city: City) -> None:
         self.city = city
-        self.ids = pd.Index(city.pois["poi_id"])
+        self.ids = Places.of(city).ids.categories
         self.added: list[pd.DataFrame] = []
         self.n_places = len(city.pois)
         self.row_of_added: dict[str, int] = {}
@@ -154,8 +163,10 @@ class PlaceMatcher:
         self.added.append(places[inside])
 
     @property
-    def places(self) -> pd.DataFrame:
-        return pd.concat([self.city.pois, *self.added], ignore_index=True) if self.added else self.city.pois
+    def places(self) -> Places:
+        if self.n_places == len(self.city.pois):
+            return Places.of(self.city)
+        return Places(pd.concat([self.city.pois, *self.added], ignore_index=True), self.city)
 
     def check(self, name: str, n_found: int, unknown: list[str], min_match: float) -> None:
         """Refuse a file that has mostly unknown places, unless it also has most of the city's."""

@@ -86,7 +86,9 @@ class Panel:
         if sources and not np.any(list(self.weeks.values())):
             raise TimaError(f"No inhabited zone has devices in {self.name} at min_coverage {min_coverage:g}.")
         # Counts are kept in terms of one week's panel, so they stay whole where the panel is steady.
-        self.reference = np.max(list(self.weeks.values()), axis=0) if sources else (population > 0) * 1.0
+        self.reference: Floats = (
+            np.max(list(self.weeks.values()), axis=0) if sources else np.sign(population) * 1.0
+        )
         self.people_per_device = (
             population / np.maximum(self.reference, 1e-300) if sources else self.reference
         )

@@ -1,7 +1,7 @@
 """Mobility data once it has been matched with a city."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from mesa_tima.metrics.areas import Level
-from mesa_tima.metrics.trips import Tally
+from mesa_tima.metrics.trips import Places, Tally
 
 Kind = Literal["flows", "patterns", "check-ins"]
 Mask = NDArray[np.bool_]
@@ -23,7 +23,7 @@ class Records:
     name: str
     homes: Mask  # [zone]: whether its residents are in the data
     notes: list[str]
-    places: pd.DataFrame
+    places: Places
     tallies: Iterable[Tally] = ()
     all_homes_known: bool = True
     flows: pd.DataFrame | None = None
@@ -33,6 +33,13 @@ class Records:
     source: Any = None
     fingerprint: str = ""
     profiles: dict[bytes, Any] = field(default_factory=dict)
+
+    def without(self, homes: Mask) -> "Records":
+        """The data of everyone but those zones' residents."""
+        tallies = self.tallies
+        if not self.all_homes_known:
+            tallies = [tally.take(~np.append(homes, False)[tally.home]) for tally in tallies]
+        return replace(self, homes=self.homes & ~homes, tallies=tallies, source=None, profiles={})
 
     def __repr__(self) -> str:
         return f"<{self.kind} of {self.name}, from {self.homes.sum():,} home zones>"

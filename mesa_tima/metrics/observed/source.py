@@ -21,7 +21,7 @@ from mesa_tima.outputs import StrPath
 from mesa_tima.tables import Source, column_key, table_columns
 
 Sources = Source | Sequence[Source]
-_KINDS = {
+_KINDS: dict[str, list[tuple[str, ...]]] = {
     "patterns": [(VISITORS,)],
     "panel": [(DEVICES,)],
     "check-ins": [PERSON, (*PLACE_ID, "latitude", "lat")],
@@ -95,7 +95,11 @@ def as_observed(observed: ObservedLike, city: City | StrPath) -> Records:
     """Observed data matched with a city. A file is read once in a process, and again if it changes."""
     city = as_city(city)
     if isinstance(observed, Records):
-        return observed if observed.fingerprint == city.fingerprint else as_observed(observed.source, city)
+        if observed.fingerprint == city.fingerprint:
+            return observed
+        if observed.source is None:
+            raise TimaError(f"This part of {observed.name} was chosen for another city than {city.name}.")
+        return as_observed(observed.source, city)
     source = observed if isinstance(observed, Observed) else Observed(observed)
     with _reading:
         slot = _slot(city.fingerprint, source._version())
