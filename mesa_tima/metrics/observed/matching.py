@@ -122,13 +122,16 @@ class PlaceMatcher:
         """Each row's position in `places`; or OUTSIDE the zones; or UNKNOWN, with no coordinates."""
         latitude, longitude = _coordinates(table)
         rows, name = np.full(len(table), -1), pd.Series(np.nan, table.frame.index, TEXT)
+        in_wider_city = np.zeros(len(table), bool)
         for column in filter(None, map(table.find, PLACE_ID)):
             ids = whole_ids(table, column)
+            if self.city.whole is not self.city:
+                in_wider_city |= Places.of(self.city.whole).ids.categories.get_indexer(ids) >= 0
             rows, name = np.where(rows < 0, self.ids.get_indexer(ids), rows), name.fillna(ids)
         # Two files that both number their places from 1 do not mean the same places.
         known = self.city.pois[["latitude", "longitude"]].to_numpy()[rows].T
         rows[haversine_km(latitude, longitude, *known) > SAME_PLACE_KM] = -1
-        rows[(rows < 0) & np.isnan(latitude + longitude)] = self.UNKNOWN
+        rows[(rows < 0) & ~in_wider_city & np.isnan(latitude + longitude)] = self.UNKNOWN
 
         west, south, east, north = self.city.cached("bounds", lambda: self.city.zones.total_bounds)
         in_box = (south <= latitude) & (latitude <= north) & (west <= longitude) & (longitude <= east)
@@ -203,4 +206,4 @@ def amounts(table: Table, column: str, whole: bool = False) -> np.ndarray:
 
 
 def dropped(counts: dict[str, int], what: str) -> list[str]:
-    return [f"Left out {count:,} {what} {reason}." for reason, count in counts.items() if count]
+    return [f"Left out {what} {reason}: {count:,}." for reason, count in counts.items() if count]

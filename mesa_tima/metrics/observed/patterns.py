@@ -152,7 +152,7 @@ def read_patterns(
                 if isinstance(week, str):
                     before = seen.setdefault(week, set())
                     again = [row in before for row in place[rows].tolist()]
-                    fresh[rows] = ~(pd.Series(place[rows]).duplicated() | again)
+                    fresh[rows] = ~(pd.Series(place[rows]).duplicated().to_numpy() | again)
                     before.update(place[rows].tolist())
             rows_out["that repeat a place and week"] += int((~fresh).sum())
 
@@ -195,7 +195,7 @@ def _by_week(table: Table, file: int) -> Iterator[tuple[str | int, Rows]]:
     swapped = pd.to_datetime(
         days.mask(days.str.match(r"\d{4}")), format="mixed", dayfirst=True, errors="coerce"
     )
-    dates = dates.mask((dates.dt.weekday != 0) & (swapped.dt.weekday == 0), swapped)
+    dates = dates.mask((dates.dt.day_of_week != 0) & (swapped.dt.day_of_week == 0), swapped)
     week, names = pd.factorize(dates.dt.strftime("%Y-%m-%d"))
     for i, name in enumerate(names):
         yield name, np.flatnonzero(week[codes] == i)
