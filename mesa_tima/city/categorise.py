@@ -68,7 +68,10 @@ def _decide(labels: dict[str, str], mappings: list[dict[str, str]]) -> tuple[str
     given = {column: label.strip() for column, label in labels.items() if label.strip() not in ("", "no")}
     if _key(given.get("category", "")) in CATEGORIES:
         given = {"category": given["category"]}  # the user has decided already
-    shown = {column: f"{column}={label}" if column in _OSM else label for column, label in given.items()}
+    shown = {
+        column: f"{column}={label}" if column in _OSM or label.isdigit() else label
+        for column, label in given.items()
+    }
     for mapping in mappings:
         found = {column: _look_up(column, label, mapping) for column, label in given.items()}
         found = {column: category for column, category in found.items() if category}

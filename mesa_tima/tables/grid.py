@@ -28,7 +28,7 @@ _COMMENT = r"#[^,;\t|]"  # a bare # is the name of a column
 def wanted_columns(header: Sequence[Any], columns: Collection[str] | None) -> list[int]:
     keys = [column_key(name) for name in header]
     wanted = set(keys if columns is None else map(column_key, columns)) - {""}
-    # With no column in common, the whole header is kept, so that the error can list it.
+    # With no column in common all are kept, so that the table still has its rows.
     return [i for i, key in enumerate(keys) if key in wanted] or [i for i, key in enumerate(keys) if key]
 
 
@@ -89,7 +89,7 @@ def from_rows(
     kept = wanted_columns(header, columns)
     frame = pd.DataFrame({i: pd.array([_cell_text(row[i]) for row in body.values()], TEXT) for i in kept})
     frame = frame.mask(frame == "").set_axis([header[i] for i in kept], axis=1)
-    return Table(name, frame, np.array(list(body), np.int64), separator)
+    return Table(name, frame, np.array(list(body), np.int64), separator, header)
 
 
 def _ragged(name: str, row: int, found: int, expected: int) -> TimaError:
@@ -157,7 +157,7 @@ def text_pieces(path: Path, name: str, columns: Collection[str] | None) -> Itera
         table = pa.Table.from_batches(batches, pa.schema(map(schema.field, kept)))
         table = table.cast(pa.schema((column, pa.large_string()) for column in table.column_names))
         frame = table.to_pandas(types_mapper=lambda _: TEXT).set_axis([header[i] for i in kept], axis=1)
-        return Table(name, frame, row_numbers(np.arange(done - len(frame), done)), separator)
+        return Table(name, frame, row_numbers(np.arange(done - len(frame), done)), separator, header)
 
     kept = wanted_columns(header, columns)
     schema = pa.schema((str(i), pa.large_binary()) for i in range(len(header)))

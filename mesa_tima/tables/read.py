@@ -22,6 +22,7 @@ from mesa_tima.tables.table import Table
 
 Source: TypeAlias = StrPath | pd.DataFrame
 
+BATCH_ROWS = 250_000
 PARQUET = (".parquet", ".geoparquet", ".pq")
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
@@ -46,7 +47,7 @@ def table_columns(source: Source) -> list[str]:
 
 
 def read_table_batches(
-    source: Source, columns: Collection[str] | None = None, batch_rows: int = 250_000
+    source: Source, columns: Collection[str] | None = None, batch_rows: int = BATCH_ROWS
 ) -> Generator[Table, None, None]:
     """Yield a table in pieces of at most `batch_rows` rows: always one, even if it is empty."""
     name = "the table" if isinstance(source, pd.DataFrame) else str(source)
@@ -86,7 +87,8 @@ def _pieces(source: Source, name: str, columns: Collection[str] | None) -> Itera
     if isinstance(source, pd.DataFrame):
         named = [level for level in source.index.names if level and level not in source.columns]
         frame = source.reset_index(named) if named else source
-        yield Table(name, frame.iloc[:, wanted_columns(frame.columns, columns)], np.arange(1, len(frame) + 1))
+        kept = frame.iloc[:, wanted_columns(frame.columns, columns)]
+        yield Table(name, kept, np.arange(1, len(frame) + 1), header=list(frame))
         return
     path = Path(source).expanduser()
     suffix = path.suffix.lower()
@@ -111,10 +113,12 @@ def _parquet_pieces(path: Path, name: str, columns: Collection[str] | None) -> I
         with pq.ParquetFile(part) as file:
             header = file.schema_arrow.names
             kept = [header[i] for i in wanted_columns(header, columns)]
-            for batch in (
-                file.iter_batches(250_000, columns=kept) if file.metadata.num_rows else [file.read(kept)]
-            ):
-                yield Table(name, batch.to_pandas(ignore_metadata=True), done + 1 + np.arange(len(batch)))
+            batches = (
+                file.iter_batches(BATCH_ROWS, columns=kept) if file.metadata.num_rows else [file.read(kept)]
+            )
+            for batch in batches:
+                rows = done + 1 + np.arange(len(batch))
+                yield Table(name, batch.to_pandas(ignore_metadata=True), rows, header=header)
                 done += len(batch)
 
 

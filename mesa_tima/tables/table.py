@@ -1,6 +1,7 @@
 """A table that was read: its columns as text or numbers, and errors that name the cell."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -33,6 +34,7 @@ class Table:
     frame: pd.DataFrame
     rows: NDArray[np.int64]  # as a spreadsheet numbers them
     separator: str | None = None
+    header: Sequence[Any] = ()  # every column of the file, read or not
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -45,7 +47,8 @@ class Table:
     def require(self, *aliases: str) -> str:
         if (column := self.find(*aliases)) is None:
             others = f" (or {', '.join(aliases[1:])})" if aliases[1:] else ""
-            found = ", ".join(self.frame.columns[:12]) + (", …" if self.frame.shape[1] > 12 else "")
+            names = [str(name) for name in self.header or self.frame.columns if name]
+            found = ", ".join(names[:12]) + (", …" if names[12:] else "")
             raise TimaError(f"{self.name} has no column {aliases[0]}{others}. Found: {found or 'none'}.")
         return column
 

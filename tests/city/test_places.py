@@ -131,7 +131,7 @@ def test_nodes_and_ways_may_share_a_number():
     [
         (places().rename(columns={"latitude": "longitude", "longitude": "latitude"}), "swapped"),
         (places().assign(longitude=118.3), "No place of the places table lies inside the zones"),
-        (places().drop(columns="latitude"), "no column latitude"),
+        (places().rename(columns={"latitude": "North"}), "no column latitude .* Found: North, longitude"),
         (places().drop(columns="naics_code"), "no column that tells what each place is"),
         (places().assign(latitude=[34, 34, 1e6, 34]), "column latitude, row 3: '1000000' is not a latitude"),
         (places().rename(columns={"latitude": "y"}).assign(x=6e6), "Give it with --crs"),
