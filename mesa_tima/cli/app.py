@@ -1,6 +1,7 @@
 """`mesa-tima app`: watch a model run in the browser."""
 
 import argparse
+import warnings
 
 from mesa_tima.cli import Commands
 
@@ -21,7 +22,8 @@ def _app(arguments: argparse.Namespace) -> None:
     from mesa_tima.city import as_city
 
     city = as_city(arguments.city).within(arguments.within or "")
-
+    # Solara finds fault with Mesa 3.3's own code, which no user can mend.
+    warnings.filterwarnings("ignore", ".*ComponentsView: `use_state`")
     from mesa_tima.viz.page import explorer
     from mesa_tima.viz.page.server import serve
 

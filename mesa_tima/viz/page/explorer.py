@@ -80,7 +80,7 @@ def _select(label: str, values: Iterable[str]) -> dict[str, Any]:
 
 
 def explorer(city: City | StrPath = "example", priors: Iterable[Priors | StrPath] = ()) -> Any:
-    """The page, for `solara run` or a notebook. `priors` are offered first, before the shipped ones."""
+    """The page, for `solara run`. `priors` are offered first, before the shipped ones."""
     city = as_city(city)
     offered: dict[str, Priors] = {}
     for table in map(as_priors, dict.fromkeys([*priors, *SHIPPED])):

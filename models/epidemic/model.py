@@ -1,0 +1,96 @@
+"""An SIR epidemic that spreads at places, with a lockdown that its own course triggers."""
+
+import argparse
+
+import mesa
+import numpy as np
+import pandas as pd
+from agents import HealthOfficer
+
+import mesa_tima as mt
+
+FIRST_CASES_SHARE = 0.001
+
+
+class Epidemic(mesa.Model):
+    """A resident stands for many people, so each holds the shares of them that are in each state.
+
+    `transmission` and `recovery` are rates per step. A `lockdown_threshold` of 1 means no lockdown.
+    """
+
+    def __init__(
+        self,
+        city="example",
+        transmission=0.3,
+        recovery=0.08,
+        first_cases="everywhere",
+        lockdown_threshold=0.05,
+        lockdown_steps=40,
+        stay_home_share=0.6,
+        residents_per_zone=10,
+        n_steps=200,
+        rng=0,
+    ):
+        super().__init__(rng=rng)
+        self.transmission, self.recovery = transmission, recovery
+        self.mobility = mt.TIMA(city, residents_per_zone=residents_per_zone, n_steps=n_steps, rng=rng)
+        self.officer = HealthOfficer(self, lockdown_threshold, lockdown_steps, stay_home_share)
+
+        population, zones = self.mobility.population, self.mobility.city.zones
+        self.weight = population["weight"].to_numpy()
+        seeded_zones = {
+            "everywhere": zones["zone"],
+            "one zone": [zones["zone"][zones["population"].idxmax()]],
+        }
+        is_seeded = population["home_zone"].isin(seeded_zones[first_cases]).to_numpy()
+        self.infectious = is_seeded * min(FIRST_CASES_SHARE / self.share(is_seeded), 1.0)
+        self.susceptible = 1 - self.infectious
+        self.datacollector = mesa.DataCollector(
+            {
+                "susceptible": lambda model: model.share(model.susceptible),
+                "infectious": lambda model: model.share(model.infectious),
+                "recovered": lambda model: 1 - model.share(model.susceptible + model.infectious),
+                "at_home": lambda model: model.share(model.mobility.place_rows < 0),
+                "in_lockdown": lambda model: model.officer.in_lockdown,
+            }
+        )
+
+    def share(self, values):
+        """The mean over all of the city's people."""
+        return float(np.average(values, weights=self.weight))
+
+    def infectious_nearby(self):
+        """The weighted infectious share at each resident's place. Nobody is infected at home."""
+        return self.mobility.exposure(self.infectious)
+
+    def step(self):
+        self.agents.do("step")
+        self.mobility.step()
+        infected = self.susceptible * -np.expm1(-self.transmission * self.infectious_nearby())
+        self.susceptible = self.susceptible - infected
+        self.infectious = self.infectious * np.exp(-self.recovery) + infected
+        self.running = self.mobility.running
+        self.datacollector.collect(self)
+
+    def outcome(self):
+        course = self.datacollector.get_model_vars_dataframe()
+        return {
+            "lockdown step": self.officer.start_step,
+            "peak step": course["infectious"].argmax() + 1,
+            "peak, %": 100 * course["infectious"].max(),
+            "ever infected, %": 100 * (1 - course["susceptible"].iloc[-1]),
+        }
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("city", nargs="?", default="example")
+    parser.add_argument("--residents-per-zone", type=int, default=10)
+    parser.add_argument("--first-cases", choices=["everywhere", "one zone"], default="everywhere")
+    settings = vars(parser.parse_args())
+    outcomes = {}
+    for name, policy in {"no lockdown": {"lockdown_threshold": 1}, "lockdown": {}}.items():
+        epidemic = Epidemic(**settings, **policy)
+        epidemic.run_model()
+        outcomes[name] = epidemic.outcome()
+    print(pd.DataFrame(outcomes).to_string(float_format="{:.3g}".format, na_rep="none"))

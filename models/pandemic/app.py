@@ -1,0 +1,32 @@
+import sys
+
+from mesa.visualization import Slider
+from model import Counterfactual
+
+from mesa_tima.viz.page import CityMap, LivePage, LivePlot, Panels, by_category, history
+
+model_params = {
+    "city": sys.argv[-1] if "--" in sys.argv else "example",
+    "routine_steps": Slider("Routine steps first", 0, 0, 50),
+    "residents_per_zone": Slider("Residents a zone", 10, 1, 100),
+    "rng": Slider("Seed", 0, 0, 100),
+}
+PLOTS = {
+    "step_distance_km": "Step length, km",
+    "home_share": "At home",
+    "retail_share": "Visits that are to shops",
+    "food_share": "Visits that are for food",
+}
+
+
+def view(study):
+    with Panels(320):
+        for name, world in study.worlds.items():
+            CityMap(world, by_category, title=name.capitalize(), height="540px")
+    with Panels(220):
+        for column, title in PLOTS.items():
+            lines = {name: history(world, column) for name, world in study.worlds.items()}
+            LivePlot(title, lines, is_share=column.endswith("_share"))
+
+
+page = LivePage(Counterfactual, model_params, view, "The pandemic counterfactual")

@@ -1,0 +1,126 @@
+"""The studies in models/: as scripts, as pages and as models."""
+
+import ast
+import runpy
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from live_page import SOLARA, browser, pictures, press, served, step_to, tab, wait_for_step  # noqa: F401
+
+import mesa_tima as mt
+
+STUDIES = Path(__file__).parents[1] / "models"
+N_MAPS = {"five_models": 5, "pandemic": 2, "epidemic": 1}
+
+
+@pytest.fixture
+def load(monkeypatch):
+    def names_in(study, run_name=None):
+        monkeypatch.syspath_prepend(STUDIES / study)
+        monkeypatch.setattr(sys, "argv", ["model.py"])
+        return runpy.run_path(str(STUDIES / study / "model.py"), run_name=run_name)
+
+    return names_in
+
+
+def finished(model):
+    model.run_model()
+    return model
+
+
+@pytest.mark.parametrize(
+    ("study", "row", "n_figures"),
+    [("five_models", "home_stay_rate", 5), ("pandemic", "km travelled", 3), ("epidemic", "peak, %", 2)],
+)
+def test_the_script_prints_its_table(study, row, n_figures, load, capsys):
+    load(study, "__main__")
+    [line] = [line for line in capsys.readouterr().out.splitlines() if line.startswith(row)]
+    figures = np.array(line.removeprefix(row).split(), float)
+    assert len(figures) == n_figures and np.isfinite(figures).all() and figures[0] != figures[1]
+
+
+@pytest.mark.parametrize("study", N_MAPS)
+def test_the_page_steps_and_resets(study, browser):  # noqa: F811
+    with served(*SOLARA, STUDIES / study / "app.py") as url, tab(browser, url) as page:
+        wait_for_step(page, 0)
+        at_home = pictures(page)
+        step_to(page, 1, 2)
+        assert len(set(pictures(page)) - set(at_home)) == N_MAPS[study]
+        assert "L" in page.locator(".tima-plot path").first.get_attribute("d")
+        press(page, "Reset")
+        wait_for_step(page, 0)
+        assert pictures(page) == at_home
+
+
+def test_studies_use_public_names_only():
+    assert {app.parent.name for app in STUDIES.glob("*/app.py")} == N_MAPS.keys()
+    for file in STUDIES.glob("*/*.py"):
+        for node in ast.walk(ast.parse(file.read_text("utf-8"))):
+            if isinstance(node, ast.Attribute) and ast.unparse(node.value) not in ("self", "super()"):
+                assert node.attr != "movement" and not node.attr.startswith("_"), file
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("mesa_tima"):
+                assert node.module == "mesa_tima.viz.page", file
+
+
+def test_the_pandemic_world_parts_from_the_routine_one_at_the_given_step(load):
+    study = finished(load("pandemic")["Counterfactual"](routine_steps=5))
+    routine, pandemic = (world.visits for world in study.worlds.values())
+    assert routine.step[routine.poi_id.cat.codes != pandemic.poi_id.cat.codes].min() == 6
+    week = study.changes()[["routine", "pandemic"]]
+    assert week.filter(regex="visits|home", axis=0).sum().tolist() == pytest.approx([50, 50])
+
+
+def test_without_routine_steps_the_pandemic_world_is_a_plain_pandemic_run(load, example):
+    study = finished(load("pandemic")["Counterfactual"](rng=3))
+    plain = finished(mt.TIMA(example, "pandemic", rng=3))
+    pd.testing.assert_frame_equal(study.worlds["pandemic"].visits, plain.visits)
+
+
+def test_infection_follows_the_weighted_share_at_each_place(load):
+    epidemic = load("epidemic")["Epidemic"](transmission=0.5, residents_per_zone=30)
+    infectious = epidemic.infectious = np.random.default_rng(0).random(len(epidemic.weight)) / 20
+    epidemic.susceptible = 1 - infectious
+    epidemic.step()
+    visits = epidemic.mobility.visits.assign(cases=lambda table: table.weight * infectious)
+    at_place = visits.groupby("poi_id", observed=True)[["cases", "weight"]].transform("sum")
+    share = (at_place.cases / at_place.weight).fillna(0)
+    assert (share == 0).any() and (abs(share - infectious)[share > 0] > 0.01).any()
+    assert epidemic.susceptible == pytest.approx((1 - infectious) * np.exp(-0.5 * share))
+
+
+def test_the_lockdown_is_triggered_enforced_and_lifted(load):
+    Epidemic = load("epidemic")["Epidemic"]
+    locked, free = finished(Epidemic()), finished(Epidemic(lockdown_threshold=1))
+    course, visits = locked.datacollector.get_model_vars_dataframe(), locked.mobility.visits
+    start = locked.officer.start_step
+    assert start == (course.infectious > 0.05).idxmax() + 2  # rows count from 0, and it acts a step later
+    steps_open = set(visits.step[visits.category.isin(["arts", "food", "education"])])
+    assert set(range(1, 201)) - steps_open == set(range(start, start + 40))
+    assert course.at_home[course.in_lockdown].min() > 0.55 > course.at_home[~course.in_lockdown].max()
+    assert locked.outcome()["peak, %"] < 0.75 * free.outcome()["peak, %"]
+
+
+@pytest.mark.parametrize("lockdown_threshold", [0.05, 1])
+def test_the_epidemic_agrees_at_10_and_100_residents_a_zone(load, lockdown_threshold):
+    Epidemic = load("epidemic")["Epidemic"]
+
+    class HeadCount(Epidemic):
+        """The usual mistake: every infectious resident at the place adds to the risk."""
+
+        def infectious_nearby(self):
+            place = self.mobility.place_rows + 1
+            return np.bincount(place, self.infectious)[place] * (place > 0)
+
+    def largest_gap(model_class):
+        few, many = (
+            finished(model_class(residents_per_zone=n, lockdown_threshold=lockdown_threshold, rng=n))
+            for n in (10, 100)
+        )
+        few, many = (each.datacollector.get_model_vars_dataframe() for each in (few, many))
+        return (few - many.astype(float))[["susceptible", "infectious"]].abs().max(axis=None)
+
+    assert largest_gap(Epidemic) < 0.05
+    assert largest_gap(HeadCount) > 0.2
