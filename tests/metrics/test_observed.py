@@ -108,10 +108,13 @@ def test_patterns_may_bring_their_own_places(model, patterns, panel):
     assert scores.attrs["absent"]["poi_proportion_kl"] == "the observed places have no categories"
 
 
-def test_cells_may_be_parsed_already(model, patterns):
+def test_cells_may_be_parsed_wrapped_or_blank(model, patterns):
     few = patterns[:300]
     parsed = few.assign(visitor_home_cbgs=few.visitor_home_cbgs.map(json.loads))
     assert_same(mt.evaluate(model, parsed), mt.evaluate(model, few))
+    wrapped = few.assign(visitor_home_cbgs=few.visitor_home_cbgs.map(json.dumps))
+    blank = patterns[300:304].assign(visitor_home_cbgs=["NA", "null", "", "{}"])
+    assert_same(mt.evaluate(model, pd.concat([wrapped, blank])), mt.evaluate(model, few))
 
 
 @pytest.mark.parametrize(

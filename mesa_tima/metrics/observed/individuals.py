@@ -41,7 +41,9 @@ def read_individuals(sources: Sequence[Source], name: str, city: City, min_match
     person, people = distinct(table, filter(None, [who, home_column]))
     people.refuse(who, people.text(who).isna(), "is not a person's id")
 
-    spot, spots = distinct(table, filter(None, map(table.find, (*PLACE_ID, *LATITUDE, *LONGITUDE, "action"))))
+    spot, spots = distinct(
+        table, filter(None, map(table.find, (*PLACE_ID, *LATITUDE, *LONGITUDE, "action", *WORDED)))
+    )
     matcher = PlaceMatcher(city)
     place = matcher.look_up(spots)
     at_home = _at_home(spots)

@@ -35,6 +35,9 @@ PANEL_ZONE = ("census_block_group", "cbg", "geoid", "zone")
 _N_BLOCKS = 32
 _ANY_PLACE = 2**31 - 2
 _PARSE_BYTES = 16 << 20
+# NULL for a broken cell. The object may be wrapped in a JSON string, as after two exports.
+_AS_MAP = """try_cast(try_cast(
+    if(starts_with(cell, '"'), try_cast(cell as json) ->> '$', cell) as json) as map(varchar, double))"""
 
 
 @dataclass
@@ -66,11 +69,14 @@ class Panel:
     def __init__(self, sources: Sequence[Source], city: City, min_coverage: float, min_match: float) -> None:
         population = city.zones["population"].to_numpy()
         self.weeks: dict[str | int, Floats] = {}
-        self.n_files = len(sources)
+        self.n_files, self.n_rows_outside = len(sources), 0
         for i, source in enumerate(sources):
             matcher, weeks = ZoneMatcher(city), dict[str | int, Floats]()
             for table in read_table_batches(source, (*PANEL_ZONE, DEVICES, WEEK)):
-                zone, _ = matcher.column(table, table.require(*PANEL_ZONE))
+                column = table.require(*PANEL_ZONE)
+                table.refuse(column, table.frame[column].isna(), "is not a zone id")
+                zone, _ = matcher.column(table, column)
+                self.n_rows_outside += int((zone < 0).sum())
                 inside = table.take(zone >= 0)
                 devices = amounts(inside, inside.require(DEVICES), whole=True)
                 for week, rows in _by_week(inside, i):
@@ -167,11 +173,14 @@ def read_patterns(
             if pairs:
                 visitors.add(*map(np.concatenate, zip(*pairs, strict=True)))
 
+    if not found and not rows_out.total():
+        raise TimaError(f"{name} has no rows.")
     places.check(name, len(found), sorted(unknown), min_match)
     zones.check(name, min_match, visitors_from_afar=True)
     visitors.per_week /= np.maximum(np.count_nonzero(list(scales.values()), axis=0), 1)
     homes = np.concatenate([np.diff(block.indptr) > 0 for block in visitors.blocks])
     notes = dropped(rows_out, "rows") + dropped(counts_out, "visitor counts")
+    notes += dropped({"of zones outside the city": panel.n_rows_outside}, "panel rows")
     if not homes.any():
         raise TimaError(f"{name} has no visitor from a valid zone of {city.name}. {' '.join(notes)}".strip())
     if len(scales) > 1:
@@ -213,12 +222,14 @@ def _entries(table: Table, zones: ZoneMatcher) -> Iterator[tuple[Rows, Rows, Flo
             is_map, parsed[is_map].map(lambda cell: pd.Series(cell, dtype=object).dropna().to_json())
         )
         table = Table(table.name, text.to_frame(), table.rows)
-    cells = table.text(column).fillna("{}")
+    cells = table.text(column)
+    cells = cells.mask(cells.str.fullmatch("na|null|nan", case=False)).fillna("{}")
     cuts = np.flatnonzero(np.diff(cells.str.len().cumsum() // _PARSE_BYTES, prepend=-1))
     with duckdb.connect() as database:
+        database.execute("set enable_progress_bar = false")  # it would print among a command's results
         for start, end in itertools.pairwise([*cuts, len(cells)]):
             relation = database.from_arrow(pa.table({"cell": pa.array(cells[start:end])}))
-            query = relation.select("try_cast(try_cast(cell as json) as map(varchar, double))")
+            query = relation.select(_AS_MAP)
             maps = pa.table(query).column(0).combine_chunks()
             row = start + np.repeat(np.arange(end - start), np.diff(maps.offsets))
             count = maps.items.to_numpy(zero_copy_only=False)
