@@ -21,6 +21,5 @@ def _demo(arguments: argparse.Namespace) -> None:
     from mesa_tima.viz.comparing import compare
 
     publish(compare(City.example(), residents_per_zone=30), arguments)
-    print(
-        'Next: watch it live with `mesa-tima app`, or get a real city with `mesa-tima city fetch "Orlando, FL" --out orlando`.'
-    )
+    print("\nWatch the residents move:  mesa-tima app")
+    print('Get a real US city:        mesa-tima city fetch "Orlando, FL" --out orlando')

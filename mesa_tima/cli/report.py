@@ -37,4 +37,4 @@ def _report(arguments: argparse.Namespace) -> None:
 def publish(report: "Report", arguments: argparse.Namespace) -> None:
     print(f"{report}\n", flush=True)
     page = report.save(arguments.out, arguments.overwrite)
-    print(f"The report is {page}. Open it in a browser: {page.resolve().as_uri()}")
+    print(f"Wrote {page}. Open it in a browser:\n  {page.resolve().as_uri()}")

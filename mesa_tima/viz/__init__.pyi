@@ -6,6 +6,7 @@ from .charts import plot_category_shares as plot_category_shares
 from .charts import plot_mobility_laws as plot_mobility_laws
 from .charts import plot_segregation as plot_segregation
 from .charts import plot_trip_distances as plot_trip_distances
+from .city_map import plot_city as plot_city
 from .comparing import compare as compare
 from .maps import plot_density_maps as plot_density_maps
 from .moves import plot_moves as plot_moves

@@ -25,7 +25,7 @@ class Activity:
     moves: pd.DataFrame  # a sample: `start` and `end` (rows of places, then of zones), `home` and `weight`
 
     @classmethod
-    def of(cls, run: Any) -> "Activity":
+    def of(cls, run: Any, n_moves: int = MOVES_DRAWN) -> "Activity":
         n_zones, n_places = len(run.city.zones), len(run.city.pois)
         cells, sums = np.zeros(7 * n_zones), np.zeros((2, n_zones))
         by_place, moves, rng = np.zeros(n_places + 1), [], np.random.default_rng(0)
@@ -46,7 +46,7 @@ class Activity:
             by_place += np.bincount(place.astype(np.intp) + 1, weight, n_places + 1)
 
             is_first = np.append(True, person[1:] != person[:-1])[: len(person)]
-            n_drawn = min(len(visits), round(MOVES_DRAWN * is_first.sum() / len(run.population)))
+            n_drawn = min(len(visits), round(n_moves * is_first.sum() / len(run.population)))
             rows = rng.choice(len(visits), n_drawn, replace=False)
             start, end = (
                 np.where(at < 0, n_places + home[rows], at)

@@ -19,13 +19,19 @@ class Basemap:
     """Axes are in degrees, stretched so that a kilometre is as long northwards as eastwards."""
 
     def __init__(self, city: City) -> None:
-        self.paths, self.owner = city.cached("outlines", lambda: outlines(city.zones.geometry.to_numpy()))
-        self.west, self.south, self.east, self.north = city.zones.total_bounds
+        is_water = ((city.zones["land_km2"] == 0) & (city.zones["population"] == 0)).to_numpy()
+        land = city.zones.geometry[~is_water]
+        self.paths, owner = city.cached("land outlines", lambda: outlines(land.to_numpy()))
+        self.owner = np.flatnonzero(~is_water)[owner]
+        self.west, self.south, self.east, self.north = land.total_bounds
         self.stretch = 1 / math.cos(math.radians((self.south + self.north) / 2))
-        self.tallness = (self.north - self.south) * self.stretch / (self.east - self.west)
+
+    @property
+    def tallness(self) -> float:
+        return (self.north - self.south) * self.stretch / (self.east - self.west)
 
     def fill(self, axes: Axes, colours: Any, edge: str = "white") -> None:
-        """Draw the zones, given a row of RGBA for each."""
+        """Draw the zones, given a row of RGBA for each. Open water is left clear."""
         has_edges = len(self.paths) < 1500
         zones = PathCollection(
             self.paths,

@@ -1,8 +1,9 @@
-"""Two runs side by side, such as a routine week and a pandemic: by category, by income group and on the map."""
+"""Two runs side by side, such as a routine week and a pandemic: by category, income group and map."""
 
 import numpy as np
 import pandas as pd
-from matplotlib.colors import to_rgba_array
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import ListedColormap, Normalize, to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
@@ -10,26 +11,18 @@ from mesa_tima.errors import TimaError
 from mesa_tima.metrics.areas import area_of_zone
 from mesa_tima.viz.activity import ALL, week
 from mesa_tima.viz.basemap import BLANK
-from mesa_tima.viz.maps import add_colour_legend, map_level, map_panels
+from mesa_tima.viz.maps import map_level, map_panels
 from mesa_tima.viz.reports import Entry, Report
 from mesa_tima.viz.style import CATEGORY_NAMES, add_legend, new_figure, plot, title_panels
 
 MEASURES = {"visits": "Visits", "explored": "New places", "km": "Distance (km)", "segregation": "Segregation"}
 _COLOURS = ("#a9b4c2", "#7b3294")
 _CHANGE_EDGES = (-0.75, -0.5, -0.15, 0.15, 0.5, 1.0)
-_CHANGE_CLASSES = {
-    "< −75%": "#173f73",
-    "to −50%": "#4b8cc2",
-    "to −15%": "#b3d3e8",
-    "±15%": "#f7f3e8",
-    "to +50%": "#fdc58a",
-    "to +100%": "#e8743b",
-    "> +100%": "#a32015",
-}
+_CHANGE_COLOURS = ("#173f73", "#4b8cc2", "#b3d3e8", "#f7f3e8", "#fdc58a", "#e8743b", "#a32015")
 
 
 def weeks(report: Report) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """For each of the two runs, a resident's week by income level, with the segregation that they experience."""
+    """For each of the two runs, a resident's week and experienced segregation by income level."""
 
     def of(entry: Entry) -> pd.DataFrame:
         table = entry.activity.by_income
@@ -58,15 +51,18 @@ def plot_change_by_category(report: Report) -> Figure:
 
 @plot
 def plot_change_by_income(report: Report) -> Figure:
-    """Weekly visits, new places, distance and experienced segregation in two runs, by the home's income level."""
-    before, after = (table.rename(index=str.capitalize) for table in weeks(report))
+    """Weekly visits, new places, distance and segregation in two runs, by the home's income level."""
+    before, after = (
+        table.rename(index=lambda level: level.capitalize().replace("Medium", "Mid"))
+        for table in weeks(report)
+    )
     panels = {
         title: (before[name], after[name]) for name, title in MEASURES.items() if before[name].notna().any()
     }
     figure = _paired_bars(report, panels)
     title_panels(figure.axes, panels)
     for axes in figure.axes:
-        axes.tick_params(axis="x", labelsize=6.5)
+        axes.tick_params(axis="x", labelsize=7)
         axes.set_xlabel("Income of home zone")
     figure.axes[0].set_ylabel("Per resident and week")
     return figure
@@ -88,18 +84,20 @@ def plot_change_maps(report: Report) -> Figure:
         ],
     }
     figure, panels, basemap = map_panels(city, len(maps))
-    palette = to_rgba_array([*_CHANGE_CLASSES.values(), BLANK])
-    has_blanks = False
+    palette = to_rgba_array([*_CHANGE_COLOURS, BLANK])
     for axes, (before, after) in zip(panels, maps.values(), strict=True):
         with np.errstate(all="ignore"):
             change = after / before - 1
-        has_blanks |= np.isnan(change).any()
         basemap.fill(
             axes, palette[np.where(np.isnan(change), -1, np.searchsorted(_CHANGE_EDGES, change))[area]]
         )
     basemap.scale_bar(panels[0])
     title_panels(panels, maps)
-    add_colour_legend(figure, _CHANGE_CLASSES | ({"None in either": BLANK} if has_blanks else {}))
+    scale = ScalarMappable(Normalize(0, len(_CHANGE_COLOURS)), ListedColormap(_CHANGE_COLOURS))
+    bar = figure.colorbar(scale, ax=panels, location="bottom", shrink=0.6, aspect=40, pad=0.02)
+    bar.set_ticks(range(1, len(_CHANGE_COLOURS)), labels=[percent_change(1, 1 + x) for x in _CHANGE_EDGES])
+    bar.set_label("Change from {} to {}".format(*(entry.label for entry in _pair(report))))
+    bar.outline.set_visible(False)
     return figure
 
 
@@ -119,8 +117,8 @@ def _paired_bars(report: Report, panels: dict[str, tuple[pd.Series, pd.Series]])
             axes.bar(centres + offset, values, 0.36, color=colour)
         for centre, values in enumerate(zip(before, after, strict=True)):
             axes.annotate(
-                percent_change(*values), (centre, max(values)), (0, 2), textcoords="offset points", ha="center",
-                size=7.5 if len(panels) == 1 else 6.5, color=_COLOURS[1], weight="bold",
+                percent_change(*values), (centre, max(values)), (0, 2), textcoords="offset points",
+                ha="center", size=7.5 if len(panels) == 1 else 6.5, color=_COLOURS[1], weight="bold",
             )  # fmt: skip
         axes.set_xticks(centres, before.index)
         axes.tick_params(axis="x", length=0)

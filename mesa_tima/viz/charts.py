@@ -81,9 +81,10 @@ def plot_category_mix(report: Report) -> Figure:
 @plot
 def plot_category_shares(report: Report) -> Figure:
     """How each category's share of a zone's visits varies between home zones."""
-    tables = {label: side.category_share_density for label, side in report.profiles.items()}
     tables = {
-        label: table for label, table in tables.items() if table is not None and table.notna().any(axis=None)
+        label: table
+        for label, side in report.profiles.items()
+        if (table := side.category_share_density) is not None and table.notna().any(axis=None)
     }
     if not tables:
         raise TimaError("No category's share of visits differs between two home zones.")
@@ -140,6 +141,7 @@ def plot_mobility_laws(report: Report) -> Figure:
         if any(np.isfinite(line.get_ydata()).any() for line in axes.lines):
             axes.set_yscale("log")
             plain_log_ticks(axes.yaxis)
+    radius.set_ylim(bottom=max(radius.get_ylim()[0], 1e-4))
     if rank.get_yscale() == "log" and np.divide(*rank.get_ylim()) > 0.005:
         rank.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     title_panels((rank, returners, radius), ("Rank and frequency", "Returners", "Radius of gyration"))

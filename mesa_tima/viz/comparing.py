@@ -17,7 +17,16 @@ from mesa_tima.progress import progress_bar
 from mesa_tima.runs.launch import model_named
 from mesa_tima.simulation import TIMA, MobilityModel
 from mesa_tima.simulation.model import Seed, as_seed, city_within
-from mesa_tima.viz.reports import FITTED_ALL, Entry, Report, check_labels, new_report, over_all_homes, unseen
+from mesa_tima.viz.reports import (
+    FITTED_ALL,
+    Entry,
+    Report,
+    check_labels,
+    new_report,
+    over_all_homes,
+    qualified,
+    unseen,
+)
 
 Factory = Callable[..., MobilityModel]
 ALL_MODELS = ("tima", "d-epr", "social-epr", "epr", "gravity")
@@ -53,7 +62,9 @@ def compare(
         raise TimaError("A comparison needs a number of steps.")
     city, first_seed = city_within(city, within), as_seed(rng)
     priors, scenario = as_priors(priors), None if scenario is None else as_priors(scenario)
-    factories = _factories(models, priors, calibration)
+    if scenario and scenario.table.equals(priors.table):
+        scenario = None
+    factories = _factories(models, priors, calibration, city)
     records = None if observed is None else as_observed(observed, city)
 
     # A model of one zone tells whether it can run here, and what it was fitted on.
@@ -87,12 +98,11 @@ def compare(
             entries.append(entry := Entry.of(label, model, records))
             scores[label, first_seed] = entry.result.scores
             if label == subject and scenario:
-                before = replace(
-                    over_all_homes(entry, model), label=f"{label}, {model.settings()['priors'].name}"
-                )
+                routine = model.settings()["priors"].name
+                before = replace(over_all_homes(entry, model), label=qualified(label, routine))
                 model = finished(partial(factories[label], priors=scenario), first_seed)
-                after = f"{label}, {scenario.name}"
-                pair = before, Entry.of(after + " (scenario)" * (after == before.label), model, None)
+                after = qualified(label, scenario.name, scenario.name == routine and "scenario")
+                pair = before, Entry.of(after, model, None)
             del model
             for seed in range(first_seed + 1, first_seed + n_seeds):
                 scores[label, seed] = evaluate(finished(factories[label], seed), records)
@@ -100,7 +110,7 @@ def compare(
 
 
 def _factories(
-    models: Sequence[str] | Mapping[str, Factory], priors: Priors, calibration: Any
+    models: Sequence[str] | Mapping[str, Factory], priors: Priors, calibration: Any, city: City
 ) -> dict[str, Factory]:
     if not isinstance(models, Mapping):
         classes = map(model_named, [models] if isinstance(models, str) else models)
@@ -112,8 +122,10 @@ def _factories(
     if calibration is not None:
         from mesa_tima.calibration import as_calibration
 
-        calibrated = partial(TIMA, priors=priors, calibration=as_calibration(calibration))
-        factories = dict(list(factories.items())[:1]) | {"TIMA, calibrated": calibrated} | factories
+        calibration = as_calibration(calibration)
+        calibration.place_mass(city)  # one for another city is the user's mistake, and no reason to go on
+        calibrated = partial(TIMA, priors=priors, calibration=calibration)
+        factories = dict(list(factories.items())[:1]) | {"TIMA (calibrated)": calibrated} | factories
     if not factories:
         raise TimaError("There is no model to compare.")
     check_labels(list(factories))

@@ -2,14 +2,17 @@
 
 import base64
 import io
-from collections.abc import Callable
+import mimetypes
+from collections import ChainMap, defaultdict
 from importlib.metadata import version
 from typing import Any
 
 import jinja2
 import matplotlib
 import pandas as pd
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from PIL import Image
 
 from mesa_tima import viz
 from mesa_tima.errors import TimaError
@@ -22,7 +25,9 @@ from mesa_tima.viz.reports import Report, city_name
 from mesa_tima.viz.style import CATEGORY_NAMES, line_styles
 
 FORMAT_VERSION = 1
-_N_BUSIEST = 10
+_N_BUSIEST = 8
+_RASTERS = {"plot_moves": "jpeg", "plot_density_maps": "png", "plot_change_maps": "png"}
+_JPEG = {"quality": 85, "subsampling": 0}
 
 
 def html_page(report: Report) -> str:
@@ -41,7 +46,7 @@ def html_page(report: Report) -> str:
         kind=report.records.kind if report.records else None,
         seeds=list(seeds),
         has_spread=len(report.scores) > len(report.entries),
-        picture=lambda name: _picture(getattr(viz, name), report),
+        picture=lambda name: _picture(name, report),
         colours={label: style["color"] for label, style in line_styles(report.profiles).items()},
         headline=report.table(HEADLINE),
         laws=report.table(LAWS),
@@ -59,41 +64,49 @@ def html_page(report: Report) -> str:
     )
 
 
-def _picture(plot: Callable[[Report], Figure], report: Report) -> dict[str, str]:
+def _picture(name: str, report: Report) -> dict[str, str]:
     """A figure's `source` for an image tag, or the `reason` why the data gives none. Charts stay vectors."""
     try:
-        figure = plot(report)
+        figure = getattr(viz, name)(report)
     except TimaError as error:
         return {"reason": str(error)}
-    if any(axes.axison for axes in figure.axes):
-        with matplotlib.rc_context({"svg.hashsalt": "the same report gives the same bytes"}):
-            figure.savefig(buffer := io.BytesIO(), format="svg", metadata={"Date": None})
-        kind, content = "svg+xml", buffer.getvalue()
-    else:
-        kind, content = "png", small_png(figure)
-    return {"source": f"data:image/{kind};base64,{base64.b64encode(content).decode()}"}
+    kind = _RASTERS.get(name, "svg")
+    content = small_png(figure) if kind == "png" else _saved(figure, kind)
+    return {"source": f"data:{mimetypes.types_map[f'.{kind}']};base64,{base64.b64encode(content).decode()}"}
 
 
-def small_png(figure: Figure, n_colours: int = 256) -> bytes:
-    """A PNG with a palette, which is a third of the size."""
-    from matplotlib.backends.backend_agg import FigureCanvasAgg
-    from PIL import Image
-
-    pixels, size = FigureCanvasAgg(figure).print_to_buffer()
-    image = Image.frombuffer("RGBA", size, pixels).convert("RGB")
-    image.quantize(n_colours, Image.Quantize.FASTOCTREE).save(buffer := io.BytesIO(), "png")
+def _saved(figure: Figure, kind: str) -> bytes:
+    options: dict[str, Any] = {"metadata": {"Date": None}} if kind == "svg" else {"pil_kwargs": _JPEG}
+    with matplotlib.rc_context({"svg.hashsalt": "the same report gives the same bytes"}):
+        figure.savefig(buffer := io.BytesIO(), format=kind, dpi="figure", **options)
     return buffer.getvalue()
 
 
-def _absent(report: Report) -> dict[str, str]:
-    """For each reason, the scores that it rules out."""
-    wanted = ranking.TITLES if report.records else ranking.DESCRIPTIVE
-    names: dict[str, list[str]] = {}
-    for name in wanted:
-        reasons = (entry.result.scores.attrs["absent"].get(name) for entry in report.entries)
-        if reason := next(filter(None, reasons), None):
-            names.setdefault(reason, []).append(name)
-    return {reason: ranking.listed(metrics) for reason, metrics in names.items()}
+def small_png(figure: Figure, n_colours: int = 256, **quantizer: Any) -> bytes:
+    """A PNG with a palette, which is a third of the size."""
+    pixels, size = FigureCanvasAgg(figure).print_to_buffer()
+    image = Image.frombuffer("RGBA", size, pixels).convert("RGB")
+    image.quantize(n_colours, **quantizer).save(buffer := io.BytesIO(), "png")
+    return buffer.getvalue()
+
+
+def _absent(report: Report) -> list[tuple[str, str]]:
+    """The scores that the tables lack, grouped by the reason."""
+    reasons = ChainMap(*(entry.result.scores.attrs["absent"] for entry in report.entries))
+    sides = (
+        {"": ranking.TITLES, "observed_": ranking.DESCRIPTIVE}
+        if report.records
+        else {"": ranking.DESCRIPTIVE}
+    )
+    groups = defaultdict(list)
+    for prefix, names in sides.items():
+        for name in names:
+            if prefix + name in reasons:
+                groups[prefix, reasons[prefix + name]].append(name)
+    return [
+        ("the observed " * bool(prefix) + ranking.listed(names), why)
+        for (prefix, why), names in groups.items()
+    ]
 
 
 def _change_table(report: Report) -> pd.DataFrame:

@@ -79,12 +79,9 @@ def plot_density_maps(report: Report) -> Figure:
         f"{name}, {span}": colour
         for (name, colour), span in zip(DENSITY_CLASSES.items(), ranges, strict=False)
     }
-    add_colour_legend(figure, keys | ({} if (densities > 0).all(axis=None) else {"None": BLANK}))
+    keys |= {} if (densities > 0).all(axis=None) else {"None": BLANK}
+    add_legend(figure, {label: Patch(color=colour) for label, colour in keys.items()}, handlelength=0.9)
     return figure
-
-
-def add_colour_legend(figure: Figure, colours: dict[str, str]) -> None:
-    add_legend(figure, {label: Patch(color=colour) for label, colour in colours.items()}, handlelength=0.9)
 
 
 def map_panels(city: City, n_maps: int) -> tuple[Figure, Sequence[Any], Basemap]:

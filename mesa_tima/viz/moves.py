@@ -13,10 +13,11 @@ from mesa_tima.viz.basemap import Basemap
 from mesa_tima.viz.reports import Report
 from mesa_tima.viz.style import WIDTH_INCHES, new_figure, plot
 
-NIGHT, LAND, STARLIGHT = "#080c16", "#131a29", "#c3cad8"
+NIGHT, LAND, STARLIGHT = "#080c16", "#151d30", "#c3cad8"
 # By the home's income level, then for homes without one.
 INCOME_LIGHTS = {"Low": "#ff4f8b", "Medium": "#ffb340", "High": "#2fb8ff", "Unknown": "#ffc27a"}
 _BEND = 0.18
+_MAX_DOTS = 60  # a longer trail is so faint that its gaps do not show
 
 
 @plot
@@ -46,13 +47,13 @@ def plot_moves(report: Report) -> Figure:
 def draw_moves(axes: Axes, basemap: Basemap, activity: Activity, n_rows: int) -> None:
     basemap.fill(axes, to_rgba_array([LAND] * len(activity.city.zones)), edge=NIGHT)
     light = _exposure(activity, basemap, n_rows, max(1, round(n_rows / basemap.tallness)))
-    light += 0.35 * gaussian_filter(light, (2.5, 2.5, 0))
+    light += 0.25 * gaussian_filter(light, (3, 3, 0))
     brightness = light.max(axis=2, keepdims=True)
-    full = np.quantile(brightness[brightness > 0], 0.9) if brightness.any() else 1
+    full = np.quantile(brightness[brightness > 0], 0.95) if brightness.any() else 1
     # Like film: faint trails keep their colour, and the busiest streets burn out to white.
-    glow = -np.expm1(-np.sqrt(brightness / full))
-    hue = light / np.maximum(brightness, 1e-30)
-    colour = hue + (1 - hue) * -np.expm1(-brightness / (25 * full))
+    glow = -np.expm1(-1.7 * (brightness / full) ** 0.85)
+    hue = (light / np.maximum(brightness, 1e-30)) ** 1.4
+    colour = hue + (1 - hue) * -np.expm1(-brightness / (12 * full))
     extent = (basemap.west, basemap.east, basemap.south, basemap.north)
     axes.imshow(
         np.dstack([colour, glow]).clip(0, 1), extent=extent, origin="lower", aspect=basemap.stretch, zorder=2
@@ -72,8 +73,11 @@ def _exposure(activity: Activity, basemap: Basemap, n_rows: int, n_columns: int)
         np.complex64
     )
     start, span = points[moves["start"]], points[moves["end"]] - points[moves["start"]]
-    n_dots = np.ceil(np.abs(span)).astype(np.intp)
-    strength = moves["weight"].to_numpy() / (n_dots + 8.0) ** 0.6
+    length = np.abs(span)
+    n_dots = np.ceil(length).astype(np.intp).clip(max=_MAX_DOTS)
+    strength = (
+        moves["weight"].to_numpy() * np.maximum(length / _MAX_DOTS, 1) / (length + n_rows / 100) ** 1.75
+    )
     layer, rng = _income(activity).astype(np.intp) * n_rows, np.random.default_rng(0)
     light = np.zeros(4 * n_rows * n_columns)
     for rows in np.array_split(np.arange(len(moves)), 1 + n_dots.sum() // 2_000_000):
@@ -87,5 +91,5 @@ def _exposure(activity: Activity, basemap: Basemap, n_rows: int, n_columns: int)
         light += np.bincount(pixel, strength[move], len(light))
     colours = to_rgba_array(list(INCOME_LIGHTS.values()))[:, :3]
     return gaussian_filter(
-        (light.reshape(4, -1).T @ colours).reshape(n_rows, n_columns, 3).astype(np.float32), (0.5, 0.5, 0)
+        (light.reshape(4, -1).T @ colours).reshape(n_rows, n_columns, 3).astype(np.float32), (0.45, 0.45, 0)
     )

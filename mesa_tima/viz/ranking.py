@@ -42,14 +42,18 @@ def errors(scores: pd.DataFrame) -> pd.DataFrame:
 
 
 def rank_models(scores: pd.DataFrame) -> pd.DataFrame:
-    """Best first, by mean rank over the headline scores that every model has. Empty if there are none."""
+    """Best first, on the headline scores that every model has. Empty if there are none.
+
+    Each score is scaled from 0 for the best model to 1 for the worst, and `shortfall` is the mean. A mean of
+    ranks would let a hair's lead on one score cancel a rout on another.
+    """
     mean, spread = means(scores), scores.groupby("model", sort=False).std()
-    ranks = errors(mean)[list(HEADLINE)].dropna(axis=1).rank()
-    mean_rank = ranks.mean(axis=1).dropna()
-    table = pd.DataFrame({"rank": mean_rank.rank(method="min").astype(int), "mean_rank": mean_rank})
-    for name in ranks:
+    error = errors(mean)[list(HEADLINE)].dropna(axis=1)
+    shortfall = ((error - error.min()) / (error.max() - error.min())).fillna(0).mean(axis=1).dropna()
+    table = pd.DataFrame({"rank": shortfall.round(9).rank(method="min").astype(int), "shortfall": shortfall})
+    for name in error:
         table[name], table[f"{name}_sd"] = mean[name], spread[name]
-    return table.sort_values("mean_rank", kind="stable")
+    return table.sort_values("rank", kind="stable")
 
 
 def formatted(scores: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
@@ -82,7 +86,7 @@ def best_models(scores: pd.DataFrame) -> pd.DataFrame:
 
 
 def verdict(scores: pd.DataFrame, model: str, rival: str) -> str:
-    """On which scores one model beats another, and on which it does not. Welch's test tells a gap from noise."""
+    """Where one model beats another, and where it does not. Welch's test tells a gap from noise."""
     from scipy.stats import ttest_ind_from_stats
 
     ours, theirs = (errors(scores.loc[label]) for label in (model, rival))

@@ -22,8 +22,9 @@ from mesa_tima.viz.files import report_files
 
 OBSERVED = "Observed"
 RIVAL = "d-EPR"
+FITTED_ALL = "its calibration was fitted on every origin here, and a score on those would flatter it."
 NO_RANKING = (
-    "The models are not ranked, because a ranking needs observed mobility: origin–destination flows, "
+    "The models are not ranked, because a ranking needs observed mobility: origin–destination flows,\n"
     "SafeGraph or Advan weekly patterns, or check-ins, given with --observed."
 )
 
@@ -72,7 +73,7 @@ class Report:
 
     @property
     def ranking(self) -> pd.DataFrame:
-        """Best first: `rank`, `mean_rank`, and each headline score's mean and `_sd`. Empty without observed data."""
+        """Best first: `rank`, `shortfall`, and each score's mean and `_sd`. Empty without observed data."""
         return ranking.rank_models(self.scores)
 
     @property
@@ -115,7 +116,7 @@ class Report:
         return pd.concat([pd.DataFrame(real, [OBSERVED]), cells])[cells.columns].fillna("") if real else cells
 
     def save(self, path: StrPath, overwrite: bool = False) -> Path:
-        """Write report.html, scores.csv and places.csv into a folder, or the page alone to a path ending in .html.
+        """Write report.html, scores.csv and places.csv into a folder, or the page alone to a .html path.
 
         Returns the page's path. Nothing else in the folder is touched.
         """
@@ -168,15 +169,12 @@ def report(run: Any, other: Any = None, *, observed: ObservedLike | None = None)
     for label, each in zip(labels, runs, strict=True):
         if each.city.fingerprint != city.fingerprint:
             raise TimaError(
-                f"Runs must be of one city, but {labels[0]} is of {city.name} ({len(city.zones):,} zones, "
-                f"{len(city.pois):,} places) and {label} of {each.city.name} ({len(each.city.zones):,} zones, "
-                f"{len(each.city.pois):,} places)."
+                f"Runs must be of one city: {labels[0]} is of {city!r}, {label} of {each.city!r}."
             )
     homes = np.array([city.zones["zone"].isin(each.population["home_zone"].unique()) for each in runs])
     if (homes != homes[0]).any():
-        raise TimaError(
-            f"Runs must have the same home zones, but theirs differ ({', '.join(map(str, homes.sum(axis=1)))})."
-        )
+        counts = " and ".join(f"{count:,}" for count in homes.sum(axis=1))
+        raise TimaError(f"Runs must have the same home zones, but their {counts} zones differ.")
 
     records = None if observed is None else as_observed(observed, city)
     for label, each in zip(labels, runs, strict=True):
@@ -192,16 +190,19 @@ def report(run: Any, other: Any = None, *, observed: ObservedLike | None = None)
     return made
 
 
-FITTED_ALL = "its calibration was fitted on every origin here, and a score on those would flatter it."
-
-
 def unseen(records: Records, calibration: Any, city: City) -> Records | None:
     """The observed data that a calibration, if there is one, did not fit."""
     if calibration is None:
         return records
     from mesa_tima.calibration import as_calibration
 
-    return as_calibration(calibration).unseen(records, city)
+    rest = as_calibration(calibration).unseen(records, city)
+    if rest and (n_fitted := int(records.homes.sum() - rest.homes.sum())):
+        note = (
+            f"Every model is scored on the {rest.homes.sum():,} home zones that the calibration did not fit"
+        )
+        rest.notes = [*rest.notes, f"{note}, and not on the {n_fitted:,} that it did."]
+    return rest
 
 
 def over_all_homes(entry: Entry, run: Any) -> Entry:
@@ -249,20 +250,24 @@ def _priors(run: Any) -> Priors | None:
     return priors and as_priors(priors)
 
 
+def qualified(label: str, *details: Any) -> str:
+    """Such as "TIMA (pandemic, calibrated)". Details that are false are left out."""
+    known = ", ".join(filter(None, details))
+    if not known:
+        return label
+    return f"{label[:-1]}, {known})" if label.endswith(")") else f"{label} ({known})"
+
+
 def _labels(runs: list[Any]) -> list[str]:
     """Each run's model, and as much more as tells the runs apart."""
-    settings = [run.settings() for run in runs]
     scenarios = [priors.name if priors else None for priors in map(_priors, runs)]
     is_routine = set(scenarios) <= {None, "routine"}
     labels = [
-        ", ".join(
-            filter(None, [run.label, not is_routine and scenario, each.get("calibration") and "calibrated"])
-        )
-        for run, scenario, each in zip(runs, scenarios, settings, strict=True)
+        qualified(run.label, not is_routine and scenario, run.settings().get("calibration") and "calibrated")
+        for run, scenario in zip(runs, scenarios, strict=True)
     ]
     folders = [run.path.name if isinstance(run, Run) else None for run in runs]
     tags = folders if len(set(folders) - {None}) == len(runs) else [f"run {i + 1}" for i in range(len(runs))]
     return [
-        f"{label} ({tag})" if labels.count(label) > 1 else label
-        for label, tag in zip(labels, tags, strict=True)
+        qualified(label, labels.count(label) > 1 and tag) for label, tag in zip(labels, tags, strict=True)
     ]

@@ -8,12 +8,13 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Protocol
 
 import matplotlib
+import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import NullFormatter, StrMethodFormatter
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from mesa_tima.metrics.observed import ObservedLike
 from mesa_tima.viz.reports import OBSERVED, Report, as_report
@@ -21,14 +22,14 @@ from mesa_tima.viz.reports import OBSERVED, Report, as_report
 WIDTH_INCHES = 7.2
 INK, MUTED, GRID = "#1c1f24", "#666b73", "#e4e6ea"
 CATEGORY_NAMES = {
-    "retail": "Retail and trade",
+    "retail": "Retail, trade",
     "other": "Other",
     "education": "Education",
     "health": "Health care",
-    "arts": "Arts and recreation",
-    "food": "Food and lodging",
+    "arts": "Arts, recreation",
+    "food": "Food, lodging",
 }
-RC = {
+RC: dict[Any, Any] = {
     "font.size": 8,
     "text.color": INK,
     "text.parse_math": False,  # a "$" in a user's label is a dollar
@@ -50,7 +51,7 @@ RC = {
 _LINES: dict[str, dict[str, Any]] = {
     OBSERVED: {"color": INK, "linestyle": "-", "linewidth": 2.2, "zorder": 2},
     "TIMA": {"color": "#0072b2", "linestyle": "-", "linewidth": 1.7, "zorder": 4},
-    "TIMA, calibrated": {"color": "#56b4e9", "linestyle": "-", "linewidth": 1.3, "zorder": 5},
+    "TIMA (calibrated)": {"color": "#56b4e9", "linestyle": "-", "linewidth": 1.3, "zorder": 5},
     "d-EPR": {"color": "#d55e00", "linestyle": (0, (5, 1.5)), "zorder": 3},
     "EPR": {"color": "#009e73", "linestyle": (0, (4, 1.2, 1, 1.2)), "zorder": 3},
     "Social-EPR": {"color": "#cc79a7", "linestyle": (0, (2.5, 2.5)), "zorder": 3},
@@ -131,4 +132,8 @@ def title_panels(panels: Sequence[Axes], titles: Iterable[str]) -> None:
 
 
 def plain_log_ticks(axis: Axis) -> None:
-    axis.set(major_formatter=StrMethodFormatter("{x:,g}"), minor_formatter=NullFormatter())
+    axis.set(
+        major_locator=LogLocator(numticks=12),
+        major_formatter=lambda value, _: np.format_float_positional(value, 3, fractional=False, trim="-"),
+        minor_formatter=NullFormatter(),
+    )
