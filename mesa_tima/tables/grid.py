@@ -111,11 +111,9 @@ def _open(path: Path) -> Any:
         return archive.open(members[0])
 
 
-def _layout(
-    path: Path, name: str, columns: Collection[str] | None, encoding: str
-) -> tuple[str, int, list[str], bool]:
+def _layout(path: Path, name: str, columns: Collection[str] | None) -> tuple[str, int, list[str], bool]:
     """The separator, the header's row and names, and whether a space follows each separator."""
-    with io.TextIOWrapper(_open(path), encoding, newline="") as text:
+    with io.TextIOWrapper(_open(path), "utf-8-sig", newline="") as text:
         head = list(islice(iter(lambda: text.readline(BLOCK_BYTES), ""), HEAD_ROWS))
     # Only the shape of these lines matters, so comments go and long quoted cells are cut.
     comments = next((i for i, line in enumerate(head) if not re.match(_COMMENT, line)), len(head))
@@ -130,11 +128,9 @@ def _layout(
 
 
 def text_pieces(path: Path, name: str, columns: Collection[str] | None) -> Iterator[Table]:
-    with _open(path) as stream:
-        encoding = "utf-16" if stream.read(2) in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-    separator, top, header, spaced = _layout(path, name, columns, encoding)
+    separator, top, header, spaced = _layout(path, name, columns)
     if spaced:  # typed by hand: Arrow does not allow a space before a quote
-        with io.TextIOWrapper(_open(path), encoding, newline="") as text:
+        with io.TextIOWrapper(_open(path), "utf-8-sig", newline="") as text:
             cells = list(csv.reader(text, delimiter=separator, skipinitialspace=True))
         yield from_rows(cells, name, columns, separator)
         return
@@ -167,7 +163,6 @@ def text_pieces(path: Path, name: str, columns: Collection[str] | None) -> Itera
         skip_rows=top,
         column_names=schema.names,
         skip_rows_after_names=1,
-        encoding=encoding.removesuffix("-sig"),
     )
     parsing = pyarrow.csv.ParseOptions(
         delimiter=separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=uneven

@@ -66,8 +66,7 @@ def read_table_batches(
     except (OSError, ValueError, csv.Error, zipfile.BadZipFile, pa.ArrowException) as error:
         if isinstance(error, UnicodeError) or "Invalid UTF8" in str(error):
             raise TimaError(
-                f"{name} is not in the UTF-8 encoding, and does not say which it is in. "
-                "Save it again as 'CSV UTF-8' or as an Excel workbook."
+                f"{name} is not in the UTF-8 encoding. Save it again as 'CSV UTF-8' or as an Excel workbook."
             ) from None
         raise TimaError(f"{name} cannot be read as a table: {error}") from None
 
