@@ -1,13 +1,18 @@
-"""Time a step in the browser: the live page with a whole city, against Mesa-Geo's own map of 100 points.
+"""Time a step in the browser: the live page with New York, against Mesa-Geo's own map of 100 points.
 
-python benchmarks/page_redraw.py CITY
+python benchmarks/page_redraw.py
 
 The clock runs from the click on Step to the first frame painted with the new positions.
 """
 
 import statistics
 import sys
+import tempfile
 from pathlib import Path
+
+from measuring import new_york
+
+import mesa_tima as mt
 
 N_POINTS, N_STEPS, WARM_UP_STEPS = 100, 20, 3
 TARGET_RATIO = 2
@@ -48,13 +53,15 @@ def mesa_geo_page() -> object:
     return SolaraViz(Wanderers(), components=[geo_map])
 
 
-def main(city: str) -> None:
+def main(city: Path) -> None:
+    data = new_york()
+    mt.City.from_files(data / "zones.parquet", data / "census.csv", data / "pois.csv").save(city)
     sys.path.append(str(Path(__file__).parents[1] / "tests"))
     from live_page import APP, SOLARA, chromium, served, tab, wait_for_step
 
     with (
         served(*APP, city) as our_url,
-        served(*SOLARA, __file__, "--", "--mesa-geo") as their_url,
+        served(*SOLARA, "--production", __file__, "--", "--mesa-geo") as their_url,
         chromium() as browser,
         tab(browser, our_url) as ours,
         tab(browser, their_url) as theirs,
@@ -82,4 +89,5 @@ if "--mesa-geo" in sys.argv:
     settings.telemetry.mixpanel_enable = False
     page = mesa_geo_page()
 elif __name__ == "__main__":
-    main(sys.argv[1])
+    with tempfile.TemporaryDirectory() as folder:
+        main(Path(folder, "nyc"))

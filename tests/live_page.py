@@ -21,22 +21,23 @@ PATIENCE_S = 120
 APP = [Path(sys.executable).with_name("mesa-tima"), "app", "--port", "0", "--no-open"]
 SOLARA = [
     *(sys.executable, "-m", "solara", "run", "--host", "127.0.0.1", "--port", "0"),
-    *("--no-open", "--no-check-version", "--production"),
+    *("--no-open", "--no-check-version"),
 ]
 
 
 @contextmanager
 def served(*command):
     """The address that the command prints, once it answers. The server must neither fail nor call out."""
-    with tempfile.NamedTemporaryFile() as file, socket.create_server(("127.0.0.1", 0)) as proxy:
+    with tempfile.TemporaryDirectory() as home, socket.create_server(("127.0.0.1", 0)) as proxy:
         # Solara behaves differently when it sees pytest. Any download or telemetry goes to our dead proxy.
         environment = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
         environment |= dict.fromkeys(
             ["http_proxy", "https_proxy"], f"http://127.0.0.1:{proxy.getsockname()[1]}"
         )
-        environment |= {"no_proxy": "127.0.0.1", "PYTHONUNBUFFERED": "1"}
-        log = Path(file.name)
-        server = subprocess.Popen(command, stdout=file, stderr=file, env=environment)
+        environment |= {"no_proxy": "127.0.0.1", "PYTHONUNBUFFERED": "1", "SOLARA_HOME": home}
+        log = Path(home, "log")
+        with log.open("w") as file:
+            server = subprocess.Popen(command, stdout=file, stderr=file, env=environment)
         try:
             yield _address(server, log)
         finally:

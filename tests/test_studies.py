@@ -44,7 +44,7 @@ def test_the_script_prints_its_table(study, row, n_figures, load, capsys):
 
 @pytest.mark.parametrize("study", N_MAPS)
 def test_the_page_steps_and_resets(study, browser):  # noqa: F811
-    with served(*SOLARA, STUDIES / study / "app.py") as url, tab(browser, url) as page:
+    with served(*SOLARA, "--production", STUDIES / study / "app.py") as url, tab(browser, url) as page:
         wait_for_step(page, 0)
         at_home = pictures(page)
         step_to(page, 1, 2)

@@ -1,5 +1,8 @@
 """The live page, and its parts. Each part also works as a component of any SolaraViz."""
 
+from pathlib import Path as _Path
+
+from solara import checks as _checks
 from solara.server import settings as _settings
 
 from mesa_tima.viz.page.colours import Colouring, by_category, by_density, by_income
@@ -9,6 +12,7 @@ from mesa_tima.viz.page.resident import ResidentCard
 
 # Solara's server reports its use to a third party unless told not to. It loads the page before it starts.
 _settings.telemetry.mixpanel_enable = False
+_checks.solara_checked_path = _Path(__file__)  # the page calls Solara's site unless this file exists
 _settings.theme.show_banner = False  # it would cover a plot
 
 __all__ = [

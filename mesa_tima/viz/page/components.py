@@ -90,7 +90,7 @@ def _first_value(parameter: Any) -> Any:
 @solara.component
 def _View(view: Callable[[Any], Any], model: mesa.Model) -> None:
     update_counter.get()
-    with solara.Column(classes=["tima-view"], gap="12px"):
+    with solara.Div(classes=["tima-view"]):
         view(model)
 
 

@@ -1,6 +1,7 @@
 """Serve one page to this machine alone."""
 
 import os
+import signal
 import socket
 import warnings
 import webbrowser
@@ -45,7 +46,6 @@ def serve(element: Any, port: int, open_browser: bool) -> None:
         listener = socket.create_server((LOOPBACK, port))
     except (OSError, OverflowError) as error:
         raise TimaError(f"Port {port} cannot be used ({error}). Choose another with --port.") from None
-    # Solara's development mode watches the source files and calls its makers' site.
     settings.main.mode = "production"
     warnings.filterwarnings("ignore", "Cookies with samesite")  # about embedding it in another site
     os.environ["SOLARA_APP"] = __name__
@@ -57,4 +57,6 @@ def serve(element: Any, port: int, open_browser: bool) -> None:
         webbrowser.open(url)
     # Compressing each frame would take longer than sending it.
     config = uvicorn.Config(own_pages_only(app), log_level="error", ws_per_message_deflate=False)
+    # Ctrl+C must end the process outright, or a tab that is playing would go on stepping as Python exits.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     uvicorn.Server(config).run([listener])
