@@ -1,6 +1,6 @@
 """Rewrite the tables, verdicts and pictures of docs/validation.md from the real New York data.
 
-python benchmarks/validation.py ../shared/data/nyc [--seeds 5] [--docs docs]
+python benchmarks/validation.py [--seeds 5] [--docs docs]
 """
 
 import argparse
@@ -13,6 +13,7 @@ import matplotlib
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from measuring import new_york
 from PIL import Image
 
 import mesa_tima as mt
@@ -168,11 +169,10 @@ def only(report: mt.Report, *labels: str) -> mt.Report:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--docs", type=Path, default=Path(__file__).parents[1] / "docs")
     arguments = parser.parse_args()
-    data, page, images = arguments.data, arguments.docs / "validation.md", arguments.docs / "images"
+    data, page, images = new_york(), arguments.docs / "validation.md", arguments.docs / "images"
 
     city = mt.City.from_files(data / "zones.parquet", data / "census.csv", data / "pois.csv", name="New York")
     flows, checkins = data / "flows.csv.gz", data / "checkins.csv.gz"

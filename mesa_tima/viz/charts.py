@@ -107,15 +107,10 @@ def plot_category_shares(report: Report) -> Figure:
     return figure
 
 
-def laws_are_of_zones(report: Report) -> bool:
-    """Weekly patterns have no persons, so there a home zone stands for one on both sides."""
-    return report.records is not None and report.records.kind == "patterns"
-
-
 @plot
 def plot_mobility_laws(report: Report) -> Figure:
     """Visits by rank of place, returners against explorers, and the radius of gyration."""
-    name = "zone_laws" if laws_are_of_zones(report) else "resident_laws"
+    name = "zone_laws" if report.laws_are_of_zones else "resident_laws"
     laws: dict[str, Laws] = {
         label: getattr(side, name) for label, side in report.profiles.items() if getattr(side, name)
     }

@@ -19,7 +19,6 @@ from mesa_tima.errors import TimaError
 from mesa_tima.metrics.names import HEADLINE, LAWS
 from mesa_tima.viz import changes, ranking
 from mesa_tima.viz.activity import ALL, MOVES_DRAWN
-from mesa_tima.viz.charts import laws_are_of_zones
 from mesa_tima.viz.maps import visit_densities
 from mesa_tima.viz.reports import Report, city_name
 from mesa_tima.viz.style import CATEGORY_NAMES, line_styles
@@ -50,11 +49,10 @@ def html_page(report: Report) -> str:
         colours={label: style["color"] for label, style in line_styles(report.profiles).items()},
         headline=report.table(HEADLINE),
         laws=report.table(LAWS),
-        descriptive=report.table(ranking.DESCRIPTIVE),
+        descriptive=report.table(report.descriptive),
         best=ranking.best_models(report.scores),
         ranking=ranking,
         absent=_absent(report),
-        laws_are_of_zones=laws_are_of_zones(report),
         density_level=lambda: visit_densities(report).index.name,
         change=report.pair and _change_table(report),
         busiest=_busiest(report),
@@ -94,9 +92,9 @@ def _absent(report: Report) -> list[tuple[str, str]]:
     """The scores that the tables lack, grouped by the reason."""
     reasons = ChainMap(*(entry.result.scores.attrs["absent"] for entry in report.entries))
     sides = (
-        {"": ranking.TITLES, "observed_": ranking.DESCRIPTIVE}
+        {"": [*ranking.FIT, *report.descriptive], "observed_": report.descriptive}
         if report.records
-        else {"": ranking.DESCRIPTIVE}
+        else {"": report.descriptive}
     )
     groups = defaultdict(list)
     for prefix, names in sides.items():

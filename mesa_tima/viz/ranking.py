@@ -20,12 +20,13 @@ TITLES = {
     "returner_mae": "Returner MAE",
     "resident_radius_of_gyration_median_km": "Median radius of gyration (km)",
     "resident_returner_k_star": "Returners' k*",
+    "radius_of_gyration_median_km": "Zones' median radius of gyration (km)",
+    "returner_k_star": "Zones' k*",
     "experienced_segregation": "Experienced segregation",
     "income_rank_correlation": "Income rank correlation",
     "home_stay_rate": "Share of visits in home zone",
 }
 FIT = (*HEADLINE, *LAWS)
-DESCRIPTIVE = tuple(name for name in TITLES if name not in FIT)
 HIGHER_IS_BETTER = ("od_flow_cpc_tract", "stratified_od_cpc")
 SIGNIFICANCE = 0.05
 

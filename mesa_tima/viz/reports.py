@@ -99,6 +99,18 @@ class Report:
         return {OBSERVED: self.observed, **simulated} if self.observed else simulated
 
     @property
+    def laws_are_of_zones(self) -> bool:
+        """Weekly patterns have no persons, so there a home zone stands for one on both sides."""
+        return self.records is not None and self.records.kind == "patterns"
+
+    @property
+    def descriptive(self) -> list[str]:
+        """The metrics that describe a model without judging it."""
+        who = "" if self.laws_are_of_zones else "resident_"
+        laws = [f"{who}radius_of_gyration_median_km", f"{who}returner_k_star"]
+        return [*laws, "experienced_segregation", "income_rank_correlation", "home_stay_rate"]
+
+    @property
     def places(self) -> pd.DataFrame:
         """The city's places, with each model's simulated visits in a week."""
         visits = {f"visits of {entry.label}": entry.activity.by_place.round(1) for entry in self.entries}
@@ -133,7 +145,7 @@ class Report:
 
     def __repr__(self) -> str:
         data = f"against {self.records.name} ({self.records.kind})" if self.records else "simulated only"
-        table = self.table(ranking.HEADLINE if self.records else ranking.DESCRIPTIVE)
+        table = self.table(ranking.HEADLINE if self.records else self.descriptive)
         table = table.rename(columns=ranking.TITLES).rename_axis(None)
         if self.is_ranked:
             table.insert(0, "Rank", self.ranking["rank"])

@@ -1,5 +1,4 @@
 import itertools
-import json
 import subprocess
 import sys
 
@@ -7,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.colors import to_hex
+from observed_files import as_checkins, as_patterns
 from toy_city import finished, toy_city
 
 import mesa_tima as mt
@@ -81,16 +81,8 @@ def test_the_change_map_is_blue_where_visits_fall_and_red_where_they_rise(report
     assert set(blue[ratio < 0.8] > red[ratio < 0.8]) == set(red[ratio > 1.2] > blue[ratio > 1.2]) == {True}
 
 
-def test_only_what_was_observed_is_drawn_as_observed(runs, town, gravity_flows):
-    visits = runs[1].visits.dropna()
-    counts = visits.groupby(["poi_id", "home_zone"], observed=True).size()
-    patterns = town.pois.set_index("poi_id").assign(
-        visitor_home_cbgs=counts.groupby("poi_id", observed=True).agg(
-            lambda n: json.dumps(n.droplevel(0).to_dict())
-        )
-    )
-    patterns = patterns.dropna().rename(columns={"zone": "poi_cbg"}).reset_index()
-    checkins = visits[["resident", "poi_id", "home_zone"]].rename(columns={"resident": "user"})
+def test_only_what_was_observed_is_drawn_as_observed(runs, gravity_flows):
+    patterns, checkins = as_patterns(runs[1]), as_checkins(runs[1])
     for observed, has_places in ((gravity_flows, False), (patterns, True), (checkins, True)):
         report = mt.report(runs[0], observed=observed)
         assert legend_labels(mt.viz.plot_trip_distances(report)) == ["Observed", "TIMA"]
