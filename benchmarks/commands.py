@@ -16,7 +16,8 @@ for seed in range(20):
     model.datacollector.get_model_vars_dataframe()
 """
 BATCH = """import sys, mesa, mesa_tima as mt
-mesa.batch_run(mt.TIMA, {"city": [sys.argv[1]] * 20}, number_processes=int(sys.argv[2]), display_progress=False)
+cities = [sys.argv[1]] * 20
+mesa.batch_run(mt.TIMA, {"city": cities}, number_processes=int(sys.argv[2]), display_progress=False)
 """
 
 

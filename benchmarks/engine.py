@@ -36,7 +36,7 @@ def ours(model_class, city, threads=1, clock=time.process_time, repeats=5, **set
 
 
 def fastmob(city, agent_counts):
-    """Its best moves per CPU second over several population sizes, with about 50 moves each."""
+    """Its best moves per CPU second over several population sizes, over a week."""
     relevance = city.zones.population.to_numpy(float)[city.pois.zone.cat.codes]
     places = {"tile_id": city.pois.index, "lat": city.pois.latitude, "lng": city.pois.longitude}
     locations = Locations.from_tessellation(pd.DataFrame(places | {"relevance": relevance}))
@@ -77,7 +77,7 @@ def main():
             _, first_s = ours(model_class, replace(places), repeats=1, n_steps=1, **settings)
             rate, again_s = ours(model_class, places, **settings)
             print(
-                f"  {name}: {rate:,.0f} = {rate / peer:,.0f}× fastmob; built in {first_s:.2f} s, then {again_s:.2f} s"
+                f"  {name}: {rate:,.0f} = {rate / peer:,.0f}×; built in {first_s:.2f} s, then {again_s:.2f} s"
             )
 
     for model_class in (mt.DensityEPR, mt.TIMA):

@@ -138,7 +138,7 @@ def test_any_grouping_of_hundredths_reads_back(hundredths, marks):
         ("a,b\n1,2", "has no column x. Found: a, b"),
         ("", "is empty"),
     ],
-    ids=range(14),
+    ids=range(15),
 )
 def test_what_cannot_be_read_names_its_cause(saved, content, message):
     with pytest.raises(TimaError, match=message):

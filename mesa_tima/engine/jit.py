@@ -1,4 +1,4 @@
-"""How kernels are compiled, and the two machine-level operations that Numba lacks."""
+"""How kernels are compiled, and the machine-level operations that Numba lacks."""
 
 import hashlib
 from collections.abc import Callable
@@ -8,7 +8,6 @@ from typing import Any
 import numba
 from llvmlite import ir
 from numba.core import cgutils, types
-from numba.extending import intrinsic
 
 # Numba checks only a function's own file before it reuses cached code, though kernels inline each other.
 _SOURCE_DIGEST = hashlib.sha256(
@@ -30,9 +29,11 @@ compiled = _compiler(cache=True, nogil=True)
 kernel = _compiler(cache=True, nogil=True, _nrt=False)
 # Parts of kernels.
 inlined = _compiler(_nrt=False, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+# Written in LLVM's own instructions. The first argument is Numba's, and callers leave it out.
+intrinsic: Callable[[Any], Any] = numba.extending.intrinsic(prefer_literal=True)
 
 
-@intrinsic(prefer_literal=True)
+@intrinsic
 def on_stack(_: Any, length: Any, number_type: Any) -> Any:
     """A pointer to `length` (a constant) uninitialised numbers that last until the caller returns."""
 
@@ -57,3 +58,13 @@ def prefetch(_: Any, array: Any, flat_index: Any) -> Any:
         builder.call(function, [address, for_reading, every_level, data_cache])
 
     return types.void(array, flat_index), generate
+
+
+@intrinsic
+def after(_: Any, pointer: Any, n_items: Any) -> Any:
+    """`pointer[n_items:]`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.gep(arguments[0], [arguments[1]])
+
+    return pointer(pointer, types.int64), generate

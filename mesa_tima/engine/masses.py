@@ -31,7 +31,9 @@ def weigh(forest: Forest, mass: NDArray[np.float64]) -> Masses:
     cover_slots = by_node[np.maximum(forest.cover_node, ~len(mass))]
     pool_size = np.diff(np.concatenate([[0], (member_slots > 0).cumsum()])[forest.pool_start])
     node_slots = np.column_stack([first, end - first]).astype(np.int32)
-    return Masses(mass, np.repeat(forest.members, member_slots), node_slots, cover_slots, pool_size)
+    # One slot more, since the sampler reads a slot before it asks whether the node has any.
+    slot_place = np.append(np.repeat(forest.members, member_slots), np.int32(0))
+    return Masses(mass, slot_place, node_slots, cover_slots, pool_size)
 
 
 @compiled

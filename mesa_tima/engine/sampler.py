@@ -1,50 +1,29 @@
 """Exact draws of a place in proportion to mass × affinity × d^-α, without looking at most places.
 
-This is adaptive rejection sampling. Each node of the origin's cover is proposed by an upper bound on
-its weight, and a place in it is accepted by its true weight over its share of that bound. A rejection
-tightens the bounds. Every round is exact on its own, so the draw is exact whenever it ends.
+This is adaptive rejection sampling. Each node of an envelope is proposed by an upper bound on its
+weight, and a place in it is accepted by its true weight over its share of that bound. Rejections
+tighten the envelope. Every round is exact on its own, so the draw is exact whenever it ends.
 """
 
 from typing import Any
 
 import numpy as np
 
-from mesa_tima.engine.forest import COVER_SIZE, MIN_DISTANCE_KM, Forest, box_of, distance_km
-from mesa_tima.engine.jit import inlined, on_stack, prefetch
+from mesa_tima.engine.envelope import MAX_NODES, is_known, load_cover, pick_nodes, prefetch_cover, tighten
+from mesa_tima.engine.forest import COVER_SIZE, MIN_DISTANCE_KM, Forest, distance_km
+from mesa_tima.engine.jit import after, inlined, on_stack, prefetch
 from mesa_tima.engine.masses import Masses
 from mesa_tima.engine.state import Rules, State
 from mesa_tima.engine.streams import uniform
-from mesa_tima.engine.vectors import WIDTH, accumulate, count_equal, count_up_to
+from mesa_tima.engine.vectors import WIDTH
 
 NOWHERE = -1
-_MAX_NODES = 1024
-_MAX_ROUNDS = 1024
-# Proposals are made several at a time, so that their waits for memory overlap.
-_PROPOSALS = 4
-_ONE_BITS = 127 << 23
-
-
-@inlined
-def decay_bound(x: Any, y: Any, box: Any, half_alpha: Any) -> Any:
-    """At least max(d, MIN_DISTANCE_KM)^-α for every point of the box, in float32 arithmetic that vectorises.
-
-    A float's bits are a piecewise linear logarithm that is never too high, and reading bits as a float is
-    an exponential that is never too low. The 4096 covers all rounding.
-    """
-    zero = np.float32(0)
-    dx, dy = max(box[0] - x, x - box[1], zero), max(box[2] - y, y - box[3], zero)
-    square = np.float32(max(dx * dx + dy * dy, np.float32(MIN_DISTANCE_KM**2)))
-    logarithm = np.float32(np.int32(square.view(np.int32) - _ONE_BITS))
-    bits = max(np.float32(_ONE_BITS + 4096) - half_alpha * logarithm, np.float32(2 << 23))
-    return np.int32(bits).view(np.float32)
-
-
-@inlined
-def is_known(state: State, row: int, place: int) -> bool:
-    n_found = 0
-    for start in range(0, state.n_known[row], WIDTH):
-        n_found += count_equal(state.known, row * state.known.shape[1] + start, place)
-    return n_found > 0
+_LANES = 16
+_PROPOSALS = 2  # in each round of a draw
+_PATIENCE = 2  # rounds before nodes are split, which costs more than a proposal
+_AHEAD = 4
+_MAX_ROUNDS = 2048
+_ALL_NODES, _ALL_PROPOSALS = _LANES * MAX_NODES, _LANES * _PROPOSALS
 
 
 @inlined
@@ -64,99 +43,119 @@ def _appeal(forest: Forest, rules: Rules, state: State, row: int, place: int) ->
 
 
 @inlined
-def _split(
+def draw_places(
     forest: Forest,
     masses: Masses,
-    nodes: Any,
-    weights: Any,
-    i: int,
-    n_nodes: int,
-    x: Any,
-    y: Any,
-    half_alpha: Any,
+    rules: Rules,
+    state: State,
+    n_draws: int,
+    rows: Any,
+    pools: Any,
+    streams: Any,
+    drawn: Any,
 ) -> None:
-    """Replace the i-th node by one child, and append the other."""
-    if n_nodes % WIDTH == 0:
-        for lane in range(WIDTH):
-            weights[n_nodes + lane] = 0
-    parent = nodes[i]
-    for side in range(2):
-        child, j = forest.children[parent, side], n_nodes if side else i
-        slots = masses.node_slots[child, 1] if child >= 0 else np.ceil(masses.mass[~child])
-        nodes[j] = child
-        weights[j] = slots * decay_bound(x, y, box_of(forest.xyz_km, forest.box_km, child), half_alpha)
+    """Set each of `drawn` to a place of its pool that is open and, given memory, new to its row; or NOWHERE.
 
+    Up to _LANES draws are under way at once. Each stage asks for the memory that the next will need, and
+    serves the other lanes while it comes.
+    """
+    nodes, weights = on_stack(_ALL_NODES, np.int32), on_stack(_ALL_NODES, np.float32)
+    draw_in, n_nodes, n_rounds = (
+        on_stack(_LANES, np.int64),
+        on_stack(_LANES, np.int64),
+        on_stack(_LANES, np.int64),
+    )
+    picked, proposed = on_stack(_ALL_PROPOSALS, np.int64), on_stack(_ALL_PROPOSALS, np.int64)
+    # A single place's bound, or a node's bound for each of its slots.
+    bounds = on_stack(_ALL_PROPOSALS, np.float64)
+    # A permutation of the lanes, with the busy ones first.
+    lanes, n_busy, n_started = on_stack(_LANES, np.int64), 0, 0
+    for lane in range(_LANES):
+        lanes[lane] = lane
 
-@inlined
-def draw_place(
-    forest: Forest, masses: Masses, rules: Rules, state: State, row: int, pool: int, stream: Any
-) -> int:
-    """A place of the pool that is open and, given memory, new to the resident; or NOWHERE."""
-    origin = state.position[row]
-    cell = forest.cell[origin, pool]
-    x, y = np.float32(forest.xyz_km[origin, 0]), np.float32(forest.xyz_km[origin, 1])
-    half_alpha = np.float32(rules.alpha[state.behaviour[row]] / 2)
-    weights, nodes = on_stack(_MAX_NODES, np.float32), on_stack(_MAX_NODES, np.int32)
-    sums = on_stack(_MAX_NODES, np.float64)
-    # The place underfoot would outweigh all others, only to be rejected.
-    underfoot = np.int32(~origin if rules.has_memory else ~len(forest.xyz_km))
-    boxes = forest.cover_box_km
-    for i in range(COVER_SIZE):
-        box = boxes[cell, 0, i], boxes[cell, 1, i], boxes[cell, 2, i], boxes[cell, 3, i]
-        weight = masses.cover_slots[cell, i] * decay_bound(x, y, box, half_alpha)
-        nodes[i] = forest.cover_node[cell, i]
-        weights[i] = np.float32(0) if nodes[i] == underfoot else weight
+    while n_busy or n_started < n_draws:
+        while n_busy < _LANES and n_started < n_draws:
+            if n_started + _AHEAD < n_draws:
+                ahead = n_started + _AHEAD
+                prefetch_cover(forest, masses, forest.cell[state.position[rows[ahead]], pools[ahead]])
+            lane, row = lanes[n_busy], rows[n_started]
+            cell, first = forest.cell[state.position[row], pools[n_started]], lane * MAX_NODES
+            load_cover(forest, masses, rules, state, row, cell, after(nodes, first), after(weights, first))
+            for i in range(0, 3 * WIDTH, WIDTH):
+                prefetch(state.known, row * state.known.shape[1] + i)
+            draw_in[lane], n_nodes[lane], n_rounds[lane] = n_started, COVER_SIZE, 0
+            n_busy, n_started = n_busy + 1, n_started + 1
 
-    picked, places = on_stack(_PROPOSALS, np.int64), on_stack(_PROPOSALS, np.int64)
-    n_nodes = COVER_SIZE
-    for _ in range(_MAX_ROUNDS):
-        total = 0.0
-        for start in range(0, n_nodes, WIDTH):
-            total = accumulate(weights, sums, start, total)
-        if total == 0:
-            return NOWHERE
-        for k in range(_PROPOSALS):
-            target, i = uniform(stream) * total, 0
-            for start in range(0, n_nodes, WIDTH):
-                i += count_up_to(sums, start, target)
-            picked[k] = min(i, n_nodes - 1)
-        for k in range(_PROPOSALS):
-            node = nodes[picked[k]]
-            inner = max(node, 0)
-            slot = masses.node_slots[inner, 0] + int(uniform(stream) * masses.node_slots[inner, 1])
-            in_slot = masses.slot_place[slot]
-            places[k] = in_slot if node >= 0 else ~node
-        for k in range(_PROPOSALS):
-            prefetch(masses.mass, places[k])
-            prefetch(forest.xyz_km, 3 * places[k] + 1)
-        for k in range(_PROPOSALS):
-            i, place = picked[k], places[k]
-            if weights[i] == 0:  # reached by rounding alone
-                continue
-            owned = np.ceil(masses.mass[place])
-            n_slots = masses.node_slots[max(nodes[i], 0), 1]
-            bound = weights[i] * owned / (n_slots if nodes[i] >= 0 else owned)
-            is_accepted = uniform(stream) * bound < masses.mass[place] * _appeal(
-                forest, rules, state, row, place
-            )
-            if is_accepted and not (rules.has_memory and is_known(state, row, place)):
-                return place
-        for k in range(_PROPOSALS):
-            i = picked[k]
-            if weights[i] == 0:
-                continue
-            if nodes[i] < 0:
-                if rules.has_memory and is_known(state, row, ~nodes[i]):
-                    weights[i] = 0
-            elif n_nodes < _MAX_NODES:
-                _split(forest, masses, nodes, weights, i, n_nodes, x, y, half_alpha)
-                n_nodes += 1
-    return _scan(forest, masses, rules, state, row, pool, stream)
+        for busy in range(n_busy):
+            lane = lanes[busy]
+            first, own = lane * MAX_NODES, after(picked, busy * _PROPOSALS)
+            if not pick_nodes(after(weights, first), n_nodes[lane], own, _PROPOSALS, streams, draw_in[lane]):
+                n_nodes[lane] = 0
+            for k in range(_PROPOSALS):
+                prefetch(masses.node_slots, 2 * max(nodes[first + own[k]], 0))
+
+        for j in range(n_busy * _PROPOSALS):
+            lane = lanes[j // _PROPOSALS]
+            node, weight = nodes[lane * MAX_NODES + picked[j]], weights[lane * MAX_NODES + picked[j]]
+            first_slot, n_slots = masses.node_slots[max(node, 0), 0], masses.node_slots[max(node, 0), 1]
+            slot = first_slot + int(uniform(streams, draw_in[lane]) * n_slots)
+            prefetch(masses.slot_place, slot)
+            proposed[j] = slot if node >= 0 else node
+            bounds[j] = weight / (max(n_slots, 1) if node >= 0 else 1)
+
+        for j in range(n_busy * _PROPOSALS):
+            in_slot = masses.slot_place[max(proposed[j], 0)]
+            proposed[j] = place = in_slot if proposed[j] >= 0 else ~proposed[j]
+            prefetch(masses.mass, place)
+            prefetch(forest.xyz_km, 3 * place)
+            prefetch(forest.xyz_km, 3 * place + 2)
+            prefetch(rules.affinity_class, place)
+
+        n_still_busy = 0
+        for busy in range(n_busy):
+            lane = lanes[busy]
+            draw = draw_in[lane]
+            row, found = rows[draw], NOWHERE
+            for j in range(busy * _PROPOSALS, (busy + 1) * _PROPOSALS):
+                if bounds[j] == 0:  # nothing is left, or rounding alone led here
+                    continue
+                place = proposed[j]
+                is_single = nodes[lane * MAX_NODES + picked[j]] < 0
+                bound = bounds[j] * (1.0 if is_single else np.ceil(masses.mass[place]))
+                weight = masses.mass[place] * _appeal(forest, rules, state, row, place)
+                if uniform(streams, draw) * bound < weight and not (
+                    rules.has_memory and is_known(state, row, place)
+                ):
+                    found = place
+                    break
+            n_rounds[lane] += 1
+            if found != NOWHERE or n_nodes[lane] == 0:
+                drawn[draw] = found
+            elif n_rounds[lane] == _MAX_ROUNDS:
+                drawn[draw] = _scan(forest, masses, rules, state, row, pools[draw], streams, draw)
+            else:
+                own_nodes, own_weights = after(nodes, lane * MAX_NODES), after(weights, lane * MAX_NODES)
+                for j in range(busy * _PROPOSALS, (busy + 1) * _PROPOSALS):
+                    if picked[j] < n_nodes[lane] and (n_rounds[lane] > _PATIENCE or own_nodes[picked[j]] < 0):
+                        n_nodes[lane] = tighten(
+                            forest,
+                            masses,
+                            rules,
+                            state,
+                            row,
+                            own_nodes,
+                            own_weights,
+                            n_nodes[lane],
+                            picked[j],
+                        )
+                lanes[busy], lanes[n_still_busy] = lanes[n_still_busy], lane
+                n_still_busy += 1
+        n_busy = n_still_busy
 
 
 @inlined
 def _scan(
-    forest: Forest, masses: Masses, rules: Rules, state: State, row: int, pool: int, stream: Any
+    forest: Forest, masses: Masses, rules: Rules, state: State, row: int, pool: int, streams: Any, draw: int
 ) -> int:
     """The same draw by one pass over the pool, which bounds the worst case."""
     chosen, total = NOWHERE, 0.0
@@ -165,6 +164,6 @@ def _scan(
         if not (rules.has_memory and is_known(state, row, place)):
             weight = masses.mass[place] * _appeal(forest, rules, state, row, place)
             total += weight
-            if uniform(stream) * total < weight:
+            if uniform(streams, draw) * total < weight:
                 chosen = place
     return chosen

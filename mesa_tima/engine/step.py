@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from mesa_tima.engine.forest import COVER_SIZE, Forest
+from mesa_tima.engine.envelope import is_known
+from mesa_tima.engine.forest import Forest
 from mesa_tima.engine.forest import distance_km as distance_between
 from mesa_tima.engine.jit import inlined, kernel, on_stack, prefetch
 from mesa_tima.engine.masses import Masses
-from mesa_tima.engine.sampler import NOWHERE, draw_place, is_known
+from mesa_tima.engine.sampler import NOWHERE, draw_places
 from mesa_tima.engine.state import (
     AT_HOME,
     EXPLORE,
@@ -23,7 +24,7 @@ from mesa_tima.engine.state import (
 from mesa_tima.engine.streams import branch, uniform
 
 MAX_POOLS = 8
-_BLOCK = 256
+_BLOCK = 1024
 _RETURN_TRIES = 16
 
 
@@ -40,21 +41,23 @@ def _record(forest: Forest, state: State, row: int, step: int, stop: int, action
 
 @inlined
 def _can_return_to(rules: Rules, stop: int) -> bool:
+    if not rules.any_closed:
+        return stop != 0
     return stop == AT_HOME or (stop >= FIRST_PLACE and rules.is_open[stop - FIRST_PLACE])
 
 
 @inlined
-def _draw_return(rules: Rules, state: State, row: int, step: int, stream: Any) -> int:
+def _draw_return(rules: Rules, state: State, row: int, step: int, streams: Any, i: int) -> int:
     """Eq. 12: a past step drawn evenly is a place drawn by its visits. Gives 0 if there is none."""
     for _ in range(_RETURN_TRIES):
-        stop = state.path[int(uniform(stream) * step), row]
+        stop = state.path[int(uniform(streams, i) * step), row]
         if _can_return_to(rules, stop):
             return stop
     chosen, n_seen = 0, 0
     for past in range(step):
         if _can_return_to(rules, state.path[past, row]):
             n_seen += 1
-            if uniform(stream) * n_seen < 1:
+            if uniform(streams, i) * n_seen < 1:
                 chosen = state.path[past, row]
     return chosen
 
@@ -68,7 +71,7 @@ def _pool_weight(masses: Masses, rules: Rules, state: State, row: int, pool: int
 
 
 @inlined
-def _draw_pool(masses: Masses, rules: Rules, state: State, row: int, spent: int, stream: Any) -> int:
+def _draw_pool(masses: Masses, rules: Rules, state: State, row: int, spent: int, streams: Any, i: int) -> int:
     """A pool by its weight, leaving out those whose bit is set in `spent`; or NOWHERE."""
     cumulative = on_stack(MAX_POOLS, np.float64)
     total = 0.0
@@ -77,7 +80,7 @@ def _draw_pool(masses: Masses, rules: Rules, state: State, row: int, spent: int,
         cumulative[pool] = total
     if total == 0:
         return NOWHERE
-    target, chosen = uniform(stream) * total, 0
+    target, chosen = uniform(streams, i) * total, 0
     for pool in range(len(masses.pool_size) - 1):
         chosen += cumulative[pool] <= target
     return chosen
@@ -118,37 +121,47 @@ def _settle_return(
 
 @inlined
 def _explore(
-    forest: Forest, masses: Masses, rules: Rules, state: State, row: int, step: int, pool: int, stream: Any
+    forest: Forest, masses: Masses, rules: Rules, state: State, step: int, n: int, rows: Any, streams: Any
 ) -> None:
-    """Eq. 15 in `pool`, or in another if that one is used up. With nothing left, return."""
-    spent = 0
-    while pool != NOWHERE:
-        if not (rules.has_memory and _has_seen_all(forest, masses, state, row, pool)):
-            place = draw_place(forest, masses, rules, state, row, pool, stream)
-            if place != NOWHERE:
-                is_new = rules.has_memory or not is_known(state, row, place)
-                if is_new:
-                    state.known[row, state.n_known[row]] = place
-                    state.n_known[row] += 1
-                _record(forest, state, row, step, FIRST_PLACE + place, EXPLORE if is_new else RETURN)
-                return
-        spent |= 1 << pool
-        pool = _draw_pool(masses, rules, state, row, spent, stream)
-    stop = _draw_return(rules, state, row, step, stream) if rules.has_memory else 0
-    _settle_return(forest, masses, rules, state, row, step, stop)
+    """Eq. 14 and 15. A pool that proves used up is left out, and with none left a resident returns."""
+    pools, spent, places = on_stack(_BLOCK, np.int64), on_stack(_BLOCK, np.int64), on_stack(_BLOCK, np.int64)
+    for i in range(n):
+        spent[i] = 0
+        prefetch(forest.cell, np.int64(state.position[rows[i]]) * forest.cell.shape[1])
+        if len(rules.opportunity) > 1:
+            prefetch(rules.opportunity, np.int64(state.position[rows[i]]) * rules.opportunity.shape[1])
+            prefetch(
+                rules.opportunity, np.int64(state.position[rows[i]] + 1) * rules.opportunity.shape[1] - 1
+            )
+    while n:
+        n_drawing = 0
+        for i in range(n):
+            row = rows[i]
+            pool = _draw_pool(masses, rules, state, row, spent[i], streams, i)
+            while pool != NOWHERE and rules.has_memory and _has_seen_all(forest, masses, state, row, pool):
+                spent[i] |= 1 << pool
+                pool = _draw_pool(masses, rules, state, row, spent[i], streams, i)
+            if pool == NOWHERE:
+                stop = _draw_return(rules, state, row, step, streams, i) if rules.has_memory else 0
+                _settle_return(forest, masses, rules, state, row, step, stop)
+            else:
+                rows[n_drawing], streams[n_drawing], spent[n_drawing] = row, streams[i], spent[i]
+                pools[n_drawing] = pool
+                n_drawing += 1
+        draw_places(forest, masses, rules, state, n_drawing, rows, pools, streams, places)
 
-
-@inlined
-def _prefetch_cover(forest: Forest, masses: Masses, state: State, row: int, pool: int) -> None:
-    if pool != NOWHERE:
-        start = np.int64(forest.cell[state.position[row], pool]) * COVER_SIZE
-        for i in range(0, COVER_SIZE, 16):
-            prefetch(forest.cover_node, start + i)
-            prefetch(masses.cover_slots, start + i)
-        for i in range(0, 4 * COVER_SIZE, 16):
-            prefetch(forest.cover_box_km, 4 * start + i)
-        for i in range(0, 48, 16):
-            prefetch(state.known, row * state.known.shape[1] + i)
+        n = 0
+        for i in range(n_drawing):
+            row, place = rows[i], places[i]
+            if place == NOWHERE:
+                rows[n], streams[n], spent[n] = row, streams[i], spent[i] | 1 << pools[i]
+                n += 1
+                continue
+            is_new = rules.has_memory or not is_known(state, row, place)
+            if is_new:
+                state.known[row, state.n_known[row]] = place
+                state.n_known[row] += 1
+            _record(forest, state, row, step, FIRST_PLACE + place, EXPLORE if is_new else RETURN)
 
 
 @kernel
@@ -159,9 +172,9 @@ def move(
 
     Rows go in blocks, sorted into returners and explorers, so that memory is fetched ahead of its use.
     """
-    streams, stream = on_stack(_BLOCK, np.uint64), on_stack(1, np.uint64)
-    returners, explorers = on_stack(_BLOCK, np.int64), on_stack(_BLOCK, np.int64)
-    choices = on_stack(_BLOCK, np.int64)
+    returners, return_streams = on_stack(_BLOCK, np.int64), on_stack(_BLOCK, np.uint64)
+    explorers, explore_streams = on_stack(_BLOCK, np.int64), on_stack(_BLOCK, np.uint64)
+    stops, stream = on_stack(_BLOCK, np.int64), on_stack(1, np.uint64)
     last_column = rules.exploration.shape[1] - 1
     for first in range(start, end, _BLOCK):
         n_returners = n_explorers = 0
@@ -174,37 +187,23 @@ def move(
             stream[0] = branch(state.key[row], np.uint64(step))
             column = np.uint32(state.n_known[row] + rules.return_home) // np.uint32(rules.known_per_column)
             curve = state.behaviour[row] if len(rules.exploration) > 1 else 0
-            explores = uniform(stream) < rules.exploration[curve, min(np.int64(column), last_column)]
-            streams[row - first] = stream[0]
-            prefetch(forest.xyz_km, 3 * np.int64(state.position[row]) + 1)
+            explores = uniform(stream, 0) < rules.exploration[curve, min(np.int64(column), last_column)]
             returners[n_returners] = explorers[n_explorers] = row
+            return_streams[n_returners] = explore_streams[n_explorers] = stream[0]
             n_returners += not explores
             n_explorers += explores
+            prefetch(forest.xyz_km, 3 * np.int64(state.position[row]) + 1)
 
         for i in range(n_returners):
-            stream[0] = streams[returners[i] - first]
-            prefetch(state.path, int(uniform(stream) * step) * len(state.key) + returners[i])
+            stream[0] = return_streams[i]  # a look at the step that _draw_return will try first
+            prefetch(state.path, int(uniform(stream, 0) * step) * len(state.key) + returners[i])
         for i in range(n_returners):
-            row = returners[i]
-            stream[0] = streams[row - first]
-            choices[i] = _draw_return(rules, state, row, step, stream)
-            prefetch(forest.xyz_km, 3 * (choices[i] - FIRST_PLACE) + 1)
-            streams[row - first] = stream[0]
+            stops[i] = _draw_return(rules, state, returners[i], step, return_streams, i)
+            prefetch(forest.xyz_km, 3 * (stops[i] - FIRST_PLACE) + 1)
         for i in range(n_returners):
-            if choices[i]:
-                _settle_return(forest, masses, rules, state, returners[i], step, choices[i])
+            if stops[i]:
+                _settle_return(forest, masses, rules, state, returners[i], step, stops[i])
             else:
-                explorers[n_explorers] = returners[i]
+                explorers[n_explorers], explore_streams[n_explorers] = returners[i], return_streams[i]
                 n_explorers += 1
-
-        for i in range(n_explorers):
-            row = explorers[i]
-            stream[0] = streams[row - first]
-            choices[i] = _draw_pool(masses, rules, state, row, 0, stream)
-            streams[row - first] = stream[0]
-            prefetch(forest.cell, np.int64(state.position[row]) * forest.cell.shape[1])
-        for i in range(n_explorers):
-            if i + 2 < n_explorers:
-                _prefetch_cover(forest, masses, state, explorers[i + 2], choices[i + 2])
-            stream[0] = streams[explorers[i] - first]
-            _explore(forest, masses, rules, state, explorers[i], step, choices[i], stream)
+        _explore(forest, masses, rules, state, step, n_explorers, explorers, explore_streams)

@@ -38,7 +38,7 @@ def zone_keys(seed: int, zone_rows: NDArray[np.integer]) -> NDArray[np.uint64]:
 
 
 @inlined
-def uniform(stream: Any) -> float:
-    """The next number in [0, 1) of a stream, whose state is `stream[0]`."""
-    stream[0] += _GOLDEN
-    return as_uniform(_scramble(stream[0]))
+def uniform(streams: Any, i: int) -> float:
+    """The next number in [0, 1) of the stream whose state is `streams[i]`."""
+    streams[i] += _GOLDEN
+    return as_uniform(_scramble(streams[i]))

@@ -7,7 +7,8 @@ from typing import Any
 
 from llvmlite import ir
 from numba.core import cgutils, types
-from numba.extending import intrinsic
+
+from mesa_tima.engine.jit import intrinsic
 
 WIDTH = 16
 

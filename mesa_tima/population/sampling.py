@@ -1,7 +1,6 @@
 """Weighted residents, drawn from each zone's fitted distribution."""
 
 from collections.abc import Collection
-from numbers import Integral
 from typing import Literal
 
 import numpy as np
@@ -25,7 +24,7 @@ def resident_counts(
 ) -> Integers:
     """How many residents each of the city's zones gets: none where nobody lives, or outside `homes`."""
     population = city.zones["population"].to_numpy(np.int64)
-    if isinstance(residents_per_zone, Integral) and 0 < int(residents_per_zone) < 2**31:
+    if isinstance(residents_per_zone, int | np.integer) and 0 < int(residents_per_zone) < 2**31:
         counts = np.where(population > 0, residents_per_zone, 0)
     elif residents_per_zone == "all":
         counts = population

@@ -69,7 +69,7 @@ def simulate(
 
     # A model of one zone checks the arguments, and reads the files that they name.
     probe = _probe(model_class, city, settings, rng)
-    settings = probe.settings() | {"homes": None}
+    settings = {name: value for name, value in probe.settings().items() if name != "homes"}
     counts = resident_counts(probe.city, probe.residents_per_zone)
     parts = _split(probe.city, counts, settings["n_steps"])
     on_dask = scheduler is not None or workers is not None or probe.residents_per_zone == "all"
@@ -104,7 +104,7 @@ def _probe(model_class: type[MobilityModel], city: Any, settings: dict[str, Any]
         raise TimaError("A run into a folder needs a number of steps.")
     city = city_within(city, settings.get("within"))
     largest = city.zones["zone"][city.zones["population"].idxmax()]
-    return model_class(city, **settings | {"within": None}, homes=[largest], rng=rng)
+    return model_class(city, **settings, homes=[largest], rng=rng)
 
 
 def _split(city: City, counts: np.ndarray, n_steps: int) -> list[list[str]]:
@@ -147,7 +147,7 @@ def _start_or_resume(probe: MobilityModel, unfinished: Path, n_parts: int, overw
 def _run_part(
     model_class: type[MobilityModel], city: City, settings: dict[str, Any], homes: list[str]
 ) -> dict[str, bytes]:
-    model = model_class(city, **settings | {"homes": homes})
+    model = model_class(city, **settings, homes=homes)
     while model.running:
         model.step()
     # Visits go last, since their file marks the part as done.

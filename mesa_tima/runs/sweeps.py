@@ -136,6 +136,8 @@ def _beside(grid: Path, name: str, built_in: Collection[str] = ()) -> Any:
 
 
 def _file_digest(path: Path) -> str:
+    if path.is_dir():
+        return "".join(map(_file_digest, sorted(path.iterdir())))
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 

@@ -1,5 +1,6 @@
 """Writing a model's run folder."""
 
+import os.path
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -34,15 +35,17 @@ def write_inputs(model: MobilityModel, folder: Path, n_parts: int = 0, **setting
             settings[name].save(folder / file)
             settings[name] = file
     city = model.city
-    city.save(folder / CITY)
-    name = next((name for name, model_class in MODELS.items() if model_class is type(model)), None)
+    # A calibration and observed data are checked against the whole city, so that is what is kept.
+    city.whole.save(folder / CITY)
+    settings["within"] = None if city.whole is city else os.path.commonprefix(list(city.zones["zone"]))  # noqa: RUF071
+    key = next((name for name, model_class in MODELS.items() if model_class is type(model)), None)
     content = {
-        "model": name or type(model).__qualname__,
+        "model": key or type(model).__qualname__,
         "label": model.label,
         "seed": settings.pop("rng"),
         "settings": settings,
         "city": {"name": city.name, "synthetic": city.synthetic, "fingerprint": city.fingerprint},
-        "repeatable": name is not None and model.is_repeatable,
+        "repeatable": key is not None and model.is_repeatable,
         "n_parts": n_parts,
         "mesa_tima": version("mesa-tima"),
     }

@@ -3,7 +3,6 @@
 import secrets
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cached_property
-from numbers import Integral
 from typing import Any
 
 import mesa
@@ -36,7 +35,7 @@ def as_seed(rng: Seed) -> int:
         return secrets.randbits(48)
     if isinstance(rng, np.random.Generator | np.random.SeedSequence):
         return int(np.random.default_rng(rng).integers(2**48))
-    if not isinstance(rng, Integral) or int(rng) < 0:
+    if not isinstance(rng, int | np.integer) or int(rng) < 0:
         raise TimaError(f"The seed must be a whole number from 0, not {rng!r}.")
     return int(rng)
 
@@ -61,6 +60,7 @@ class MobilityModel(mesa.Model):
     """
 
     label = "Mobility model"
+    running: bool
     resident_class: type[Resident] = Resident
     place_class: type[Place] = Place
 
@@ -80,7 +80,7 @@ class MobilityModel(mesa.Model):
     ) -> None:
         self.seed = as_seed(rng)
         super().__init__(rng=self.seed)
-        if n_steps is not None and (not isinstance(n_steps, Integral) or n_steps < 1):
+        if n_steps is not None and (not isinstance(n_steps, int | np.integer) or n_steps < 1):
             raise TimaError(f"The number of steps must be a count from 1, not {n_steps!r}.")
         self.city = city_within(city, within)
         self.n_steps = None if n_steps is None else int(n_steps)

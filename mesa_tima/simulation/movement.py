@@ -102,7 +102,7 @@ class Movement:
     def advance_one(self, row: int, step: int) -> None:
         move(*self._prepare(step, self.state.n_known[row]), self.state, step, row, row + 1, False)
 
-    def _prepare(self, step: int, most_known: int) -> Tables:
+    def _prepare(self, step: int, most_known: np.integer) -> Tables:
         """Make room for one more step."""
         state = self.state
         if most_known == state.known.shape[1]:

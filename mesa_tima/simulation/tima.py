@@ -3,7 +3,6 @@
 from collections.abc import Collection
 from copy import deepcopy
 from dataclasses import replace
-from numbers import Real
 from typing import Any, get_args
 
 import numpy as np
@@ -70,9 +69,11 @@ class TIMA(MobilityModel):
         agent_reporters: Reporters = None,
         rng: Seed = None,
     ) -> None:
-        if not (isinstance(alpha, Real) and ALPHA_RANGE[0] <= alpha <= ALPHA_RANGE[1]):
+        if not (isinstance(alpha, int | float | np.number) and ALPHA_RANGE[0] <= alpha <= ALPHA_RANGE[1]):
             raise TimaError(f"alpha must be from {ALPHA_RANGE[0]} to {ALPHA_RANGE[1]:g}, not {alpha!r}.")
-        if d_max_km is not None and not (isinstance(d_max_km, Real) and 0 < d_max_km < np.inf):
+        if d_max_km is not None and not (
+            isinstance(d_max_km, int | float | np.number) and 0 < d_max_km < np.inf
+        ):
             raise TimaError(f"d_max_km must be a positive distance, not {d_max_km!r}.")
         if opportunity not in get_args(Opportunity):
             raise TimaError(f"opportunity must be 'presence' or 'count', not {opportunity!r}.")

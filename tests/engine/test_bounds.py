@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
+from mesa_tima.engine.envelope import decay_bound
 from mesa_tima.engine.forest import NO_NODE, box_of, build_forest, distance_km, to_xyz_km
 from mesa_tima.engine.masses import count_within
-from mesa_tima.engine.sampler import decay_bound
 from mesa_tima.engine.streams import as_uniform, branch, zone_keys
 
 

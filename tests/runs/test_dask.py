@@ -38,10 +38,10 @@ def client():
         yield client
 
 
-def started(arguments, until):
-    """The command, once it has written a file that matches `until`."""
+def started(arguments, parts, n_parts):
+    """The command, once it has written so many files into the folder `parts`."""
     process = subprocess.Popen([sys.executable, "-c", SMALL_PARTS, *map(str, arguments)])
-    while not list(until[0].glob(until[1])):
+    while len(list(parts.glob("[!.]*"))) < n_parts:
         assert process.poll() is None
         time.sleep(0.005)
     return process
@@ -72,14 +72,14 @@ def test_a_run_survives_a_kill_and_then_a_killed_worker(client, tmp_path):
         tmp_path / "run",
     ]
     parts = tmp_path / "run.unfinished" / "visits.parquet"
-    process = started(command, (parts, "part-000002.parquet"))
+    process = started(command, parts, 2)
     process.kill()
     process.wait()
     kept = {file.name: file.stat().st_ino for file in parts.glob("part-*")}
     assert not (tmp_path / "run").exists()
 
     worker_pid = next(iter(client.run(os.getpid).values()))
-    process = started(command, (parts, f"part-{len(kept) + 6:06d}.parquet"))
+    process = started(command, parts, len(kept) + 2)
     psutil.Process(worker_pid).kill()
     assert process.poll() is None and process.wait(300) == 0
     run = mt.Run.load(tmp_path / "run")
@@ -108,7 +108,7 @@ def test_a_sweep_resumes_after_a_kill_and_one_failure_loses_no_other(client, fol
         f'city = "town"\nseeds = 1\n[parameters]\nalpha = {[*range(1, 12)]}\nn_steps = [5, 9, 30]'
     )
     command = ["sweep", str(folder / "long.toml"), "--scheduler", client.scheduler.address, "--out"]
-    process = started([*command, tmp_path / "table.csv"], (tmp_path, "table.csv.unfinished/*.json"))
+    process = started([*command, tmp_path / "table.csv"], tmp_path / "table.csv.unfinished", 1)
     process.kill()
     process.wait()
     kept = {file: file.stat().st_ino for file in tmp_path.glob("table.csv.unfinished/*.json")}

@@ -50,6 +50,16 @@ def test_a_run_repeats_when_moved_and_its_inputs_are_gone(town, tmp_path):
     )
 
 
+def test_part_of_a_calibrated_city_loads_back_and_repeats(example, tmp_path):
+    flows = mt.export.od_table(finished(mt.DensityEPR(example, rng=1)), "tract")
+    part = example.within(example.zones.zone[0][:-4])
+    model = finished(mt.TIMA(part, calibration=mt.calibrate(example, flows, rng=1)))
+    model.save(tmp_path / "run")
+    run = mt.Run.load(tmp_path / "run")
+    assert run.city.fingerprint == part.fingerprint != example.fingerprint
+    assert run.visits.equals(model.visits) and finished(run.repeat()).visits.equals(model.visits)
+
+
 def test_a_steered_run_loads_but_does_not_claim_to_repeat(town, tmp_path):
     model = mt.EPR(town)
     model.step()
