@@ -85,30 +85,37 @@ def gyrate(
 def add_exposure(starts: Any, home: Any, weight: Any, twice_rank: Any, below: Any, exposure: Any) -> None:
     """Add to each home's `exposure` its visits times the mean |K| of the people it meets (TIMA Eq. 17, 18).
 
-    A place's visitors are a run of `home` and `weight`, sorted by income rank. With ranks doubled to
-    whole numbers and shifted clear of 0, `below[r]` is the number of zones whose rank is under r. K then
-    holds the zones between j and its mirror image in i, and only the mirror needs a loop over pairs.
+    A place's visitors are a run of `home` and `weight`, sorted by income rank. Ranks are doubled to whole
+    numbers, and `below[r]` is the number of zones whose rank is under r. K holds the zones between j and
+    its mirror image in i. Running sums serve j, and any image past the richest or the poorest zone.
     """
     rank = np.empty(len(twice_rank), np.uint32)
+    top = len(below) - 1
     for place in range(len(starts) - 1):
         visits = weight[starts[place] : starts[place + 1]]
-        total = richer_sum = poorer_sum = 0.0
+        total = running = 0.0
         for i in range(len(visits)):
             rank[i] = twice_rank[home[starts[place] + i]]
             total += visits[i]
-            richer_sum += np.float64(visits[i]) * below[rank[i]]
-        n_poorer = first_richer = 0
+            running += np.float64(visits[i]) * below[rank[i]]
+        poorer_start = poorer_end = richer_start = richer_end = 0
         for i in range(len(visits)):
-            while rank[n_poorer] < rank[i]:
-                poorer_sum += np.float64(visits[n_poorer]) * below[rank[n_poorer] + 1]
-                n_poorer += 1
-            while first_richer < len(visits) and rank[first_richer] <= rank[i]:
-                richer_sum -= np.float64(visits[first_richer]) * below[rank[first_richer]]
-                first_richer += 1
-            between = richer_sum - poorer_sum
-            mirror = np.uint32(2 * rank[i])
-            for j in range(np.uint64(n_poorer)):
-                between += np.float64(visits[j]) * below[np.uint32(mirror - rank[j])]
-            for j in range(np.uint64(first_richer), np.uint64(len(visits))):
-                between -= np.float64(visits[j]) * below[np.uint32(mirror - rank[j] + 1)]
-            exposure[home[starts[place] + i]] += visits[i] * between / total
+            mirror = 2 * np.int64(rank[i])
+            while rank[poorer_end] < rank[i]:
+                running -= np.float64(visits[poorer_end]) * below[rank[poorer_end] + 1]
+                poorer_end += 1
+            while mirror - rank[poorer_start] > top:
+                running += np.float64(visits[poorer_start]) * below[top]
+                poorer_start += 1
+            while richer_start < len(visits) and rank[richer_start] <= rank[i]:
+                running -= np.float64(visits[richer_start]) * below[rank[richer_start]]
+                richer_start += 1
+            while richer_end < len(visits) and rank[richer_end] <= mirror:
+                richer_end += 1
+            # Unsigned indices need no check for negatives, which lets these loops be vectorised.
+            images = 0.0
+            for j in range(np.uint64(poorer_start), np.uint64(poorer_end)):
+                images += np.float64(visits[j]) * below[np.uint32(mirror - rank[j])]
+            for j in range(np.uint64(richer_start), np.uint64(richer_end)):
+                images -= np.float64(visits[j]) * below[np.uint32(mirror - rank[j] + 1)]
+            exposure[home[starts[place] + i]] += visits[i] * (running + images) / total

@@ -1,15 +1,18 @@
 """Experienced income segregation (TIMA Eq. 17 to 19), without a zone × zone matrix."""
 
 import itertools
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from mesa_tima.engine.threads import thread_count
 from mesa_tima.metrics.areas import Rows, rows_of
 from mesa_tima.metrics.measures import Floats, ratio
 
-_BLOCK_PAIRS = 4_000_000
+_BLOCK_PAIRS = 2_000_000
+_MAX_THREADS = 8  # each holds a block
 
 
 class Encounters:
@@ -42,17 +45,20 @@ class Encounters:
         from mesa_tima.metrics.kernels import add_exposure
 
         n = len(self.by_income)
-        visits, exposure = np.zeros(n), np.zeros(n)
-        # The shift leaves room below the poorest zone for mirror images.
-        twice_rank = self.twice_rank + 2 * n
-        below = np.bincount(twice_rank + 1, minlength=6 * n + 2).cumsum().astype(np.int32)
-        pairs_before = np.sum([piece.indptr for piece in self.pieces], axis=0)
-        cuts = pairs_before.searchsorted(np.arange(0, pairs_before[-1], _BLOCK_PAIRS))
-        for start, end in itertools.pairwise([*cuts, self.n_places]):
-            block = _sum([piece[start:end] for piece in self.pieces])
+        below = np.bincount(self.twice_rank + 1, minlength=2 * n + 2).cumsum().astype(np.int32)
+
+        def of_places(span: tuple[int, int]) -> Floats:
+            block = _sum([piece[span[0] : span[1]] for piece in self.pieces])
             starts, home = block.indptr.astype(np.int64), block.indices.astype(np.int32, copy=False)
-            add_exposure(starts, home, block.data, twice_rank, below, exposure)
-            visits += np.bincount(home, block.data, n)
+            totals = np.stack([np.bincount(home, block.data, n), np.zeros(n)])
+            add_exposure(starts, home, block.data, self.twice_rank, below, totals[1])
+            return totals
+
+        pairs_before = sum(piece.indptr.astype(np.int64) for piece in self.pieces)
+        cuts = np.searchsorted(pairs_before, np.arange(0, sum(p.nnz for p in self.pieces), _BLOCK_PAIRS))
+        with ThreadPoolExecutor(min(thread_count(), _MAX_THREADS)) as pool:
+            spans = itertools.pairwise([*cuts, self.n_places])
+            visits, exposure = sum(pool.map(of_places, spans), np.zeros((2, n)))
         seen = (visits > 0) & (n > 1)
         segregation = 1 - (exposure[seen] / visits[seen] + 0.5) / (n - 1)
         table = pd.DataFrame({"segregation": segregation, "weight": visits[seen]}, self.by_income[seen])

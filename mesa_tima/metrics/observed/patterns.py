@@ -34,7 +34,7 @@ PLACE_ZONE = "poi_cbg"
 PANEL_ZONE = ("census_block_group", "cbg", "geoid", "zone")
 _N_BLOCKS = 32
 _ANY_PLACE = 2**31 - 2
-_PARSE_BYTES = 16 << 20
+_PARSE_BYTES = 8 << 20
 # NULL for a broken cell. The object may be wrapped in a JSON string, as after two exports.
 _AS_MAP = """try_cast(try_cast(
     if(starts_with(cell, '"'), try_cast(cell as json) ->> '$', cell) as json) as map(varchar, double))"""
@@ -50,7 +50,9 @@ class Visitors:
     people_per_device: Floats
 
     def add(self, home: Rows, place: Rows, count: Floats) -> None:
-        more = sparse.csr_array((count, (home, place)), shape=(self.starts[-1], _ANY_PLACE))
+        more = sparse.csr_array(
+            (count.astype(np.float32), (home, place)), shape=(self.starts[-1], _ANY_PLACE)
+        )
         for i, (start, end) in enumerate(itertools.pairwise(self.starts)):
             self.blocks[i] = self.blocks[i] + more[start:end]
 
@@ -91,13 +93,12 @@ class Panel:
             counts[(population == 0) | (counts / np.maximum(population, 1) < min_coverage)] = 0
         if sources and not np.any(list(self.weeks.values())):
             raise TimaError(f"No inhabited zone has devices in {self.name} at min_coverage {min_coverage:g}.")
-        # Counts are kept in terms of one week's panel, so they stay whole where the panel is steady.
-        self.reference: Floats = (
-            np.max(list(self.weeks.values()), axis=0) if sources else np.sign(population) * 1.0
-        )
-        self.people_per_device = (
-            population / np.maximum(self.reference, 1e-300) if sources else self.reference
-        )
+        # Counts are kept in terms of the largest panel, so they stay whole where the panel is steady.
+        self.reference: Floats = (population > 0).astype(np.float64)
+        self.people_per_device = self.reference
+        if sources:
+            self.reference = np.stack(list(self.weeks.values())).max(axis=0)
+            self.people_per_device = population / np.where(self.reference > 0, self.reference, np.inf)
 
     def scale(self, week: str | int, file: int, n_files: int, name: str) -> Floats:
         """What each home's counts in a week are multiplied by."""
@@ -131,7 +132,10 @@ def read_patterns(
     panel = Panel(panels, city, min_coverage, min_match)
     zones, places, n_zones = ZoneMatcher(city), PlaceMatcher(city), len(city.zones)
     starts = np.unique(np.linspace(0, n_zones, _N_BLOCKS + 1).astype(int)).tolist()
-    empty = [sparse.csr_array((end - start, _ANY_PLACE)) for start, end in itertools.pairwise(starts)]
+    empty = [
+        sparse.csr_array((end - start, _ANY_PLACE), dtype=np.float32)
+        for start, end in itertools.pairwise(starts)
+    ]
     visitors = Visitors(starts, empty, np.ones(n_zones), panel.people_per_device)
     scales: dict[str | int, Floats] = {}
     seen: dict[str | int, set[int]] = {}
