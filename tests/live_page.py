@@ -104,6 +104,7 @@ def choose(page, label, option):
 
 def wait_for_step(page, step):
     expect(page.locator(".tima-map").last).to_have_attribute("data-drawn", str(step))
+    expect(page.locator(f'.tima-map:not([data-drawn="{step}"])')).to_have_count(0)
 
 
 def step_to(page, *steps):
