@@ -1,5 +1,6 @@
 """`compare`: run the models on a city over several seeds, and score them all alike."""
 
+import gc
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -30,6 +31,7 @@ from mesa_tima.viz.reports import (
 
 Factory = Callable[..., MobilityModel]
 ALL_MODELS = ("tima", "d-epr", "social-epr", "epr", "gravity")
+_MANY_MOVES = 1_000_000
 
 
 def compare(
@@ -85,6 +87,8 @@ def compare(
 
     def finished(factory: Factory, seed: int) -> MobilityModel:
         model = factory(city, residents_per_zone=residents_per_zone, n_steps=n_steps, homes=homes, rng=seed)
+        if len(model.population) * n_steps > _MANY_MOVES:
+            gc.collect()  # a Mesa model refers to itself, so the last run's visits would linger
         while model.running:
             model.step()
         bar.update()

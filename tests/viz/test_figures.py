@@ -83,9 +83,11 @@ def test_the_change_map_is_blue_where_visits_fall_and_red_where_they_rise(report
 
 def test_only_what_was_observed_is_drawn_as_observed(runs, gravity_flows):
     patterns, checkins = as_patterns(runs[1]), as_checkins(runs[1])
-    for observed, has_places in ((gravity_flows, False), (patterns, True), (checkins, True)):
+    # These check-ins tell of no homes, and so of no distances from home.
+    kinds = ((gravity_flows, True, False), (patterns, True, True), (checkins, False, True))
+    for observed, has_homes, has_places in kinds:
         report = mt.report(runs[0], observed=observed)
-        assert legend_labels(mt.viz.plot_trip_distances(report)) == ["Observed", "TIMA"]
+        assert legend_labels(mt.viz.plot_trip_distances(report)) == ["Observed"] * has_homes + ["TIMA"]
         for plot in (mt.viz.plot_category_mix, mt.viz.plot_mobility_laws):
             assert ("Observed" in legend_labels(plot(report))) == has_places
 
