@@ -90,19 +90,19 @@ def _simulated(
     run: Any, city: City | StrPath | None
 ) -> tuple[City, Iterable[Tally], Places, Mask, list[str]]:
     is_path = isinstance(run, str | os.PathLike)
-    if is_path and (city is None or (Path(run) / "run.json").exists()):
+    if is_path and ((Path(run) / "run.json").exists() or (city is None and not Path(run).is_file())):
         from mesa_tima.runs import Run
 
         run = Run.load(run)
     elif is_path or isinstance(run, pd.DataFrame):
         if city is None:
-            raise TimaError("A table of visits needs its city: evaluate(visits, observed, city=...).")
+            raise TimaError("A table of visits needs its city: give city= or --city.")
         city = as_city(city)
         records = read_individuals([run], str(run) if is_path else "the visits table", city, None)
         return city, records.tallies, records.places, records.homes, records.notes
     if not hasattr(run, "visit_batches"):
         raise TimaError(f"Give a model, a run or a table of visits to score, not {type(run).__name__}.")
-    if city is not None and as_city(city).fingerprint != run.city.fingerprint:
+    if city is not None and as_city(city).whole.fingerprint != run.city.whole.fingerprint:
         raise TimaError(f"This run is of {run.city.name}, which differs from the city given. Leave city out.")
     homes = np.zeros(len(run.city.zones), bool)
     homes[rows_of(run.population["home_zone"], area_table(run.city).index)] = True

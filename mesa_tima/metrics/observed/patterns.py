@@ -151,7 +151,8 @@ def read_patterns(
                 unknown.update(batch.text(column)[is_unknown].dropna().tolist())
             rows_out["at places that the city lacks and that have no coordinates"] += int(is_unknown.sum())
             rows_out["at places outside the city"] += int(((place < 0) & ~is_unknown).sum())
-            table, place = batch.take(place >= 0), place[place >= 0].astype(np.int32)
+            table = batch.take(place >= 0) if (place < 0).any() else batch
+            place = place[place >= 0].astype(np.int32)
             found.update(place.tolist())
 
             week_of, fresh = np.empty(len(table), np.intp), np.ones(len(table), bool)
@@ -177,6 +178,7 @@ def read_patterns(
             if pairs:
                 visitors.add(*map(np.concatenate, zip(*pairs, strict=True)))
 
+    pa.default_memory_pool().release_unused()
     if not found and not rows_out.total():
         raise TimaError(f"{name} has no rows.")
     places.check(name, len(found), sorted(unknown), min_match)
@@ -226,21 +228,21 @@ def _entries(table: Table, zones: ZoneMatcher) -> Iterator[tuple[Rows, Rows, Flo
             is_map, parsed[is_map].map(lambda cell: pd.Series(cell, dtype=object).dropna().to_json())
         )
         table = Table(table.name, text.to_frame(), table.rows)
-    cells = table.text(column)
-    cells = cells.mask(cells.str.fullmatch("na|null|nan", case=False)).fillna("{}")
-    cuts = np.flatnonzero(np.diff(cells.str.len().cumsum() // _PARSE_BYTES, prepend=-1))
+    size = table.frame[column].astype(TEXT).str.len().fillna(0)
+    cuts = np.flatnonzero(np.diff(size.cumsum() // _PARSE_BYTES, prepend=-1))
     with duckdb.connect() as database:
         database.execute("set enable_progress_bar = false")  # it would print among a command's results
-        for start, end in itertools.pairwise([*cuts, len(cells)]):
-            relation = database.from_arrow(pa.table({"cell": pa.array(cells[start:end])}))
-            query = relation.select(_AS_MAP)
+        for start, end in itertools.pairwise([*cuts, len(table)]):
+            piece = table.take(np.arange(start, end))
+            cells = piece.text(column)
+            cells = cells.mask(cells.str.fullmatch("na|null|nan", case=False)).fillna("{}")
+            query = database.from_arrow(pa.table({"cell": pa.array(cells)})).select(_AS_MAP)
             maps = pa.table(query).column(0).combine_chunks()
-            row = start + np.repeat(np.arange(end - start), np.diff(maps.offsets))
+            row = np.repeat(np.arange(len(piece)), np.diff(maps.offsets))
             count = maps.items.to_numpy(zero_copy_only=False)
-            broken = np.zeros(len(table), bool)
-            broken[start:end] = maps.is_null()
+            broken = np.array(maps.is_null())
             broken[row[~((count >= 0) & np.isfinite(count))]] = True
-            table.refuse(column, broken, 'is not JSON of home zones and counts, like {"360610001001": 4}')
+            piece.refuse(column, broken, 'is not JSON of home zones and counts, like {"360610001001": 4}')
             keys = maps.keys.dictionary_encode()
             home, _ = zones.look_up(pd.Series(keys.dictionary, dtype=TEXT))
-            yield row, home[keys.indices], count
+            yield start + row, home[keys.indices], count
