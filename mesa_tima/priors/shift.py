@@ -39,6 +39,10 @@ FESTIVAL = Scenario(
 def infer_shifts(llm: LLM, scenario: Scenario, check: bool) -> tuple[pd.DataFrame, dict[str, Any]]:
     """The table, and what to record about it."""
     record: dict[str, Any] = {"check": _check(llm)} if check else {}
+    record["provenance"] = (
+        "The model-labelled routine table moved by Yes/No answers. These give a situation's direction and "
+        "little of its detail."
+    )
     changes = shifts(llm, scenario)
     named = zip((*CATEGORIES, "exploring", "far travel"), changes, strict=True)
     record["log_odds_shifts"] = " / ".join(f"{name} {change:+.2f}" for name, change in named)
