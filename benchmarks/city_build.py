@@ -9,7 +9,7 @@ import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from measuring import MESA_TIMA, Cost, measure, new_york, unit_s
+from measuring import city_build, measure, new_york, unit_s
 
 COPIES = 10
 CSV_GB = 2
@@ -19,12 +19,6 @@ from mesa_tima.tables import read_table_batches
 for batch in read_table_batches(sys.argv[1], ["placekey", "visitor_home_cbgs"]):
     batch.text("visitor_home_cbgs")
 """
-
-
-def build(folder: Path, out: Path) -> Cost:
-    files = {"--zones": "zones.parquet", "--census": "census.csv", "--pois": "pois.csv"}
-    options = [word for option, name in files.items() for word in (option, folder / name)]
-    return measure(*MESA_TIMA, "city", "build", *options, "--out", out, "--overwrite")
 
 
 def write_copies(nyc: Path, folder: Path) -> None:
@@ -68,7 +62,7 @@ def main() -> None:
         # In a process of its own, since a child's peak memory starts from its parent's.
         with ProcessPoolExecutor(1) as pool:
             pool.submit(write_copies, nyc, folder).result()
-        one, ten = build(nyc, folder / "city"), build(folder, folder / "city")
+        one, ten = (city_build(data, folder / "city", repeats=3) for data in (nyc, folder))
         print(f"New York: {one} (target 1 unit)")
         print(f"Ten New Yorks: {ten}, {ten.seconds / one.seconds:.1f}× the time (targets 12× and 4 GB)")
         write_patterns(folder / "patterns.csv", CSV_GB)

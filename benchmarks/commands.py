@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from measuring import MESA_TIMA, measure, new_york, unit_s
+from measuring import MESA_TIMA, city_build, measure, new_york, unit_s
 
 LOOP = """import sys, mesa_tima as mt
 for seed in range(20):
@@ -23,8 +23,7 @@ mesa.batch_run(mt.TIMA, {"city": cities}, number_processes=int(sys.argv[2]), dis
 
 def main(folder):
     nyc, city = new_york(), folder / "nyc"
-    files = ["--zones", nyc / "zones.parquet", "--census", nyc / "census.csv", "--pois", nyc / "pois.csv"]
-    measure(*MESA_TIMA, "city", "build", *files, "--out", city, repeats=1)
+    city_build(nyc, city)
     run = (*MESA_TIMA, "run", city, "--seed", 42, "--out", folder / "run", "--overwrite")
     measure("-c", LOOP.replace("20", "1"), city, repeats=1)  # compile
     print(f"One unit: {unit_s():.2f} s")

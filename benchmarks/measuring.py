@@ -49,3 +49,9 @@ def measure(*arguments: object, repeats: int = 3) -> Cost:
 def unit_s() -> float:
     """Three imports of Mesa-Geo, which makes times comparable between machines."""
     return 3 * measure("-c", "import mesa_geo", repeats=5).seconds
+
+
+def city_build(data: Path, out: Path, repeats: int = 1) -> Cost:
+    """Build the city whose files are in `data`."""
+    files = [f"--{Path(name).stem}={data / name}" for name in ("zones.parquet", "census.csv", "pois.csv")]
+    return measure(*MESA_TIMA, "city", "build", *files, "--out", out, "--overwrite", repeats=repeats)

@@ -6,15 +6,14 @@ python benchmarks/report.py
 import tempfile
 from pathlib import Path
 
-from measuring import MESA_TIMA, measure, new_york
+from measuring import MESA_TIMA, city_build, measure, new_york
 
 
 def main() -> None:
     data = new_york()
     with tempfile.TemporaryDirectory() as scratch:
         city, routine, pandemic, out = (Path(scratch, name) for name in ("nyc", "routine", "pandemic", "out"))
-        files = (f"--{Path(name).stem}={data / name}" for name in ("zones.parquet", "census.csv", "pois.csv"))
-        measure(*MESA_TIMA, "city", "build", *files, "--out", city, repeats=1)
+        city_build(data, city)
         for run in (routine, pandemic):
             measure(*MESA_TIMA, "run", city, "--priors", run.name, "--seed", 0, "--out", run, repeats=1)
         commands = {

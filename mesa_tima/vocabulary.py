@@ -5,6 +5,8 @@ ACTIONS = ("explore", "return", "home")
 
 SEXES = ("male", "female")
 AGES = ("under 18", "18 to 60", "over 60")
+# Round figures for the United States: the share of each age group that is in work.
+EMPLOYMENT_RATE_BY_AGE = (0.0, 0.75, 0.30)
 RACES = ("white", "black", "other")
 LEVELS = ("low", "medium", "high")
 NOT_EMPLOYED = "not employed"

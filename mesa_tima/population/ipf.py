@@ -4,12 +4,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mesa_tima.city import City
+from mesa_tima.vocabulary import EMPLOYMENT_RATE_BY_AGE
 
 Floats = NDArray[np.float64]
 
-# Round figures for the United States: the share in work at 18 to 59, and at 60 or more. Only their odds
-# ratio matters, as the census fixes each zone's number of workers.
-EMPLOYMENT_RATE_BY_ADULT_AGE = np.array([0.75, 0.30])
 _TOLERANCE = 1e-8
 _MAX_SWEEPS = 200
 
@@ -47,7 +45,9 @@ def _employed_by_age(adults: Floats, workers: Floats) -> Floats:
     n_adults = adults.sum(axis=2)
     workers = np.minimum(workers, n_adults)
     by_status = np.stack([workers, n_adults - workers], axis=2)[..., None]
-    seed = np.stack([EMPLOYMENT_RATE_BY_ADULT_AGE, 1 - EMPLOYMENT_RATE_BY_ADULT_AGE])
+    # Only the odds ratio of these rates matters, as the census fixes the number of workers.
+    rate = np.array(EMPLOYMENT_RATE_BY_AGE[1:])
+    seed = np.stack([rate, 1 - rate])
     table = np.broadcast_to(seed, (*workers.shape, 2, 2))
     for _ in range(_MAX_SWEEPS):
         previous = table

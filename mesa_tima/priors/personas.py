@@ -6,16 +6,15 @@ import numpy as np
 import pandas as pd
 
 from mesa_tima.errors import TimaError
-from mesa_tima.vocabulary import PERSONA
+from mesa_tima.vocabulary import EMPLOYMENT_RATE_BY_AGE, PERSONA
 
 SHAPE = tuple(len(values) for values in PERSONA.values())
-# Roughly the share of each age group that has a job in the United States.
-EMPLOYED_SHARE = np.array([0.0, 0.75, 0.3])
 
 
 def _weights() -> np.ndarray:
+    employed = np.array(EMPLOYMENT_RATE_BY_AGE)
     industries = len(PERSONA["industry"]) - 1
-    age_by_industry = np.column_stack([1 - EMPLOYED_SHARE, *[EMPLOYED_SHARE / industries] * industries])
+    age_by_industry = np.column_stack([1 - employed, *[employed / industries] * industries])
     return np.broadcast_to(age_by_industry[None, :, None, :, None, None], SHAPE)
 
 
