@@ -6,7 +6,7 @@ python benchmarks/scoring.py
 import tempfile
 from pathlib import Path
 
-from measuring import MESA_TIMA, measure, new_york, unit_s
+from measuring import MESA_TIMA, city_build, measure, new_york, unit_s
 
 # The worst case for memory: nothing but visitor counts, from homes that differ every week.
 WRITE_PATTERNS = """import sys, numpy as np, pandas as pd, mesa_tima as mt
@@ -40,8 +40,7 @@ for name, observed in {"alone": None, "against flows": sys.argv[2]}.items():
 def main(folder):
     nyc, city, run = new_york(), folder / "nyc", folder / "run"
     flows, patterns = nyc / "flows.csv.gz", folder / "patterns.csv"
-    files = ["--zones", nyc / "zones.parquet", "--census", nyc / "census.csv", "--pois", nyc / "pois.csv"]
-    measure(*MESA_TIMA, "city", "build", *files, "--out", city, repeats=1)
+    city_build(nyc, city)
     measure(*MESA_TIMA, "run", city, "--seed", 42, "--out", run, repeats=1)
     print(f"One unit: {unit_s():.2f} s", flush=True)
     measure("-c", LOADED, city, flows, repeats=1)

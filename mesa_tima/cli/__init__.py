@@ -29,6 +29,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = parser.parse_args(argv)
     try:
         return arguments.handler(arguments) or 0
+    except BrokenPipeError:  # as in `mesa-tima evaluate RUN | head`
+        return 141
     except (TimaError, OSError) as error:
         print(f"mesa-tima: error: {error}", file=sys.stderr)
         return 1

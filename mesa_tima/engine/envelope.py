@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from mesa_tima.engine.forest import COVER_SIZE, MIN_DISTANCE_KM, Forest, box_of
+from mesa_tima.engine.forest import COVER_SIZE, MIN_DISTANCE_KM, Forest, box_of, prefetch_point
 from mesa_tima.engine.jit import inlined, on_stack, prefetch
 from mesa_tima.engine.masses import Masses
 from mesa_tima.engine.state import Rules, State
@@ -61,10 +61,11 @@ def load_cover(
 
 @inlined
 def prefetch_cover(forest: Forest, masses: Masses, cell: int) -> None:
-    for i in range(0, COVER_SIZE, WIDTH):
+    # Rows do not start on a cache line, so each reaches into one more.
+    for i in range(0, COVER_SIZE + 1, WIDTH):
         prefetch(forest.cover_node, cell * COVER_SIZE + i)
         prefetch(masses.cover_slots, cell * COVER_SIZE + i)
-    for i in range(0, 4 * COVER_SIZE, WIDTH):
+    for i in range(0, 4 * COVER_SIZE + 1, WIDTH):
         prefetch(forest.cover_box_km, 4 * cell * COVER_SIZE + i)
 
 
@@ -80,6 +81,18 @@ def pick_nodes(weights: Any, n_nodes: int, picked: Any, n_picks: int, streams: A
             i += count_up_to(sums, start, target)
         picked[k] = max(min(i, n_nodes - 1), 0)
     return total > 0
+
+
+@inlined
+def prefetch_children(forest: Forest, masses: Masses, node: int) -> None:
+    for side in range(2 * (node >= 0)):
+        child = np.int64(forest.children[node, side])
+        if child >= 0:
+            prefetch(masses.node_slots, 2 * child)
+            prefetch(forest.box_km, 4 * child)
+        else:
+            prefetch(masses.mass, ~child)
+            prefetch_point(forest.xyz_km, ~child)
 
 
 @inlined

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mesa_tima.engine.jit import compiled, inlined
+from mesa_tima.engine.jit import compiled, inlined, prefetch
 from mesa_tima.geometry import EARTH_RADIUS_KM
 
 MIN_DISTANCE_KM = 0.01
@@ -62,6 +62,12 @@ def distance_km(xyz_km: Any, a: int, b: int) -> float:
     # Below 127 km this series is arcsin to the last bit, and much quicker.
     square = sine * sine
     return chord_km * (1 + square * (1 / 6 + square * (3 / 40 + square * (15 / 336))))
+
+
+@inlined
+def prefetch_point(xyz_km: Any, point: int) -> None:
+    prefetch(xyz_km, 3 * np.int64(point))
+    prefetch(xyz_km, 3 * np.int64(point) + 2)
 
 
 @inlined

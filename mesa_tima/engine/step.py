@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from mesa_tima.engine.envelope import is_known
-from mesa_tima.engine.forest import Forest
+from mesa_tima.engine.forest import Forest, prefetch_point
 from mesa_tima.engine.forest import distance_km as distance_between
 from mesa_tima.engine.jit import inlined, kernel, on_stack, prefetch
 from mesa_tima.engine.masses import Masses
@@ -192,14 +192,14 @@ def move(
             return_streams[n_returners] = explore_streams[n_explorers] = stream[0]
             n_returners += not explores
             n_explorers += explores
-            prefetch(forest.xyz_km, 3 * np.int64(state.position[row]) + 1)
+            prefetch_point(forest.xyz_km, state.position[row])
 
         for i in range(n_returners):
             stream[0] = return_streams[i]  # a look at the step that _draw_return will try first
             prefetch(state.path, int(uniform(stream, 0) * step) * len(state.key) + returners[i])
         for i in range(n_returners):
             stops[i] = _draw_return(rules, state, returners[i], step, return_streams, i)
-            prefetch(forest.xyz_km, 3 * (stops[i] - FIRST_PLACE) + 1)
+            prefetch_point(forest.xyz_km, stops[i] - FIRST_PLACE)
         for i in range(n_returners):
             if stops[i]:
                 _settle_return(forest, masses, rules, state, returners[i], step, stops[i])

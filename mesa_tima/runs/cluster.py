@@ -12,6 +12,11 @@ from mesa_tima.errors import TimaError
 
 _CONNECT_TIMEOUT_S = 10
 _FIRST_WORKER_TIMEOUT_S = 60
+# Nobody reads the profile, and each task needs again the memory that the last one freed.
+_LOCAL_SETTINGS = {
+    "distributed.worker.profile.enabled": False,
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
+}
 
 
 @contextmanager
@@ -20,11 +25,13 @@ def connect(scheduler: str | None, workers: int | None) -> Iterator[Any]:
     if workers is not None and (scheduler or workers < 1):
         raise TimaError("--workers is the size of a local cluster: give a count from 1, and no --scheduler.")
     try:
+        import dask
         import distributed
     except ImportError:
         raise TimaError('This needs Dask. Install the extra: pip install ".[dask]"') from None
     with ExitStack() as stack:
         if scheduler is None:
+            stack.enter_context(dask.config.set(_LOCAL_SETTINGS))
             address = stack.enter_context(
                 distributed.LocalCluster(
                     n_workers=workers or thread_count(),
