@@ -26,7 +26,7 @@ from mesa_tima.simulation.model import city_within
 from mesa_tima.simulation.movement import check_memory
 
 MOVES_PER_PART = 5_000_000
-_DISK_BYTES_PER_MOVE = 8
+_DISK_BYTES_PER_MOVE = 9
 # The arguments that a file or a command line can give.
 _NOT_SETTINGS = {"city", "homes", "observed", "resident_class", "model_reporters", "agent_reporters", "rng"}
 
