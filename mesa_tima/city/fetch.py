@@ -31,7 +31,7 @@ try:
     import pygris.helpers
     import requests
 except ImportError as error:
-    raise TimaError(f"Fetching a city needs {error.name}: pip install 'mesa-tima[fetch]'") from None
+    raise TimaError(f"Fetching a city needs {error.name}: pip install '.[fetch]'") from None
 
 ACS_API = "https://api.census.gov/data/{year}/acs/acs5"
 ACS_SUMMARY_FILE = (

@@ -102,7 +102,7 @@ class City:
     def fetch(
         cls, place: str | Sequence[str], year: int = ACS_YEAR, *, categories: Source | None = None
     ) -> "City":
-        """Download a US city or county, such as "Orlando, FL", or several. Needs `mesa-tima[fetch]`."""
+        """Download a US city or county, such as "Orlando, FL", or several. Needs the `fetch` extra."""
         from mesa_tima.city.fetch import fetch_city
 
         return fetch_city([place] if isinstance(place, str) else place, year, categories)
