@@ -65,12 +65,15 @@ def read_manifest(path: StrPath, kind: str, version: int) -> dict[str, Any]:
         raise TimaError(f"{path} cannot be read as a saved {kind}: {error}") from None
     if not isinstance(manifest, dict) or manifest.get("format") != f"mesa-tima {kind}":
         raise TimaError(f"{path} is not a saved {kind}.")
-    if manifest.get("version") not in range(1, version + 1):
-        raise TimaError(
-            f"{path} has format version {manifest.get('version')}, and this mesa-tima reads up to {version}. "
-            "Upgrade mesa-tima."
-        )
+    check_version(path, manifest.get("version"), version)
     return manifest
+
+
+def check_version(path: StrPath, found: Any, newest: int) -> None:
+    if found not in range(1, newest + 1):
+        raise TimaError(
+            f"{path} has format version {found}, and this mesa-tima reads up to {newest}. Upgrade mesa-tima."
+        )
 
 
 def csv_text(table: "pd.DataFrame") -> str:

@@ -1,11 +1,24 @@
 """One look for all progress bars."""
 
 import multiprocessing
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 from tqdm import tqdm
 
+_inside_a_bar = ContextVar("inside_a_bar", default=False)
 
-def progress_bar(what: str, unit: str, total: int | None, done: int = 0) -> tqdm:
-    """A bar that appears only once the work has taken a while, and never in a worker process."""
-    in_worker = multiprocessing.parent_process() is not None
-    return tqdm(desc=what, unit=unit, total=total, initial=done, delay=1, leave=False, disable=in_worker)
+
+@contextmanager
+def progress_bar(what: str, unit: str, total: int | None, done: int = 0) -> Iterator[tqdm]:
+    """A bar that appears only once the work has taken a while, and never within another or in a worker."""
+    is_hidden = _inside_a_bar.get() or multiprocessing.parent_process() is not None
+    outside = _inside_a_bar.set(True)
+    try:
+        with tqdm(
+            desc=what, unit=unit, total=total, initial=done, delay=1, leave=False, disable=is_hidden
+        ) as bar:
+            yield bar
+    finally:
+        _inside_a_bar.reset(outside)

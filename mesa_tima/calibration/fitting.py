@@ -66,15 +66,16 @@ def calibrate(
         raise TimaError(f"held_out must be a share between 0 and 1, such as 0.2, not {held_out!r}.")
     if strange := set(settings) - {"alpha", "d_max_km", "opportunity", "return_home", "n_steps"}:
         raise TimaError(f"calibrate does not take {', '.join(sorted(strange))}.")
-    city = as_city(city) if within is None else as_city(city).within(within)
+    if settings.get("n_steps", 1) is None:
+        del settings["n_steps"]  # an endless run cannot be fitted, so it gets the usual week
+    city = as_city(city, within)
     records, priors, seed = as_observed(observed, city), as_priors(priors), as_seed(rng)
     fitted, unseen = _split(records, city, held_out, seed)
 
     def simulate(calibration: Calibration | None, homes: Mask, per_zone: int, round_: int) -> TIMA:
         where = {"homes": city.zones["zone"][homes], "residents_per_zone": per_zone}
         model = TIMA(city, priors, calibration=calibration, rng=seed * 100 + round_, **where, **settings)
-        for _ in range(model.n_steps or 50):  # run_model would draw a second progress bar
-            model.step()
+        model.run_model()
         return model
 
     target = _totals(ObservedTrips(records, city, fitted), records, city)

@@ -270,8 +270,10 @@ def _unpickle(identity: Hashable, state: bytes) -> City:
     return city
 
 
-def as_city(city: City | StrPath) -> City:
+def as_city(city: City | StrPath, within: str | None = None) -> City:
     """A city, a saved one, or the example for "example". A folder is read once, until it changes."""
+    if within is not None:
+        return as_city(city).within(within)
     if isinstance(city, City):
         return city
     if not isinstance(city, str | os.PathLike):

@@ -9,7 +9,7 @@ import importlib
 import pkgutil
 import sys
 from collections.abc import Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from mesa_tima.errors import TimaError
 
@@ -19,6 +19,12 @@ Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 def add_output(parser: argparse.ArgumentParser, metavar: str, what: str, default: str | None = None) -> None:
     parser.add_argument("--out", metavar=metavar, required=default is None, default=default, help=what)
     parser.add_argument("--overwrite", action="store_true", help=f"replace {metavar} if it exists")
+
+
+def given(arguments: argparse.Namespace, *names: str, **renamed: str) -> dict[str, Any]:
+    """The options that the user gave, so that the defaults are the Python functions' own."""
+    pairs = {name: name for name in names} | renamed
+    return {key: value for key, name in pairs.items() if (value := getattr(arguments, name)) is not None}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

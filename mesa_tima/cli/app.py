@@ -21,7 +21,7 @@ def register(commands: Commands) -> None:
 def _app(arguments: argparse.Namespace) -> None:
     from mesa_tima.city import as_city
 
-    city = as_city(arguments.city).within(arguments.within or "")
+    city = as_city(arguments.city, arguments.within)
     # Solara finds fault with Mesa 3.3's own code, which no user can mend.
     warnings.filterwarnings("ignore", ".*ComponentsView: `use_state`")
     from mesa_tima.viz.page import explorer

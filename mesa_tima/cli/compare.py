@@ -2,7 +2,7 @@
 
 import argparse
 
-from mesa_tima.cli import Commands, add_output
+from mesa_tima.cli import Commands, add_output, given
 from mesa_tima.cli.evaluate import add_observed, observed_from
 from mesa_tima.cli.report import OUT_HELP, publish
 from mesa_tima.viz.files import report_files
@@ -48,7 +48,7 @@ def _compare(arguments: argparse.Namespace) -> None:
     report_files(arguments.out, arguments.overwrite)
     from mesa_tima.viz.comparing import compare
 
-    settings = {name: value for name in _SETTINGS if (value := getattr(arguments, name)) is not None}
+    settings = given(arguments, *_SETTINGS)
     if arguments.scenario == "none":
         settings["scenario"] = None
     publish(compare(arguments.city, observed_from(arguments), **settings), arguments)

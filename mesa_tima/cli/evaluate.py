@@ -5,7 +5,7 @@ import json
 import math
 from typing import TYPE_CHECKING
 
-from mesa_tima.cli import Commands
+from mesa_tima.cli import Commands, given
 from mesa_tima.errors import TimaError
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ def add_observed(parser: argparse.ArgumentParser, required: bool = False) -> Non
 def observed_from(arguments: argparse.Namespace) -> "Observed | None":
     from mesa_tima.metrics import Observed
 
-    options = {name: value for name in _OPTIONS if (value := getattr(arguments, name)) is not None}
+    options = given(arguments, *_OPTIONS)
     if options and not arguments.observed:
         raise TimaError(f"--{next(iter(options)).replace('_', '-')} needs --observed.")
     return Observed(arguments.observed, **options) if arguments.observed else None

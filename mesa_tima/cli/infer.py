@@ -4,7 +4,7 @@ import argparse
 import time
 from typing import Any
 
-from mesa_tima.cli import Commands, add_output
+from mesa_tima.cli import Commands, add_output, given
 from mesa_tima.cli.evaluate import add_observed, observed_from
 from mesa_tima.outputs import check_output
 
@@ -55,12 +55,6 @@ def _add_arguments(parser: argparse.ArgumentParser, nargs: Any) -> None:
     add("--timeout", metavar="SECONDS", type=float, help="how long to wait for a reply (default: 300)")
 
 
-def _given(arguments: argparse.Namespace, *names: str, **renamed: str) -> dict[str, Any]:
-    """The options that the user gave, so that the defaults are the Python functions' own."""
-    pairs = {name: name for name in names} | renamed
-    return {key: value for key, name in pairs.items() if (value := getattr(arguments, name)) is not None}
-
-
 def _infer(arguments: argparse.Namespace) -> None:
     from mesa_tima.llm import LLM
     from mesa_tima.priors.files import check_destination
@@ -68,9 +62,9 @@ def _infer(arguments: argparse.Namespace) -> None:
 
     check_destination(arguments.out, arguments.overwrite)
     start = time.perf_counter()
-    options = _given(arguments, "host", "temperature", "seed", "concurrency", timeout_s="timeout")
+    options = given(arguments, "host", "temperature", "seed", "concurrency", timeout_s="timeout")
     llm = LLM(arguments.llm or DEFAULT_MODEL, **options)
-    choices = _given(arguments, "scenario", "method", "budget", "within", "wording", "skip_check")
+    choices = given(arguments, "scenario", "method", "budget", "within", "wording", "skip_check")
     priors = infer(arguments.city, llm, **choices)
     priors.save(arguments.out, arguments.overwrite)
     print(priors.summary)
@@ -84,9 +78,9 @@ def _robustness(arguments: argparse.Namespace) -> None:
     from mesa_tima.priors.robustness import MARKER, robustness
 
     check_output(arguments.out, arguments.overwrite, MARKER)
-    options = _given(arguments, "scenario", "budget", "within", "skip_check", "host", "concurrency")
-    options |= _given(arguments, timeout_s="timeout")
-    varied = _given(arguments, llms="llm", temperatures="temperature", wordings="wording", seeds="seed")
+    options = given(arguments, "scenario", "budget", "within", "skip_check", "host", "concurrency")
+    options |= given(arguments, timeout_s="timeout")
+    varied = given(arguments, llms="llm", temperatures="temperature", wordings="wording", seeds="seed")
     study = robustness(arguments.city, observed=observed_from(arguments), **options, **varied)
     study.save(arguments.out, arguments.overwrite)
     for table in (study.parameters, study.spread):

@@ -2,9 +2,10 @@
 
 import argparse
 import sys
-from typing import Any
 
-from mesa_tima.cli import Commands, add_output
+from mesa_tima.cli import Commands, add_output, given
+
+_LAUNCH_OPTIONS = ("out", "overwrite", "scheduler", "workers")
 
 
 def register(commands: Commands) -> None:
@@ -40,18 +41,13 @@ def count_or_all(text: str) -> int | str:
     return "all" if text.lower() == "all" else int(text)
 
 
-def _launch_options(arguments: argparse.Namespace) -> dict[str, Any]:
-    return {name: getattr(arguments, name) for name in ("out", "overwrite", "scheduler", "workers")}
-
-
 def _run(arguments: argparse.Namespace) -> None:
     from mesa_tima.runs.launch import simulate
 
-    names = ("priors", "calibration", "residents_per_zone", "within", "n_steps")
-    settings = {name: value for name in names if (value := getattr(arguments, name)) is not None}
-    run = simulate(
-        arguments.city, arguments.model, rng=arguments.seed, **_launch_options(arguments), **settings
+    settings = given(
+        arguments, "priors", "calibration", "residents_per_zone", "within", "n_steps", rng="seed"
     )
+    run = simulate(arguments.city, arguments.model, **given(arguments, *_LAUNCH_OPTIONS), **settings)
     manifest = run.manifest
     print(
         f"{run.label} on {manifest['city']['name']}: {run.n_residents:,} residents, "
@@ -62,7 +58,7 @@ def _run(arguments: argparse.Namespace) -> None:
 def _sweep(arguments: argparse.Namespace) -> int:
     from mesa_tima.runs.sweeps import sweep
 
-    table = sweep(arguments.grid, **_launch_options(arguments))
+    table = sweep(arguments.grid, **given(arguments, *_LAUNCH_OPTIONS))
     failed = table[table["error"].notna()]
     for row in failed.to_dict("records"):
         settings = [f"{name}={row[name]}" for name in table.loc[:, :"seed"].dropna(axis=1, how="all")]

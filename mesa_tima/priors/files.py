@@ -10,7 +10,7 @@ from urllib.parse import quote, unquote
 import pandas as pd
 
 from mesa_tima.errors import TimaError
-from mesa_tima.outputs import StrPath, check_output, csv_text
+from mesa_tima.outputs import StrPath, check_output, check_version, csv_text
 
 VERSION = 1
 VERSION_KEY = "mesa-tima priors"
@@ -48,10 +48,5 @@ def read_metadata(path: Path) -> dict[str, Any]:
                     metadata[unquote(match["key"])] = json.loads(unquote(value))
                 except ValueError:
                     metadata[unquote(match["key"])] = value
-    version = metadata.pop(VERSION_KEY, VERSION)
-    if version not in range(1, VERSION + 1):
-        raise TimaError(
-            f"{path} has format version {version}, and this mesa-tima reads up to {VERSION}. "
-            "Upgrade mesa-tima."
-        )
+    check_version(path, metadata.pop(VERSION_KEY, VERSION), VERSION)
     return metadata

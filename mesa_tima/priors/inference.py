@@ -50,7 +50,7 @@ def infer(
         raise TimaError(f"Give {', '.join(llm_options)} to the LLM itself, or give the model by its name.")
     llm = llm if isinstance(llm, LLM) else LLM(llm, **llm_options)
     scenario = None if scenario is None else as_scenario(scenario)
-    city = as_city(city) if within is None else as_city(city).within(within)
+    city = as_city(city, within)
 
     if method == "direct":
         limit = None if budget == "all" else int(budget)

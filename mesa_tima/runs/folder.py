@@ -46,7 +46,7 @@ class Run:
 
     @cached_property
     def city(self) -> City:
-        return as_city(self.path / CITY).within(self.manifest["settings"]["within"] or "")
+        return as_city(self.path / CITY, self.manifest["settings"]["within"])
 
     @cached_property
     def population(self) -> pd.DataFrame:

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from mesa_tima.city import City
+from mesa_tima.city import City, as_city
 from mesa_tima.errors import TimaError
 from mesa_tima.outputs import StrPath, atomic_output, check_output
 from mesa_tima.population import resident_counts
@@ -22,7 +22,6 @@ from mesa_tima.runs.folder import INPUT_FILES, MANIFEST, RESIDENTS, VISITS, Run,
 from mesa_tima.runs.resuming import keep, parts_kept, unfinished_path
 from mesa_tima.runs.writing import parquet_bytes, write_inputs
 from mesa_tima.simulation import MODELS, MobilityModel
-from mesa_tima.simulation.model import city_within
 from mesa_tima.simulation.movement import check_memory
 
 MOVES_PER_PART = 5_000_000
@@ -102,7 +101,7 @@ def simulate(
 def _probe(model_class: type[MobilityModel], city: Any, settings: dict[str, Any], rng: Any) -> MobilityModel:
     if settings.get("n_steps", 1) is None:
         raise TimaError("A run into a folder needs a number of steps.")
-    city = city_within(city, settings.get("within"))
+    city = as_city(city, settings.get("within"))
     largest = city.zones["zone"][city.zones["population"].idxmax()]
     return model_class(city, **settings, homes=[largest], rng=rng)
 
@@ -148,8 +147,7 @@ def _run_part(
     model_class: type[MobilityModel], city: City, settings: dict[str, Any], homes: list[str]
 ) -> dict[str, bytes]:
     model = model_class(city, **settings, homes=homes)
-    while model.running:
-        model.step()
+    model.run_model()
     # Visits go last, since their file marks the part as done.
     return {RESIDENTS: parquet_bytes(model.population), VISITS: parquet_bytes(model.movement.build_visits())}
 

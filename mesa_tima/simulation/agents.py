@@ -9,7 +9,7 @@ import pandas as pd
 import shapely
 from mesa.agent import AgentSet
 
-from mesa_tima.engine.state import FIRST_PLACE, KEPT_HOME
+from mesa_tima.engine.state import KEPT_HOME
 from mesa_tima.errors import TimaError
 from mesa_tima.vocabulary import ACTIONS, PERSONA
 
@@ -116,9 +116,7 @@ class Resident(_View):
     @property
     def history(self) -> "list[Place | None]":
         """Where they were at each step so far, with None for home."""
-        state = self.model.movement.state
-        stops = state.path[1 : state.clock[self.row] + 1, self.row].tolist()
-        return [self.model.place_at(stop - FIRST_PLACE) for stop in stops]
+        return [self.model.place_at(row) for row in self.model.movement.stops(self.row).tolist()]
 
     @property
     def n_known_places(self) -> int:

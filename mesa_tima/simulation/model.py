@@ -40,10 +40,6 @@ def as_seed(rng: Seed) -> int:
     return int(rng)
 
 
-def city_within(city: City | StrPath, id_prefix: str | None) -> City:
-    return as_city(city) if id_prefix is None else as_city(city).within(id_prefix)
-
-
 class MobilityModel(mesa.Model):
     """Weighted residents who move among a city's places. A subclass gives its `behaviour`.
 
@@ -82,7 +78,7 @@ class MobilityModel(mesa.Model):
         super().__init__(rng=self.seed)
         if n_steps is not None and (not isinstance(n_steps, int | np.integer) or n_steps < 1):
             raise TimaError(f"The number of steps must be a count from 1, not {n_steps!r}.")
-        self.city = city_within(city, within)
+        self.city = as_city(city, within)
         self.n_steps = None if n_steps is None else int(n_steps)
         self.homes = homes = None if homes is None else [homes] if isinstance(homes, str) else list(homes)
         self.resident_class = resident_class or self.resident_class
@@ -218,9 +214,7 @@ class MobilityModel(mesa.Model):
 
     def _place_rows(self, places: Selection, category: str | Iterable[str] | None) -> NDArray[np.intp]:
         pois = self.city.pois
-        rows = selected_rows(
-            places, self.city.cached("poi index", lambda: pd.Index(pois["poi_id"])), Place, self
-        )
+        rows = selected_rows(places, self.movement.poi_ids.categories, Place, self)
         if category is None:
             return rows
         wanted = selected_rows(category, pois["category"].cat.categories.rename("category"), Place, self)

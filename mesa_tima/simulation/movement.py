@@ -75,6 +75,10 @@ class Movement:
         visits_bytes = 0 if self._visits is None else self._visits.memory_usage().sum()
         return sum(array.nbytes for array in self.state) + visits_bytes
 
+    @property
+    def poi_ids(self) -> pd.CategoricalDtype:
+        return self.city.cached("poi ids", lambda: pd.CategoricalDtype(self.city.pois["poi_id"]))
+
     def follow(self, behaviour: Behaviour) -> None:
         group = np.asarray(behaviour.group)
         if group.min() < 0 or group.max() >= len(behaviour.parameters):
@@ -124,6 +128,10 @@ class Movement:
         self._by_point: tuple[NDArray[np.intp], NDArray[np.intp]] | None = None
         self._n_scans = 0
 
+    def stops(self, row: int) -> NDArray[np.int32]:
+        """A resident's row of `city.pois` at each step so far, negative at home."""
+        return self.state.path[1 : self.state.clock[row] + 1, row] - FIRST_PLACE
+
     def rows_at(self, points: NDArray[np.intp]) -> NDArray[np.intp]:
         """The residents now at any of the points. Sorting them pays only after many questions."""
         position, n_points = self.state.position, len(self.city.pois) + len(self.city.zones)
@@ -162,7 +170,7 @@ class Movement:
 
     def build_visits(self) -> pd.DataFrame:
         pois, n_steps, n = self.city.pois, self.last_step, len(self.population)
-        poi_ids = self.city.cached("poi ids", lambda: pd.CategoricalDtype(pois["poi_id"]))
+        poi_ids = self.poi_ids
         zone_ids = pois["zone"].dtype
         # Codes of the width that pandas would choose, so that it copies nothing.
         poi, zone = (

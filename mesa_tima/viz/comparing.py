@@ -7,7 +7,7 @@ from functools import partial
 from numbers import Integral
 from typing import Any
 
-from mesa_tima.city import City
+from mesa_tima.city import City, as_city
 from mesa_tima.errors import TimaError
 from mesa_tima.metrics import evaluate
 from mesa_tima.metrics.observed import ObservedLike, as_observed
@@ -17,7 +17,7 @@ from mesa_tima.priors import Priors, as_priors
 from mesa_tima.progress import progress_bar
 from mesa_tima.runs.launch import model_named
 from mesa_tima.simulation import TIMA, MobilityModel
-from mesa_tima.simulation.model import Seed, as_seed, city_within
+from mesa_tima.simulation.model import Seed, as_seed
 from mesa_tima.viz.reports import (
     FITTED_ALL,
     Entry,
@@ -62,7 +62,7 @@ def compare(
         raise TimaError(f"The number of seeds must be a count from 1, not {n_seeds!r}.")
     if n_steps is None:
         raise TimaError("A comparison needs a number of steps.")
-    city, first_seed = city_within(city, within), as_seed(rng)
+    city, first_seed = as_city(city, within), as_seed(rng)
     priors, scenario = as_priors(priors), None if scenario is None else as_priors(scenario)
     if scenario and scenario.table.equals(priors.table):
         scenario = None
@@ -89,8 +89,7 @@ def compare(
         model = factory(city, residents_per_zone=residents_per_zone, n_steps=n_steps, homes=homes, rng=seed)
         if len(model.population) * n_steps > _MANY_MOVES:
             gc.collect()  # a Mesa model refers to itself, so the last run's visits would linger
-        while model.running:
-            model.step()
+        model.run_model()
         bar.update()
         return model
 

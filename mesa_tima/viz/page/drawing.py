@@ -9,7 +9,6 @@ import shapely
 from numpy.typing import NDArray
 
 from mesa_tima.city import City
-from mesa_tima.engine.state import FIRST_PLACE
 from mesa_tima.geometry import EARTH_RADIUS_KM
 from mesa_tima.simulation import MobilityModel
 from mesa_tima.viz.page.colours import Colouring
@@ -84,15 +83,9 @@ def dots(model: MobilityModel, colouring: Colouring) -> dict[str, bytes]:
     return {"points": pixel_bytes(points[order]), "codes": codes[order].tobytes()}
 
 
-def stops(model: MobilityModel, row: int) -> NDArray[np.int32]:
-    """A resident's row of `city.pois` at each step so far, negative at home."""
-    state = model.movement.state
-    return state.path[1 : state.clock[row] + 1, row] - FIRST_PLACE
-
-
 def trail(model: MobilityModel, row: int) -> bytes:
     """Home, then every stop."""
-    places = np.append(-1, stops(model, row))
+    places = np.append(-1, model.movement.stops(row))
     return pixel_bytes(
         np.where(places < 0, _at_home(model, row), canvas_of(model.city).places[places.clip(0)])
     )

@@ -10,7 +10,6 @@ from mesa.visualization.utils import update_counter
 from mesa_tima.simulation import MobilityModel
 from mesa_tima.viz.page.colours import GREY, PALETTE
 from mesa_tima.viz.page.components import row_of
-from mesa_tima.viz.page.drawing import stops
 from mesa_tima.vocabulary import ACTIONS, CATEGORIES, PERSONA
 
 _PARAMETER_GROUPS = {
@@ -43,7 +42,7 @@ def profile(model: MobilityModel, row: int) -> dict[str, Any]:
 
 
 def _latest_stops(model: MobilityModel, row: int) -> list[dict[str, Any]]:
-    state, places = model.movement.state, stops(model, row)
+    state, places = model.movement.state, model.movement.stops(row)
     pois = model.city.pois[["poi_id", "name", "category"]]
     latest = places[::-1][:_STOPS_LISTED]
     listed = []
