@@ -36,3 +36,7 @@ PERSONA = {
     "income": LEVELS,
     "education": LEVELS,
 }
+
+# What a language model is told of someone whose day it plans: the GAMS paper's profile.
+PROFILE = ("sex", "age", "industry", "income", "education")
+INTENTS = ("home", "work", *CATEGORIES)
