@@ -18,14 +18,21 @@ class Cache:
         self.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
 
     def get(self, key: Any) -> str | None:
+        return self.read(self.name(key))
+
+    def put(self, key: Any, text: str) -> None:
+        self.write(self.name(key), text)
+
+    @staticmethod
+    def name(key: Any) -> str:
+        return hashlib.sha256(json.dumps(key).encode()).hexdigest()
+
+    def read(self, name: str) -> str | None:
         try:
-            return self._path(key).read_text("utf-8", errors="replace")
+            return (self.folder / name).read_text("utf-8", errors="replace")
         except FileNotFoundError:
             return None
 
-    def put(self, key: Any, text: str) -> None:
-        with atomic_output(self._path(key), overwrite=True) as draft:
+    def write(self, name: str, text: str) -> None:
+        with atomic_output(self.folder / name, overwrite=True) as draft:
             draft.write_text(text, "utf-8")
-
-    def _path(self, key: Any) -> Path:
-        return self.folder / hashlib.sha256(json.dumps(key).encode()).hexdigest()

@@ -1,14 +1,19 @@
 """Schema-constrained questions to a model on an Ollama server."""
 
+import copy
+import functools
+import json
 import logging
 import os
 import threading
+import time
+import zlib
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from multiprocessing.pool import ThreadPool
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar, cast
 
 import httpx
 import numpy as np
@@ -22,10 +27,13 @@ from mesa_tima.progress import progress_bar
 
 logger = logging.getLogger(__name__)
 
+# As large as fits in 16 GB, and it answers without first thinking aloud.
+DEFAULT_MODEL = "gemma3:12b"
 ATTEMPTS = 4
 FIRST_PAUSE_S = 1.0
 CONTEXT_TOKENS = 4096
 LISTING_TIMEOUT_S = 10.0
+TEXTS_PER_EMBEDDING_CALL = 128
 REQUEST_FAULTS = (ollama.ResponseError, ConnectionError, httpx.HTTPError, ValueError, TypeError)
 
 
@@ -42,8 +50,21 @@ class Reply(BaseModel):
     model_config = ConfigDict(strict=True, extra="forbid", allow_inf_nan=False)
 
 
+class Cost(NamedTuple):
+    """What replies took when they were first asked for. Calls that overlap share their seconds."""
+
+    calls: int = 0
+    seconds: float = 0.0
+    prompt_tokens: int = 0
+    reply_tokens: int = 0
+
+    def plus(self, other: "Cost") -> "Cost":
+        return Cost._make(a + b for a, b in zip(self, other, strict=True))
+
+
 ReplyT = TypeVar("ReplyT", bound=Reply)
 T = TypeVar("T")
+Schemas = type[ReplyT] | Sequence[type[ReplyT]]
 
 
 class LLM:
@@ -71,10 +92,36 @@ class LLM:
         self.name, self.temperature, self.seed = name, float(temperature), int(seed)
         self.host = host or os.environ.get("OLLAMA_HOST") or "http://127.0.0.1:11434"
         self.concurrency, self.timeout_s = concurrency, timeout_s
-        self.calls = self.cache_hits = 0
         self._cache = Cache(cache)
-        self._counting = threading.Lock()
+        self._ledger = _Ledger()
+        self._seeds_by_prompt = False
         self._unavailable: TimaError | None = None
+
+    @property
+    def calls(self) -> int:
+        return self._ledger.calls
+
+    @property
+    def cache_hits(self) -> int:
+        return self._ledger.cache_hits
+
+    @property
+    def cost(self) -> Cost:
+        """Of the distinct replies used so far, whether or not they came from the cache."""
+        return functools.reduce(Cost.plus, self._ledger.costs.values(), Cost())
+
+    def at(self, temperature: float) -> "LLM":
+        """This model for varied answers. Each prompt has its own seed, or like prompts would draw alike."""
+        self.digest  # noqa: B018 (asked once, for both)
+        other = copy.copy(self)
+        other.temperature, other._seeds_by_prompt = float(temperature), True
+        return other
+
+    def anew(self) -> "LLM":
+        """This model with counters of its own, at zero."""
+        other = copy.copy(self)
+        other._ledger = _Ledger()
+        return other
 
     @cached_property
     def digest(self) -> str:
@@ -95,81 +142,157 @@ class LLM:
         return digest
 
     def ask(
-        self, prompts: Sequence[Prompt], schema: type[ReplyT], *, max_tokens: int = 512, label: str = "Asking"
+        self,
+        prompts: Sequence[Prompt],
+        schema: Schemas[ReplyT],
+        *,
+        max_tokens: int = 512,
+        label: str = "Asking",
     ) -> list[ReplyT]:
-        """A valid reply to each prompt, in order, or a `TimaError`. Replies are cached as they arrive."""
+        """A valid reply to each prompt, in order, or a `TimaError`. Replies are cached as they arrive.
 
-        def read(response: ollama.ChatResponse) -> ReplyT:
-            return schema.model_validate_json(response.message.content or "")
+        `schema` is one for all prompts, or one for each.
+        """
+        return cast(list[ReplyT], self._replies(self._jobs(prompts, schema, max_tokens), label))
 
-        request = {"format": schema.model_json_schema(), "options": self._options(max_tokens)}
-        return self._replies(prompts, _Task(request, schema, read), label)
+    def try_ask(
+        self,
+        prompts: Sequence[Prompt],
+        schema: Schemas[ReplyT],
+        *,
+        max_tokens: int = 512,
+        label: str = "Asking",
+    ) -> list[ReplyT | None]:
+        """As `ask`, but None where the model gives no valid reply. A failing server is still an error."""
+        return self._replies(self._jobs(prompts, schema, max_tokens), label, may_fail=True)
 
     def log_odds_of_yes(self, prompts: Sequence[Prompt], *, label: str = "Asking") -> list[float]:
         """ln(P(Yes) / P(No)) for the first word of the answer to each prompt."""
         request = {"logprobs": True, "top_logprobs": 20, "options": self._options(max_tokens=1)}
-        return [odds.log_odds for odds in self._replies(prompts, _Task(request, _Odds, _read_odds), label)]
+        task = _Task(request, _Odds, _read_odds)
+        return [cast(_Odds, odds).log_odds for odds in self._replies([(p, task) for p in prompts], label)]
+
+    def embeddings(self, texts: Sequence[str]) -> list[list[float]]:
+        """A vector for each text. The model must be one made for embedding."""
+        vectors = {}
+        for text in texts:
+            with suppress(ValueError):  # absent, or damaged
+                vectors[text] = json.loads(self._cache.get([self.digest, "embedding", text]) or "")
+        missing = [text for text in dict.fromkeys(texts) if text not in vectors]
+        if missing and self._unavailable:
+            raise self._unavailable
+        for first in range(0, len(missing), TEXTS_PER_EMBEDDING_CALL):
+            batch = missing[first : first + TEXTS_PER_EMBEDDING_CALL]
+            for text, vector in zip(batch, self._embed(batch), strict=True):
+                vectors[text] = list(vector)
+                self._cache.put([self.digest, "embedding", text], json.dumps(vectors[text]))
+        return [vectors[text] for text in texts]
+
+    def _embed(self, texts: list[str]) -> Sequence[Sequence[float]]:
+        with self._client(self.timeout_s) as client:
+            return self._retry(lambda _: client.embed(self.name, texts).embeddings)
 
     def _options(self, max_tokens: int) -> dict[str, float]:
         sampling = {"temperature": self.temperature, "seed": self.seed}
         return sampling | {"num_predict": max_tokens, "num_ctx": CONTEXT_TOKENS}
 
-    def _replies(self, prompts: Sequence[Prompt], task: "_Task[ReplyT]", label: str) -> list[ReplyT]:
-        # The server would cut a long prompt silently. Hardly any text has under two bytes a token.
-        limit_bytes = 2 * (CONTEXT_TOKENS - task.request["options"]["num_predict"])
-        for prompt in prompts:
+    def _jobs(
+        self, prompts: Sequence[Prompt], schema: Schemas[ReplyT], max_tokens: int
+    ) -> "list[_Job[ReplyT]]":
+        @functools.cache
+        def task(schema: type[ReplyT]) -> _Task[ReplyT]:
+            request = {"format": schema.model_json_schema(), "options": self._options(max_tokens)}
+            return _Task(request, schema, lambda got: schema.model_validate_json(got.message.content or ""))
+
+        schemas = [schema] * len(prompts) if isinstance(schema, type) else schema
+        return list(zip(prompts, map(task, schemas), strict=True))
+
+    def _key(self, job: "_Job[ReplyT]") -> str:
+        return self._cache.name([self.digest, job[0], job[1].request, *["own seed"] * self._seeds_by_prompt])
+
+    def _replies(self, jobs: "list[_Job[ReplyT]]", label: str, may_fail: bool = False) -> list[ReplyT | None]:
+        for prompt, task in jobs:
+            # The server would cut a long prompt silently. Hardly any text has under two bytes a token.
+            limit_bytes = 2 * (CONTEXT_TOKENS - task.request["options"]["num_predict"])
             if (excess := len("".join(prompt).encode()) - limit_bytes) > 0:
                 raise TimaError(f"The prompt is {excess:,} bytes too long for the model. Shorten its text.")
-        replies = {}
-        for prompt in prompts:
-            text = self._cache.get([self.digest, prompt, task.request])
-            with suppress(ValidationError):  # absent, or damaged
-                replies[prompt] = task.schema.model_validate_json(text or "")
-        self.cache_hits += len(replies)
-        if missing := [prompt for prompt in dict.fromkeys(prompts) if prompt not in replies]:
-            replies |= self._fetch_all(missing, task, label)
-        return [replies[prompt] for prompt in prompts]
+        keys = {job: self._key(job) for job in jobs}
+        distinct = {key: job for job, key in keys.items()}
+        replies: dict[str, ReplyT | None] = {}
+        for key, (_, task) in distinct.items():
+            # A line for the reply, and one for its cost, which the first release did not keep.
+            text, _, cost = (self._cache.read(key) or "").partition("\n")
+            with suppress(ValueError, TypeError):  # absent, or damaged
+                self._ledger.costs[key] = Cost(*json.loads(cost or "[1]"))
+                replies[key] = None if may_fail and text == "null" else task.schema.model_validate_json(text)
+        self._ledger.cache_hits += len(replies)
+        if missing := {key: job for key, job in distinct.items() if key not in replies}:
+            replies |= self._fetch_all(missing, label, may_fail)
+        return [replies[keys[job]] for job in jobs]
 
-    def _fetch_all(self, prompts: list[Prompt], task: "_Task[ReplyT]", label: str) -> dict[Prompt, ReplyT]:
+    def _fetch_all(
+        self, jobs: "dict[str, _Job[ReplyT]]", label: str, may_fail: bool
+    ) -> dict[str, ReplyT | None]:
         if self._unavailable:
             raise self._unavailable
-        stop = threading.Event()
+        stop, accounting, accounted_s = threading.Event(), threading.Lock(), time.monotonic()
 
-        def fetch(prompt: Prompt) -> tuple[Prompt, ReplyT]:
-            reply = self._retry(lambda faults: self._chat(client, prompt, task, faults), stop=stop)
-            self._cache.put([self.digest, prompt, task.request], reply.model_dump_json(by_alias=True))
-            return prompt, reply
+        def fetch(key: str) -> tuple[str, ReplyT | None]:
+            nonlocal accounted_s
+            spent: list[Cost] = []
+            try:
+                reply = self._retry(lambda faults: self._chat(client, *jobs[key], faults, spent), stop=stop)
+            except _NoValidReply:
+                if not may_fail or stop.is_set():
+                    raise
+                reply = None
+            finally:
+                with accounting:
+                    self._ledger.calls += len(spent)
+                    since_s, accounted_s = accounted_s, time.monotonic()
+                    cost = functools.reduce(Cost.plus, spent, Cost(seconds=round(accounted_s - since_s, 3)))
+            self._ledger.costs[key] = cost
+            text = "null" if reply is None else reply.model_dump_json(by_alias=True)
+            self._cache.write(key, f"{text}\n{json.dumps(cost)}")
+            return key, reply
 
         replies = {}
         # Unlike an executor's, this pool's threads do not hold up Ctrl-C while a request hangs.
         with self._client(self.timeout_s) as client, ThreadPool(self.concurrency) as pool:
             try:
-                with progress_bar(label, "call", len(prompts)) as bar:
-                    for prompt, reply in pool.imap_unordered(fetch, prompts):
-                        replies[prompt] = reply
+                with progress_bar(label, "call", len(jobs)) as bar:
+                    for key, reply in pool.imap_unordered(fetch, jobs):
+                        replies[key] = reply
                         bar.update()
             finally:
                 stop.set()
         return replies
 
     def _chat(
-        self, client: ollama.Client, prompt: Prompt, task: "_Task[ReplyT]", faults: list[Exception]
+        self,
+        client: ollama.Client,
+        prompt: Prompt,
+        task: "_Task[ReplyT]",
+        faults: list[Exception],
+        spent: list[Cost],
     ) -> ReplyT:
-        question, request = prompt.question, task.request
+        question = prompt.question
+        seed = self.seed + self._seeds_by_prompt * (zlib.crc32("".join(prompt).encode()) >> 2)
         if rejected := [fault for fault in faults if isinstance(fault, _BadReply)]:
             # The same request would bring the same reply.
             question += f"\n\nAn earlier answer was rejected ({rejected[-1]}). Answer briefly, as instructed."
-            seed = self.seed + 1_000_003 * len(rejected)
-            request = request | {"options": request["options"] | {"seed": seed}}
-        with self._counting:
-            self.calls += 1
+            seed += 1_000_003 * len(rejected)
+        request = task.request | {"options": task.request["options"] | {"seed": seed}}
+        spent.append(Cost(calls=1))
         messages = [{"role": "system", "content": prompt.instructions}, {"role": "user", "content": question}]
         response = client.chat(self.name, messages, think=False, **request)
+        spent[-1] = Cost(1, 0.0, response.prompt_eval_count or 0, response.eval_count or 0)
         try:
             return task.read(response)
         except ValidationError as error:
             first = error.errors()[0]
-            raise _BadReply(f"{'.'.join(map(str, first['loc']))[:80] or 'reply'}: {first['msg']}") from None
+            where = ".".join(map(str, first["loc"]))[:80] or "reply"
+            raise _BadReply(f"{where}: {first['msg'][:200]}") from None
 
     def _served_digest(self, attempts: int) -> str:
         with self._client(min(self.timeout_s, LISTING_TIMEOUT_S)) as client:
@@ -206,7 +329,8 @@ class LLM:
             )
             pause_s = 0 if isinstance(last, _BadReply) else FIRST_PAUSE_S * 2 ** (len(faults) - 1)
             if lasting or len(faults) == attempts or stop.wait(pause_s):
-                raise TimaError(self._advice(last, len(faults))) from None
+                error = _NoValidReply if isinstance(last, _BadReply) else TimaError
+                raise error(self._advice(last, len(faults))) from None
 
     def _advice(self, fault: Exception, tries: int) -> str:
         resume = "Replies so far are cached, so running again resumes."
@@ -251,13 +375,36 @@ class _BadReply(ValueError):
     """The server worked, but what the model wrote does not fit the schema."""
 
 
-@dataclass(frozen=True)
+class _NoValidReply(TimaError):
+    """Every try ended in a `_BadReply`."""
+
+
+@dataclass
+class _Ledger:
+    calls: int = 0
+    cache_hits: int = 0
+    costs: dict[str, Cost] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
 class _Task(Generic[ReplyT]):
     """What is sent with every prompt, and how a response becomes a reply."""
 
     request: dict[str, Any]
     schema: type[ReplyT]
     read: Callable[[ollama.ChatResponse], ReplyT]
+
+
+_Job = tuple[Prompt, _Task[ReplyT]]
+
+
+def as_llm(llm: LLM | str, host: str | None = None) -> LLM:
+    """A model whose counters start at zero, from its name or from another."""
+    if isinstance(llm, str):
+        return LLM(llm, host)
+    if host is not None:
+        raise TimaError("Give host to the LLM itself, or give the model by its name.")
+    return llm.anew()
 
 
 class _Odds(Reply):

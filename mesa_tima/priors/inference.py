@@ -4,7 +4,7 @@ from numbers import Integral
 from typing import TYPE_CHECKING, Any, Literal
 
 from mesa_tima.errors import TimaError
-from mesa_tima.llm import LLM
+from mesa_tima.llm import DEFAULT_MODEL, LLM
 from mesa_tima.outputs import StrPath
 from mesa_tima.priors.direct import infer_directly
 from mesa_tima.priors.prompts import PROMPT_VERSION, WORDINGS
@@ -15,8 +15,6 @@ from mesa_tima.priors.table import Priors
 if TYPE_CHECKING:
     from mesa_tima.city import City
 
-# As large as fits in 16 GB, and it answers without first thinking aloud.
-DEFAULT_MODEL = "gemma3:12b"
 # With the ten calls of the check, a twentieth of the paper's calls for New York.
 DEFAULT_BUDGET = 220
 
