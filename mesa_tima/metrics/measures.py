@@ -24,6 +24,15 @@ def kl_divergence(simulated: ArrayLike, observed: ArrayLike) -> float:
     return max(float(p @ np.log(p / q)), 0.0)
 
 
+def jsd(simulated: ArrayLike, observed: ArrayLike) -> float:
+    """Jensen–Shannon divergence of counts on shared bins: in nats, unsmoothed, so from 0 to ln 2."""
+    if not (vectors := _vectors(simulated, observed)):
+        return np.nan
+    p, q = (vector / vector.sum() for vector in vectors)
+    halves = (x[x > 0] @ np.log(2 * x[x > 0] / (p + q)[x > 0]) / 2 for x in (p, q))
+    return float(np.clip(sum(halves), 0, np.log(2)))
+
+
 def cpc(simulated: ArrayLike, observed: ArrayLike) -> float:
     """Common part of commuters: the overlap of the two sides, each normalised to sum to 1."""
     if not (vectors := _vectors(simulated, observed)):

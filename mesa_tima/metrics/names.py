@@ -29,3 +29,16 @@ HOTSPOTS = tuple(
     for name in ("simulated", "observed", "intersection", "union", "recall", "precision", "jaccard")
 )
 METRICS = (*HEADLINE, *LAWS, *DESCRIPTIVE, *(f"observed_{name}" for name in DESCRIPTIVE), *HOTSPOTS)
+
+# Of timed days, in the order of the GAMS paper's Table 1, with its titles.
+DAY_JSDS = {
+    "fvloc_jsd": "FVLoc",
+    "actprob_jsd": "ActProb",
+    "distance_jsd": "Distance",
+    "radius_jsd": "Radius",
+    "si_jsd": "SI",
+    "sd_jsd": "SD",
+    "dard_jsd": "DARD",
+    "stvd_jsd": "STVD",
+}
+DAY_VARIANTS = {"stvd_cell_jsd": "STVD on cells", "fvloc_shape_jsd": "FVLoc's shape"}

@@ -1,0 +1,223 @@
+"""The GAMS paper's scores of timed days (its section 4.1): eight divergences, TVR and CMRR.
+
+A table of visits has a row for each arrival: `person`, `date`, `minute` of the day, `intent`, `place`,
+`latitude`, `longitude` and, optionally, the person's `weight`. One person's date is a day.
+"""
+
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from mesa_tima.errors import TimaError
+from mesa_tima.geometry import EARTH_RADIUS_KM, haversine_km
+from mesa_tima.metrics.measures import Floats, jsd, ratio
+from mesa_tima.metrics.names import DAY_JSDS, DAY_VARIANTS
+from mesa_tima.metrics.trips import cartesian_km
+
+Codes = NDArray[np.int64]
+VISIT_COLUMNS = ("person", "date", "minute", "intent", "place", "latitude", "longitude")
+_PER_PERSON = ("distance_jsd", "radius_jsd", "si_jsd", "sd_jsd", "stvd_jsd")
+_MINUTES_A_DAY = 1440
+
+
+@dataclass(frozen=True)
+class DayBins:
+    """The first four are lower edges: a bin includes its lower edge, and the last has no upper one."""
+
+    distance_km: tuple[float, ...] = tuple(range(0, 51, 2))
+    radius_km: tuple[float, ...] = tuple(range(31))
+    interval_minutes: tuple[float, ...] = tuple(range(0, 721, 30))
+    step_km: tuple[float, ...] = tuple(range(11))
+    slot_minutes: float = 10
+    n_top_places: int = 40
+    cell_km: float = 1
+
+    def __post_init__(self) -> None:
+        for name in ("distance_km", "radius_km", "interval_minutes", "step_km"):
+            edges = tuple(map(float, getattr(self, name)))
+            if edges[:1] != (0,) or not (np.diff(edges) > 0).all():
+                raise TimaError(f"The edges of {name} must start at 0 and rise, unlike {edges}.")
+            object.__setattr__(self, name, edges)
+        if not min(self.slot_minutes, int(self.n_top_places), self.cell_km) > 0:
+            raise TimaError("slot_minutes, n_top_places and cell_km must be above 0.")
+
+
+DEFAULT_BINS = DayBins()
+
+
+class _Samples(NamedTuple):
+    row: Codes  # the visit whose person and weight the sample has
+    key: Codes  # its bin
+
+
+def day_jsds(
+    generated: pd.DataFrame, observed: pd.DataFrame, bins: DayBins = DEFAULT_BINS, per_person: bool = False
+) -> pd.Series:
+    """The eight JSDs of two tables of visits, then STVD on hours and cells, and FVLoc without identity.
+
+    Everyone's samples are pooled. With `per_person`, Distance, Radius, SI, SD and STVD are instead the mean
+    of each person's own JSD, over the people who have samples on both sides.
+    """
+    sides = [in_time_order(side) for side in (generated, observed)]
+    visits = pd.concat(sides, ignore_index=True)
+    is_observed = np.arange(len(visits)) >= len(generated)
+    weight, minute = visits["weight"].to_numpy(), visits["minute"].to_numpy()
+    person, intent = (pd.factorize(visits[name])[0] for name in ("person", "intent"))
+    place = pd.factorize(visits["place"], sort=True)[0]
+    slot, everyone = (minute // bins.slot_minutes).astype(np.int64), np.arange(len(visits))
+
+    def counts(samples: _Samples) -> Floats:
+        """[side, bin]"""
+        n_bins = samples.key.max(initial=0) + 1
+        cell = is_observed[samples.row] * n_bins + samples.key
+        return np.bincount(cell, weight[samples.row], 2 * n_bins).reshape(2, n_bins)
+
+    def divergence(name: str, samples: _Samples) -> float:
+        if not (per_person and name in _PER_PERSON):
+            return jsd(*counts(samples))
+        # With each person's samples summing to 1, the JSD over (person, bin) is the mean of their JSDs.
+        who = person[samples.row]
+        key = joint_codes(who, samples.key)
+        owner = who[np.unique(key, return_index=True)[1]]
+        totals = counts(_Samples(samples.row, who))[:, owner]
+        is_shared = totals.all(axis=0)
+        return jsd(*counts(_Samples(samples.row, key))[:, : len(owner)][:, is_shared] / totals[:, is_shared])
+
+    starts = day_starts(visits)
+    starts[len(generated) : len(generated) + 1] = True
+    samples = _movements(visits, starts, bins) | {
+        "actprob_jsd": _Samples(everyone, intent),
+        "dard_jsd": _Samples(everyone, joint_codes(slot, intent)),
+        "stvd_jsd": _Samples(everyone, joint_codes(slot, place)),
+        "stvd_cell_jsd": _Samples(everyone, cell_hours(visits, bins.cell_km)),
+    }
+    values = {name: divergence(name, each) for name, each in samples.items()}
+    by_place = counts(_Samples(everyone, place))
+    top = np.argsort(-by_place, axis=1, kind="stable")[:, : int(bins.n_top_places)]
+    top_counts, aligned = np.take_along_axis(by_place, top, 1), np.zeros_like(by_place)
+    np.put_along_axis(aligned, top, top_counts, 1)
+    values |= {"fvloc_jsd": jsd(*aligned), "fvloc_shape_jsd": jsd(*top_counts)}
+    return pd.Series(values)[[*DAY_JSDS, *DAY_VARIANTS]]
+
+
+def day_histograms(visits: pd.DataFrame, bins: DayBins = DEFAULT_BINS) -> dict[str, pd.Series]:
+    """Weighted counts by `hour`, by `intent`, and by lower edge of `distance`, `radius`, `si` and `sd`."""
+    visits = in_time_order(visits)
+    weight = visits["weight"].to_numpy()
+    edges = (bins.distance_km, bins.radius_km, bins.interval_minutes, bins.step_km)
+    movements = _movements(visits, day_starts(visits), bins)
+    return {
+        "hour": pd.Series(np.bincount(visits["minute"].to_numpy(np.int64) // 60, weight, 24)),
+        "intent": visits.groupby("intent", observed=False)["weight"].sum(),
+    } | {
+        name.removesuffix("_jsd"): pd.Series(np.bincount(key, weight[row], len(lower)), lower)
+        for (name, (row, key)), lower in zip(movements.items(), edges, strict=True)
+    }
+
+
+def _movements(visits: pd.DataFrame, starts: NDArray[np.bool_], bins: DayBins) -> dict[str, _Samples]:
+    day, first, later = starts.cumsum() - 1, np.flatnonzero(starts), np.flatnonzero(~starts)
+    latitude, longitude, minute = (visits[name].to_numpy() for name in ("latitude", "longitude", "minute"))
+    step_km = haversine_km(latitude[later - 1], longitude[later - 1], latitude[later], longitude[later])
+    n_visits = np.bincount(day)
+    squares_km2 = sum(
+        np.bincount(day, (axis - (np.bincount(day, axis) / n_visits)[day]) ** 2)
+        for axis in cartesian_km(visits).T
+    )
+
+    def binned(rows: Codes, values: np.ndarray, edges: tuple[float, ...]) -> _Samples:
+        return _Samples(rows, np.searchsorted(edges, values, "right") - 1)
+
+    return {
+        "distance_jsd": binned(first, np.bincount(day[later], step_km, len(first)), bins.distance_km),
+        "radius_jsd": binned(first, np.sqrt(squares_km2 / n_visits), bins.radius_km),
+        "si_jsd": binned(later, minute[later] - minute[later - 1], bins.interval_minutes),
+        "sd_jsd": binned(later, step_km, bins.step_km),
+    }
+
+
+def in_time_order(visits: pd.DataFrame) -> pd.DataFrame:
+    """A checked table of visits, with a `weight`, in which each day's rows stand together and in order."""
+    if missing := [name for name in VISIT_COLUMNS if name not in visits]:
+        raise TimaError(f"A table of visits needs the columns {', '.join(missing)}.")
+    visits = visits[list(VISIT_COLUMNS)].assign(weight=visits.get("weight", 1.0)).reset_index(drop=True)
+    is_wrong = visits.isna().assign(minute=~visits["minute"].between(0, _MINUTES_A_DAY, "left"))
+    if is_wrong.any(axis=None):
+        name = is_wrong.any().idxmax()
+        row = is_wrong[name].idxmax()
+        raise TimaError(f"Row {row} of the visits has {visits.at[row, name]} as its {name}.")
+    person, date = (pd.factorize(visits[name], sort=True)[0] for name in ("person", "date"))
+    time = (person * (date.max(initial=0) + 1) + date) * _MINUTES_A_DAY + visits["minute"].to_numpy()
+    is_in_order = (np.diff(time) >= 0).all()
+    return visits if is_in_order else visits.take(np.argsort(time, kind="stable")).reset_index(drop=True)
+
+
+def changes(visits: pd.DataFrame, *names: str) -> NDArray[np.bool_]:
+    """True for the first row, and for each that differs from the one before in any of these columns."""
+    differs = np.arange(len(visits)) == 0
+    for name in names:
+        values = visits[name].array
+        differs[1:] |= np.asarray(values[1:] != values[:-1])
+    return differs
+
+
+def day_starts(visits: pd.DataFrame) -> NDArray[np.bool_]:
+    return changes(visits, "person", "date")
+
+
+def joint_codes(first: Codes, second: Codes) -> Codes:
+    """A number from 0 for each distinct pair."""
+    second = second - second.min(initial=0)
+    return pd.factorize(first * (second.max(initial=0) + 1) + second)[0]
+
+
+def cell_hours(visits: pd.DataFrame, cell_km: float) -> Codes:
+    """A number for each distinct hour and square cell. The grid is fixed to the globe, not to the data."""
+    cells_a_radian = EARTH_RADIUS_KM / cell_km
+    north = np.floor(np.radians(visits["latitude"].to_numpy()) * cells_a_radian)
+    along = cells_a_radian * np.cos((north + 0.5) / cells_a_radian)
+    east = np.floor(np.radians(visits["longitude"].to_numpy()) * along)
+    cell = joint_codes(north.astype(np.int64), east.astype(np.int64))
+    return joint_codes(cell, visits["minute"].to_numpy(np.int64) // 60)
+
+
+def cmrr(scores: pd.DataFrame) -> pd.Series:
+    """Each row's mean of 1 / rank over the columns. Lower scores rank first, and ties share the better rank.
+
+    Give it a row for each model and a column for each of the eight JSDs. An undefined score ranks last.
+    """
+    return (1 / scores.rank(method="min").fillna(len(scores))).mean(axis=1).rename("cmrr")
+
+
+def normalise_name(name: str) -> str:
+    """Unicode NFKC, case folded, with single spaces."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def _known(city_names: Iterable[str | None]) -> set[str]:
+    return {normalise_name(name) for name in set(city_names) if isinstance(name, str)} - {""}
+
+
+def tvr(names: Iterable[str], city_names: Iterable[str | None]) -> float:
+    """Toponym valid ratio: the share of `names`, repeats included, that a place has. NaN without names."""
+    known = _known(city_names)
+    is_valid = [normalise_name(name) in known for name in names]
+    return ratio(sum(is_valid), len(is_valid))
+
+
+def fuzzy_tvr(names: Iterable[str], city_names: Iterable[str | None], min_similarity: float = 0.85) -> float:
+    """The share of `names` that are nearly a place's: 1 − edits / length is at least `min_similarity`."""
+    from rapidfuzz.distance.Levenshtein import normalized_similarity
+    from rapidfuzz.process import extractOne
+
+    known = list(_known(city_names))
+    is_near = [
+        extractOne(normalise_name(name), known, scorer=normalized_similarity, score_cutoff=min_similarity)
+        for name in names
+    ]
+    return ratio(sum(map(bool, is_near)), len(is_near))
