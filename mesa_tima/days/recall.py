@@ -1,0 +1,127 @@
+"""Names of places that a language model recalls, and the real places that they stand for (GAMS 3.2.2)."""
+
+import unicodedata
+from collections.abc import Sequence
+from typing import Annotated
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+from pydantic import Field
+from scipy.spatial import KDTree
+
+from mesa_tima.city import City
+from mesa_tima.days.addresses import Addresses
+from mesa_tima.engine.forest import to_xyz_km
+from mesa_tima.llm import LLM, Prompt, Reply, embed
+from mesa_tima.points import point_coordinates
+from mesa_tima.vocabulary import CATEGORIES
+
+N_NAMES = 5
+N_NEARBY = 30  # among which a name that does not exist finds its likeness
+INSTRUCTIONS = "Name up to five real places, nearest first, as JSON."
+KINDS = {
+    "retail": "Shops",
+    "other": "Services and offices",
+    "education": "Schools",
+    "health": "Health and care centres",
+    "arts": "Arts and leisure venues",
+    "food": "Restaurants, cafes and hotels",
+}
+
+Categories = Sequence[str] | Sequence[int] | np.ndarray | pd.Series
+
+
+class Names(Reply):
+    names: Annotated[list[str], Field(min_length=1, max_length=N_NAMES)]
+
+
+def recall_prompt(address: str, category: str) -> Prompt:
+    return Prompt(INSTRUCTIONS, f"{KINDS[category]} near: {address}")
+
+
+def recall_names(
+    llm: LLM,
+    city: City,
+    addresses: Addresses,
+    points: ArrayLike,
+    categories: Categories,
+    form: str = "hierarchy",
+) -> list[list[str]]:
+    """The names that the model gives each point and category, real or not. An invalid reply gives none."""
+    prompts = list(map(recall_prompt, addresses.describe(points, form), _labels(categories)))
+    replies = llm.try_ask(prompts, Names, max_tokens=128, label="Recalling places")
+    return [reply.names if reply else [] for reply in replies]
+
+
+def match_names(
+    names: Sequence[Sequence[str]],
+    city: City,
+    points: ArrayLike,
+    categories: Categories,
+    embedder: LLM | None = None,
+) -> list[list[int]]:
+    """For each list of names, the distinct rows of `city.pois` of its category that they stand for.
+
+    A real name is its nearest bearer. Any other is the nearby place whose name is most like it.
+    """
+    points, labels = np.asarray(points, np.intp), _labels(categories)
+    matches: list[list[int]] = [[] for _ in names]
+    for category in dict.fromkeys(labels):
+        directory = named_places(city, category)
+        asked = [(i, name) for i in np.flatnonzero(labels == category) for name in names[i] if name.strip()]
+        if asked and len(directory.rows):
+            lists, said = map(list, zip(*asked, strict=True))
+            for i, place in zip(lists, directory.match(said, points[lists], embedder), strict=True):
+                matches[i].append(int(place))
+    return [list(dict.fromkeys(places)) for places in matches]
+
+
+class Directory:
+    """The named places of one category."""
+
+    def __init__(self, city: City, category: str) -> None:
+        self.xyz_km = city.cached("points", lambda: to_xyz_km(*point_coordinates(city)))
+        self.names = city.pois.name.to_numpy(object)
+        self.rows = np.flatnonzero((city.pois.category == category) & (city.pois.name.fillna("") != ""))
+        self._tree = KDTree(self.xyz_km[self.rows])
+        self._bearers = pd.Series(self.rows).groupby(_plain(self.names[self.rows])).indices
+
+    def nearest(self, points: NDArray[np.intp], k: int, within_km: float = np.inf) -> NDArray[np.intp]:
+        """The k nearest to each point, in order, and -1 once there are no more."""
+        found = self._tree.query(self.xyz_km[points], range(1, k + 1), distance_upper_bound=within_km)[1]
+        return np.append(self.rows, -1)[found]
+
+    def namesakes(self, names: Sequence[str], points: NDArray[np.intp]) -> NDArray[np.intp]:
+        """The bearer of each name that is nearest to its point, or -1."""
+        places = np.full(len(names), -1)
+        for i, name in enumerate(_plain(names)):
+            if name in self._bearers:
+                rows = self.rows[self._bearers[name]]
+                places[i] = rows[np.square(self.xyz_km[rows] - self.xyz_km[points[i]]).sum(1).argmin()]
+        return places
+
+    def match(self, names: list[str], points: NDArray[np.intp], embedder: LLM | None) -> NDArray[np.intp]:
+        places = self.namesakes(names, points)
+        if len(invented := np.flatnonzero(places < 0)):
+            nearby = self.nearest(points[invented], min(N_NEARBY, len(self.rows)))
+            texts = np.column_stack([np.array(names, object)[invented], self.names[nearby]])
+            codes, distinct = pd.factorize(texts.ravel())
+            vectors = embed(list(distinct), embedder)
+            for i, rows, code in zip(invented, nearby, codes.reshape(texts.shape), strict=True):
+                places[i] = rows[(vectors[code[1:]] @ vectors[code[0]]).argmax()]
+        return places
+
+
+def named_places(city: City, category: str) -> Directory:
+    return city.cached(("directory", category), lambda: Directory(city, category))
+
+
+def _labels(categories: Categories) -> np.ndarray:
+    """Categories by name, from names or from codes in `CATEGORIES`."""
+    given = np.asarray(categories)
+    return np.array(CATEGORIES)[given] if given.dtype.kind in "iu" else given
+
+
+def _plain(names: Sequence[str] | np.ndarray) -> np.ndarray:
+    return np.array([" ".join(unicodedata.normalize("NFKC", name).casefold().split()) for name in names])
