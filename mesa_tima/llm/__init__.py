@@ -1,6 +1,6 @@
 """The one way to ask a language model: through Ollama, with a cache, validation and bounded retries."""
 
-from mesa_tima.llm.client import DEFAULT_MODEL, LLM, Cost, Prompt, Reply, as_llm
+from mesa_tima.llm.client import DEFAULT_MODEL, LLM, Cost, Narrowed, Prompt, Reply, as_llm
 from mesa_tima.llm.embedding import embed
 
-__all__ = ["DEFAULT_MODEL", "LLM", "Cost", "Prompt", "Reply", "as_llm", "embed"]
+__all__ = ["DEFAULT_MODEL", "LLM", "Cost", "Narrowed", "Prompt", "Reply", "as_llm", "embed"]

@@ -64,7 +64,21 @@ class Cost(NamedTuple):
 
 ReplyT = TypeVar("ReplyT", bound=Reply)
 T = TypeVar("T")
-Schemas = type[ReplyT] | Sequence[type[ReplyT]]
+
+
+@dataclass(frozen=True, eq=False)
+class Narrowed(Generic[ReplyT]):
+    """A reply that the server is held to more tightly, without the cost of making a class for each prompt.
+
+    Only `reply` is validated, so whoever asks must check the rest.
+    """
+
+    reply: type[ReplyT]
+    json_schema: dict[str, Any]
+
+
+Schema = type[ReplyT] | Narrowed[ReplyT]
+Schemas = Schema[ReplyT] | Sequence[Schema[ReplyT]]
 
 
 class LLM:
@@ -122,6 +136,13 @@ class LLM:
         other = copy.copy(self)
         other._ledger = _Ledger()
         return other
+
+    def beside(self, other: "LLM | str") -> "LLM":
+        """Another model with counters at zero. A name stands for one on this server, under these options."""
+        if isinstance(other, LLM):
+            return other.anew()
+        options: dict[str, Any] = {name: getattr(self, name) for name in ("seed", "concurrency", "timeout_s")}
+        return LLM(other, self.host, cache=self._cache.folder.parent, **options)
 
     @cached_property
     def digest(self) -> str:
@@ -200,11 +221,14 @@ class LLM:
         self, prompts: Sequence[Prompt], schema: Schemas[ReplyT], max_tokens: int
     ) -> "list[_Job[ReplyT]]":
         @functools.cache
-        def task(schema: type[ReplyT]) -> _Task[ReplyT]:
-            request = {"format": schema.model_json_schema(), "options": self._options(max_tokens)}
-            return _Task(request, schema, lambda got: schema.model_validate_json(got.message.content or ""))
+        def task(schema: Schema[ReplyT]) -> _Task[ReplyT]:
+            held = schema if isinstance(schema, Narrowed) else Narrowed(schema, schema.model_json_schema())
+            request = {"format": held.json_schema, "options": self._options(max_tokens)}
+            return _Task(
+                request, held.reply, lambda got: held.reply.model_validate_json(got.message.content or "")
+            )
 
-        schemas = [schema] * len(prompts) if isinstance(schema, type) else schema
+        schemas = schema if isinstance(schema, Sequence) else [schema] * len(prompts)
         return list(zip(prompts, map(task, schemas), strict=True))
 
     def _key(self, job: "_Job[ReplyT]") -> str:
