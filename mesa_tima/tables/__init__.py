@@ -1,6 +1,6 @@
 """The one reader of users' tables: CSV, Excel, Parquet, JSON and DataFrames."""
 
-from mesa_tima.tables.read import PARQUET, Source, read_table, read_table_batches, table_columns
+from mesa_tima.tables.read import PARQUET, Source, file_version, read_table, read_table_batches, table_columns
 from mesa_tima.tables.table import TEXT, Table, column_key
 
 __all__ = [
@@ -9,6 +9,7 @@ __all__ = [
     "Source",
     "Table",
     "column_key",
+    "file_version",
     "read_table",
     "read_table_batches",
     "table_columns",

@@ -3,7 +3,7 @@
 import csv
 import json
 import zipfile
-from collections.abc import Collection, Generator, Iterator
+from collections.abc import Collection, Generator, Hashable, Iterator
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -44,6 +44,12 @@ def read_table(source: Source, columns: Collection[str] | None = None, max_rows:
 def table_columns(source: Source) -> list[str]:
     with closing(read_table_batches(source, None, 1)) as batches:
         return list(next(batches).frame.columns)
+
+
+def file_version(path: Path) -> Hashable:
+    """What changes whenever a table's file or folder does."""
+    files = sorted(path.rglob("*.parquet")) if path.is_dir() else [path]
+    return tuple((file, file.stat().st_mtime_ns, file.stat().st_size) for file in files)
 
 
 def read_table_batches(

@@ -46,7 +46,7 @@ def read_individuals(sources: Sequence[Source], name: str, city: City, min_match
     )
     matcher = PlaceMatcher(city)
     place = matcher.look_up(spots)
-    at_home = _at_home(spots)
+    at_home = at_residence(spots)
     id_column = spots.find(*PLACE_ID)
     ids = spots.text(id_column) if id_column else pd.Series(np.nan, spots.frame.index)
     unknown = (place == matcher.UNKNOWN) & ids.notna().to_numpy() & ~at_home
@@ -57,9 +57,9 @@ def read_individuals(sources: Sequence[Source], name: str, city: City, min_match
     places = matcher.places
 
     if home_column:
-        home = _stated_homes(people, home_column, city, name, min_match)
+        home = stated_homes(people, home_column, city, name, min_match)
     else:
-        home = _likeliest_homes(person, np.where(at_home, place, -1)[spot], places.table, len(people))
+        home = commonest(person, np.where(at_home, zones_of(place, places.table), -1)[spot], len(people))
     population = np.append(city.zones["population"], 0)
     if table.find("weight"):
         weight = amounts(table, "weight")
@@ -93,14 +93,14 @@ def _joined(tables: list[Table]) -> Table:
     return replace(tables[0], name=name, frame=frame, rows=np.concatenate([table.rows for table in tables]))
 
 
-def _at_home(spots: Table) -> np.ndarray:
+def at_residence(spots: Table) -> np.ndarray:
     at_home = np.zeros(len(spots), bool)
     for column in filter(None, map(spots.find, ("action", *WORDED))):
         at_home |= spots.text(column).str.fullmatch(RESIDENCE, case=False).to_numpy(bool)
     return at_home
 
 
-def _stated_homes(people: Table, column: str, city: City, name: str, min_match: float | None) -> Rows:
+def stated_homes(people: Table, column: str, city: City, name: str, min_match: float | None) -> Rows:
     matcher = ZoneMatcher(city)
     home, tract = matcher.column(people, column)
     people.refuse(column, (home < 0) & (tract >= 0), "is a tract, but a home must be one of the city's zones")
@@ -111,11 +111,14 @@ def _stated_homes(people: Table, column: str, city: City, name: str, min_match: 
     return home
 
 
-def _likeliest_homes(person: Rows, residence: Rows, places: pd.DataFrame, n_people: int) -> Rows:
-    """The zone in which each person most often checks in at a residence, or -1."""
-    zone = places["zone"].cat.codes.to_numpy()[residence]
-    stays = pd.DataFrame({"person": person, "zone": zone})[residence >= 0].value_counts(sort=False)
-    best = stays.reset_index().sort_values(["count", "zone"]).drop_duplicates("person", keep="last")
-    home = np.full(n_people, -1, np.int32)
-    home[best["person"]] = best["zone"]
-    return home
+def zones_of(place: Rows, places: pd.DataFrame) -> Rows:
+    return np.where(place >= 0, places["zone"].cat.codes.to_numpy()[np.maximum(place, 0)], -1)
+
+
+def commonest(person: Rows, value: Rows, n_people: int) -> Rows:
+    """Each person's most frequent value from 0 up, the highest of equals; or -1."""
+    counts = pd.DataFrame({"person": person, "value": value})[value >= 0].value_counts(sort=False)
+    best = counts.reset_index().sort_values(["count", "value"]).drop_duplicates("person", keep="last")
+    found = np.full(n_people, -1, np.int32)
+    found[best["person"]] = best["value"]
+    return found

@@ -120,7 +120,7 @@ class PlaceMatcher:
 
     def look_up(self, table: Table) -> Rows:
         """Each row's position in `places`; or OUTSIDE the zones; or UNKNOWN, with no coordinates."""
-        latitude, longitude = _coordinates(table)
+        latitude, longitude = coordinates(table)
         rows, name = np.full(len(table), -1), pd.Series(np.nan, table.frame.index, TEXT)
         in_wider_city = np.zeros(len(table), bool)
         for column in filter(None, map(table.find, PLACE_ID)):
@@ -187,7 +187,7 @@ class PlaceMatcher:
             )
 
 
-def _coordinates(table: Table) -> tuple[np.ndarray, np.ndarray]:
+def coordinates(table: Table) -> tuple[np.ndarray, np.ndarray]:
     if not (table.find(*LATITUDE) or table.find(*LONGITUDE)):
         table.require(*PLACE_ID, "latitude")
         return np.full(len(table), np.nan), np.full(len(table), np.nan)

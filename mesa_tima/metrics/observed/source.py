@@ -18,7 +18,7 @@ from mesa_tima.metrics.observed.matching import PLACE_ID
 from mesa_tima.metrics.observed.patterns import DEVICES, VISITORS, read_patterns
 from mesa_tima.metrics.observed.records import Records
 from mesa_tima.outputs import StrPath
-from mesa_tima.tables import Source, column_key, table_columns
+from mesa_tima.tables import Source, column_key, file_version, table_columns
 
 Sources = Source | Sequence[Source]
 _KINDS: dict[str, list[tuple[str, ...]]] = {
@@ -62,10 +62,7 @@ class Observed:
 
     def _version(self) -> Hashable:
         def of(source: pd.DataFrame | Path) -> Hashable:
-            if isinstance(source, pd.DataFrame):
-                return self._identity
-            files = sorted(source.rglob("*.parquet")) if source.is_dir() else [source]
-            return tuple((file, file.stat().st_mtime_ns, file.stat().st_size) for file in files)
+            return self._identity if isinstance(source, pd.DataFrame) else file_version(source)
 
         options = self.min_coverage, self.same_tract, self.min_match
         return tuple(map(of, self.sources)), tuple(map(of, self.panels)), options
