@@ -39,6 +39,13 @@ def is_known(state: State, row: int, place: int) -> bool:
 
 
 @inlined
+def is_ruled_out(rules: Rules, state: State, row: int, place: int) -> bool:
+    if rules.must_move and place == state.position[row]:
+        return True
+    return rules.has_memory and is_known(state, row, place)
+
+
+@inlined
 def _viewpoint(forest: Forest, rules: Rules, state: State, row: int) -> Any:
     origin, half_alpha = state.position[row], rules.alpha[state.behaviour[row]] / 2
     return np.float32(forest.xyz_km[origin, 0]), np.float32(forest.xyz_km[origin, 1]), np.float32(half_alpha)
@@ -50,7 +57,7 @@ def load_cover(
 ) -> None:
     x, y, half_alpha = _viewpoint(forest, rules, state, row)
     # The place underfoot would outweigh all others, only to be rejected.
-    underfoot = np.int32(~state.position[row] if rules.has_memory else ~len(forest.xyz_km))
+    underfoot = np.int32(~state.position[row] if rules.has_memory or rules.must_move else ~len(forest.xyz_km))
     boxes = forest.cover_box_km
     for i in range(COVER_SIZE):
         box = boxes[cell, 0, i], boxes[cell, 1, i], boxes[cell, 2, i], boxes[cell, 3, i]
@@ -107,12 +114,12 @@ def tighten(
     n_nodes: int,
     i: int,
 ) -> int:
-    """Split the i-th node, or drop it if it is a known place. Gives the new number of nodes."""
+    """Split the i-th node, or drop it if it is ruled out. Gives the new number of nodes."""
     node = nodes[i]
     if weights[i] == 0:
         return n_nodes
     if node < 0:
-        if not (rules.has_memory and is_known(state, row, ~node)):
+        if not is_ruled_out(rules, state, row, ~node):
             return n_nodes
         nodes[i], weights[i] = nodes[n_nodes - 1], weights[n_nodes - 1]
         weights[n_nodes - 1] = 0

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from mesa_tima.engine.jit import compiled, kernel
-from mesa_tima.engine.state import FIRST_PLACE, State
+from mesa_tima.engine.state import FIRST_PLACE, REMOVED, State
 
 _TILE = 64
 
@@ -22,6 +22,23 @@ def tally(state: State, step: int, weight: Any, category_of_stop: Any, n_categor
         total_km += people * state.distance_km[step, row]
         total_known += people * state.n_known[row]
     return by_action[1:], by_category, total_km, total_known
+
+
+@compiled
+def tally_intents(
+    status: Any, intent: Any, arrive_minute: Any, minute: int, weight: Any, n_intents: int
+) -> Any:
+    """People by their intent just before `minute`, with those who are on their way last."""
+    n_lanes = 4  # so that one sum need not wait for the one before
+    people = np.zeros((n_lanes, n_intents + 1))
+    for row in range(len(weight)):
+        doing = intent[row] if arrive_minute[row] < minute else n_intents
+        people[row % n_lanes, doing] += weight[row] * (status[row] != REMOVED)
+    total = np.zeros(n_intents + 1)
+    for lane in range(n_lanes):
+        for doing in range(n_intents + 1):
+            total[doing] += people[lane, doing]
+    return total
 
 
 @kernel

@@ -11,7 +11,7 @@ import numpy as np
 
 from mesa_tima.engine.envelope import (
     MAX_NODES,
-    is_known,
+    is_ruled_out,
     load_cover,
     pick_nodes,
     prefetch_children,
@@ -58,7 +58,7 @@ def _scan(
     chosen, total = NOWHERE, 0.0
     for i in range(forest.pool_start[pool], forest.pool_start[pool + 1]):
         place = forest.members[i]
-        if not (rules.has_memory and is_known(state, row, place)):
+        if not is_ruled_out(rules, state, row, place):
             weight = masses.mass[place] * _appeal(forest, rules, state, row, place)
             total += weight
             if uniform(streams, draw) * total < weight:
@@ -142,7 +142,7 @@ def _first_accepted(
         bound = lanes.bounds[j] * (1.0 if _picked_node(lanes, lane, j) < 0 else np.ceil(masses.mass[place]))
         weight = masses.mass[place] * _appeal(forest, rules, state, row, place)
         is_accepted = uniform(streams, lanes.draw[lane]) * bound < weight
-        if is_accepted and not (rules.has_memory and is_known(state, row, place)):
+        if is_accepted and not is_ruled_out(rules, state, row, place):
             return place
     return NOWHERE
 
@@ -170,7 +170,7 @@ def draw_places(
     streams: Any,
     drawn: Any,
 ) -> None:
-    """Set each of `drawn` to a place of its pool that is open and, given memory, new to its row; or NOWHERE.
+    """Set each of `drawn` to a place of its pool that is open and not ruled out for its row; or NOWHERE.
 
     Up to _LANES draws are under way at once. Each stage asks for the memory that the next will need, and
     serves the other lanes while it comes.

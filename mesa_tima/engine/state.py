@@ -30,6 +30,7 @@ class Rules(NamedTuple):
     any_closed: bool
     has_memory: bool
     return_home: bool
+    must_move: bool = False  # whether the place underfoot is ruled out
 
 
 class State(NamedTuple):

@@ -1,4 +1,4 @@
-"""One step of any of the models, for a range of residents."""
+"""One step of any of the models, for some of the residents."""
 
 from typing import Any
 
@@ -26,36 +26,43 @@ from mesa_tima.engine.streams import branch, uniform
 MAX_POOLS = 8
 _BLOCK = 1024
 _RETURN_TRIES = 16
+OWN_NEXT_STEP = 0
 
 
 @inlined
-def _record(forest: Forest, state: State, row: int, step: int, stop: int, action: int) -> None:
-    """Move a resident to `stop`, which is a value of State.path."""
+def _record(forest: Forest, state: State, row: int, stop: int, action: int) -> None:
+    """Move a resident to `stop`, which is a value of State.path, at the step on its clock."""
+    step = state.clock[row]
     point = stop - FIRST_PLACE if stop >= FIRST_PLACE else state.home[row]
     state.distance_km[step, row] = distance_between(forest.xyz_km, state.position[row], point)
     state.path[step, row] = stop
     state.action[step, row] = action if stop >= FIRST_PLACE else HOME
     state.position[row] = point
-    state.clock[row] = step
 
 
 @inlined
-def _can_return_to(rules: Rules, stop: int) -> bool:
+def _can_return_to(rules: Rules, stop: int, underfoot: int, among: Any) -> bool:
+    if stop == underfoot or (among is not None and not among[stop]):
+        return False
     if not rules.any_closed:
         return stop != 0
     return stop == AT_HOME or (stop >= FIRST_PLACE and rules.is_open[stop - FIRST_PLACE])
 
 
 @inlined
-def _draw_return(rules: Rules, state: State, row: int, step: int, streams: Any, i: int) -> int:
-    """Eq. 12: a past step drawn evenly is a place drawn by its visits. Gives 0 if there is none."""
+def draw_return(rules: Rules, state: State, row: int, n_past: int, among: Any, streams: Any, i: int) -> int:
+    """Eq. 12: a past step drawn evenly is a place drawn by its visits. Gives 0 if there is none.
+
+    `among` is None, or says of each value of State.path whether it will do.
+    """
+    underfoot = FIRST_PLACE + state.position[row] if rules.must_move else 0
     for _ in range(_RETURN_TRIES):
-        stop = state.path[int(uniform(streams, i) * step), row]
-        if _can_return_to(rules, stop):
+        stop = state.path[int(uniform(streams, i) * n_past), row]
+        if _can_return_to(rules, stop, underfoot, among):
             return stop
     chosen, n_seen = 0, 0
-    for past in range(step):
-        if _can_return_to(rules, state.path[past, row]):
+    for past in range(n_past):
+        if _can_return_to(rules, state.path[past, row], underfoot, among):
             n_seen += 1
             if uniform(streams, i) * n_seen < 1:
                 chosen = state.path[past, row]
@@ -110,18 +117,16 @@ def _has_somewhere_to_go(masses: Masses, rules: Rules, state: State, row: int) -
 
 
 @inlined
-def _settle_return(
-    forest: Forest, masses: Masses, rules: Rules, state: State, row: int, step: int, stop: int
-) -> None:
+def _settle_return(forest: Forest, masses: Masses, rules: Rules, state: State, row: int, stop: int) -> None:
     # Being shut in is not a choice, and must not grow into a habit.
     if stop == AT_HOME and rules.any_closed and not _has_somewhere_to_go(masses, rules, state, row):
         stop = 0
-    _record(forest, state, row, step, stop, RETURN)
+    _record(forest, state, row, stop, RETURN)
 
 
 @inlined
 def _explore(
-    forest: Forest, masses: Masses, rules: Rules, state: State, step: int, n: int, rows: Any, streams: Any
+    forest: Forest, masses: Masses, rules: Rules, state: State, n: int, rows: Any, streams: Any
 ) -> None:
     """Eq. 14 and 15. A pool that proves used up is left out, and with none left a resident returns."""
     pools, spent, places = on_stack(_BLOCK, np.int64), on_stack(_BLOCK, np.int64), on_stack(_BLOCK, np.int64)
@@ -142,8 +147,10 @@ def _explore(
                 spent[i] |= 1 << pool
                 pool = _draw_pool(masses, rules, state, row, spent[i], streams, i)
             if pool == NOWHERE:
-                stop = _draw_return(rules, state, row, step, streams, i) if rules.has_memory else 0
-                _settle_return(forest, masses, rules, state, row, step, stop)
+                stop = 0
+                if rules.has_memory:
+                    stop = draw_return(rules, state, row, state.clock[row], None, streams, i)
+                _settle_return(forest, masses, rules, state, row, stop)
             else:
                 rows[n_drawing], streams[n_drawing], spent[n_drawing] = row, streams[i], spent[i]
                 pools[n_drawing] = pool
@@ -161,14 +168,14 @@ def _explore(
             if is_new:
                 state.known[row, state.n_known[row]] = place
                 state.n_known[row] += 1
-            _record(forest, state, row, step, FIRST_PLACE + place, EXPLORE if is_new else RETURN)
+            _record(forest, state, row, FIRST_PLACE + place, EXPLORE if is_new else RETURN)
 
 
 @kernel
 def move(
-    forest: Forest, masses: Masses, rules: Rules, state: State, step: int, start: int, end: int, stay: bool
+    forest: Forest, masses: Masses, rules: Rules, state: State, step: int, rows: Any, stay: bool
 ) -> None:
-    """Take `step` for the rows from `start` to `end` that have not yet. With `stay`, they spend it at home.
+    """Take `step`, or OWN_NEXT_STEP, for those of `rows` that have not. With `stay`, they spend it at home.
 
     Rows go in blocks, sorted into returners and explorers, so that memory is fetched ahead of its use.
     """
@@ -176,15 +183,18 @@ def move(
     explorers, explore_streams = on_stack(_BLOCK, np.int64), on_stack(_BLOCK, np.uint64)
     stops, stream = on_stack(_BLOCK, np.int64), on_stack(1, np.uint64)
     last_column = rules.exploration.shape[1] - 1
-    for first in range(start, end, _BLOCK):
+    for first in range(0, len(rows), _BLOCK):
         n_returners = n_explorers = 0
-        for row in range(first, min(first + _BLOCK, end)):
-            if state.clock[row] >= step or state.status[row] == REMOVED:
+        for i in range(first, min(first + _BLOCK, len(rows))):
+            row = rows[i]
+            own_step = state.clock[row] + 1 if step == OWN_NEXT_STEP else step
+            if state.clock[row] >= own_step or state.status[row] == REMOVED:
                 continue
+            state.clock[row] = own_step
             if stay or state.status[row] != FREE:
-                _record(forest, state, row, step, 0, HOME)
+                _record(forest, state, row, 0, HOME)
                 continue
-            stream[0] = branch(state.key[row], np.uint64(step))
+            stream[0] = branch(state.key[row], np.uint64(own_step))
             column = np.uint32(state.n_known[row] + rules.return_home) // np.uint32(rules.known_per_column)
             curve = state.behaviour[row] if len(rules.exploration) > 1 else 0
             explores = uniform(stream, 0) < rules.exploration[curve, min(np.int64(column), last_column)]
@@ -195,15 +205,17 @@ def move(
             prefetch_point(forest.xyz_km, state.position[row])
 
         for i in range(n_returners):
-            stream[0] = return_streams[i]  # a look at the step that _draw_return will try first
-            prefetch(state.path, int(uniform(stream, 0) * step) * len(state.key) + returners[i])
+            stream[0] = return_streams[i]  # a look at the step that draw_return will try first
+            row = returners[i]
+            prefetch(state.path, int(uniform(stream, 0) * state.clock[row]) * len(state.key) + row)
         for i in range(n_returners):
-            stops[i] = _draw_return(rules, state, returners[i], step, return_streams, i)
+            row = returners[i]
+            stops[i] = draw_return(rules, state, row, state.clock[row], None, return_streams, i)
             prefetch_point(forest.xyz_km, stops[i] - FIRST_PLACE)
         for i in range(n_returners):
             if stops[i]:
-                _settle_return(forest, masses, rules, state, returners[i], step, stops[i])
+                _settle_return(forest, masses, rules, state, returners[i], stops[i])
             else:
                 explorers[n_explorers], explore_streams[n_explorers] = returners[i], return_streams[i]
                 n_explorers += 1
-        _explore(forest, masses, rules, state, step, n_explorers, explorers, explore_streams)
+        _explore(forest, masses, rules, state, n_explorers, explorers, explore_streams)

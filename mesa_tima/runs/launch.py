@@ -1,7 +1,6 @@
 """Running a model into a folder, split by home zone when it is large."""
 
 import filecmp
-import inspect
 import shutil
 import tempfile
 from collections.abc import Iterable
@@ -23,21 +22,16 @@ from mesa_tima.runs.resuming import keep, parts_kept, unfinished_path
 from mesa_tima.runs.writing import parquet_bytes, write_inputs
 from mesa_tima.simulation import MODELS, MobilityModel
 from mesa_tima.simulation.movement import check_memory
+from mesa_tima.simulation.signatures import setting_names
 
 MOVES_PER_PART = 5_000_000
 _DISK_BYTES_PER_MOVE = 9
-# The arguments that a file or a command line can give.
-_NOT_SETTINGS = {"city", "homes", "observed", "resident_class", "model_reporters", "agent_reporters", "rng"}
 
 
 def model_named(name: str) -> type[MobilityModel]:
     if name not in MODELS:
         raise TimaError(f"There is no model {name!r}. Use one of: {', '.join(MODELS)}.")
     return MODELS[name]
-
-
-def setting_names(model_class: type[MobilityModel]) -> list[str]:
-    return [name for name in inspect.signature(model_class).parameters if name not in _NOT_SETTINGS]
 
 
 def simulate(

@@ -24,9 +24,10 @@ from mesa_tima.priors import as_priors
 from mesa_tima.priors.table import SHIPPED
 from mesa_tima.progress import progress_bar
 from mesa_tima.runs import cluster
-from mesa_tima.runs.launch import model_named, setting_names
+from mesa_tima.runs.launch import model_named
 from mesa_tima.runs.resuming import parts_kept, unfinished_path
 from mesa_tima.simulation.model import as_seed
+from mesa_tima.simulation.signatures import setting_names
 
 MAX_RUNS = 100_000
 _FORMAT_VERSION = 1

@@ -11,7 +11,7 @@ from mesa.agent import AgentSet
 
 from mesa_tima.engine.state import KEPT_HOME
 from mesa_tima.errors import TimaError
-from mesa_tima.vocabulary import ACTIONS, PERSONA
+from mesa_tima.vocabulary import PERSONA
 
 if TYPE_CHECKING:
     from mesa_tima.simulation.model import MobilityModel
@@ -83,8 +83,7 @@ class Resident(_View):
 
     def step(self) -> None:
         """Make the next move. A subclass that does not call this spends the step at home."""
-        movement = self.model.movement
-        movement.advance_one(self.row, max(self.model.steps, int(movement.state.clock[self.row]) + 1))
+        self.model.move_one(self.row)
 
     @property
     def point(self) -> int:
@@ -100,8 +99,18 @@ class Resident(_View):
 
     @property
     def place(self) -> "Place | None":
-        """Where they are now, or None at home."""
-        return self.model.place_at(self.point)
+        """Where they are now, or None at home and on the way."""
+        return None if self.is_travelling else self.model.place_at(self.point)
+
+    @property
+    def is_travelling(self) -> bool:
+        """Only in a day model. Their `geometry` and `intent` are then those of where they are going."""
+        return bool(self.model.movement.is_travelling(self.row))
+
+    @property
+    def intent(self) -> str:
+        """Why they are there: "home", the category of their place or, in a day model, "work" too."""
+        return self.model.movement.intent_of(self.row)
 
     @property
     def poi_id(self) -> str | None:
@@ -110,12 +119,11 @@ class Resident(_View):
     @property
     def action(self) -> str | None:
         """What they did at their latest step."""
-        state = self.model.movement.state
-        return (None, *ACTIONS)[state.action[state.clock[self.row], self.row]]
+        return self.model.movement.action(self.row)
 
     @property
     def history(self) -> "list[Place | None]":
-        """Where they were at each step so far, with None for home."""
+        """Where they were at each step so far (in a day model, at each stay), with None for home."""
         return [self.model.place_at(row) for row in self.model.movement.stops(self.row).tolist()]
 
     @property
@@ -156,7 +164,8 @@ class Place(_View):
     @property
     def visitors(self) -> AgentSet:
         """The residents who are here now."""
-        return AgentSet(self.model.residents_at(np.array([self.row])), random=self.random)
+        here = self.model.residents_at(np.array([self.row]), travellers=False)
+        return AgentSet(here, random=self.random)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.poi_id!r}: {self.category}>"

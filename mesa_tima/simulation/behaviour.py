@@ -15,6 +15,7 @@ from mesa_tima.engine.state import Rules
 from mesa_tima.engine.step import MAX_POOLS
 from mesa_tima.errors import TimaError
 from mesa_tima.points import point_coordinates
+from mesa_tima.vocabulary import CATEGORIES
 
 Opportunity = Literal["presence", "count"]
 ALPHA_RANGE = (0.1, 10.0)
@@ -56,8 +57,18 @@ class Tables(NamedTuple):
     rules: Rules
 
 
-def compile_tables(city: City, behaviour: Behaviour, is_open: NDArray[np.bool_]) -> Tables:
-    xyz_km = city.cached("points", lambda: to_xyz_km(*point_coordinates(city)))
+def category_pools(city: City) -> list[NDArray[np.intp]]:
+    return [np.flatnonzero(city.pois["category"] == category) for category in CATEGORIES]
+
+
+def points_xyz_km(city: City) -> NDArray[np.float64]:
+    return city.cached("points", lambda: to_xyz_km(*point_coordinates(city)))
+
+
+def compile_tables(
+    city: City, behaviour: Behaviour, is_open: NDArray[np.bool_], must_move: bool = False
+) -> Tables:
+    xyz_km = points_xyz_km(city)
     forest = city.cached(behaviour.pools, lambda: build_forest(xyz_km, behaviour.pools(city)))
     n_groups, n_pools = len(behaviour.parameters), len(forest.root)
     alpha = _filled("alpha", behaviour.parameters["alpha"], (n_groups,))
@@ -85,6 +96,7 @@ def compile_tables(city: City, behaviour: Behaviour, is_open: NDArray[np.bool_])
         any_closed=not is_open.all(),
         has_memory=bool(behaviour.has_memory),
         return_home=bool(behaviour.return_home),
+        must_move=must_move,
     )
     return Tables(forest, weigh(forest, _filled("mass", behaviour.mass, is_open.shape) * is_open), rules)
 

@@ -10,8 +10,6 @@ from typing import TYPE_CHECKING, Any
 import mesa
 import pandas as pd
 
-from mesa_tima.simulation.movement import MEASURES
-
 if TYPE_CHECKING:
     from mesa_tima.simulation.model import MobilityModel
 
@@ -59,7 +57,7 @@ class Collector(mesa.DataCollector):
         self._scores: dict[str, float] | None = {}
         self._collection_steps = _Steps()
         self.model_vars = _Columns(self)
-        measures = {name: partial(_measure, name) for name in MEASURES}
+        measures = {name: partial(_measure, name) for name in model.movement.measure_names}
         for name, reporter in {"step": "steps", "seed": "seed", **measures, **model_reporters}.items():
             self._new_model_reporter(name, reporter)
 

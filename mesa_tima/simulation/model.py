@@ -1,4 +1,4 @@
-"""The base of the five models: a Mesa model over a `Movement`."""
+"""The base of all models: a Mesa model over a `Movement`."""
 
 import secrets
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -23,6 +23,7 @@ from mesa_tima.simulation.behaviour import Behaviour
 from mesa_tima.simulation.collector import Collector
 from mesa_tima.simulation.movement import BY_SCENARIO, BY_USER, FOR_GOOD, Movement, check_memory
 from mesa_tima.simulation.selection import Selection, selected_rows
+from mesa_tima.simulation.signatures import complete_signature
 from mesa_tima.simulation.space import CitySpace
 
 Seed = int | np.integer | np.random.Generator | np.random.SeedSequence | None
@@ -38,6 +39,12 @@ def as_seed(rng: Seed) -> int:
     if not isinstance(rng, int | np.integer) or int(rng) < 0:
         raise TimaError(f"The seed must be a whole number from 0, not {rng!r}.")
     return int(rng)
+
+
+def checked_count(count: Any, what: str) -> int | None:
+    if count is not None and (not isinstance(count, int | np.integer) or count < 1):
+        raise TimaError(f"The number of {what} must be a count from 1, not {count!r}.")
+    return None if count is None else int(count)
 
 
 class MobilityModel(mesa.Model):
@@ -59,6 +66,12 @@ class MobilityModel(mesa.Model):
     running: bool
     resident_class: type[Resident] = Resident
     place_class: type[Place] = Place
+    # Arguments of its bases that a subclass sets itself, and so does not take.
+    fixed_arguments: tuple[str, ...] = ()
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        complete_signature(cls)
 
     def __init__(
         self,
@@ -76,25 +89,15 @@ class MobilityModel(mesa.Model):
     ) -> None:
         self.seed = as_seed(rng)
         super().__init__(rng=self.seed)
-        if n_steps is not None and (not isinstance(n_steps, int | np.integer) or n_steps < 1):
-            raise TimaError(f"The number of steps must be a count from 1, not {n_steps!r}.")
         self.city = as_city(city, within)
-        self.n_steps = None if n_steps is None else int(n_steps)
-        self.homes = homes = None if homes is None else [homes] if isinstance(homes, str) else list(homes)
+        self.n_steps = checked_count(n_steps, "steps")
+        self.homes = None if homes is None else [homes] if isinstance(homes, str) else list(homes)
         self.resident_class = resident_class or self.resident_class
-        self.observed = observed
-        if observed is not None:
-            from mesa_tima.metrics import as_observed
-
-            self.observed = as_observed(observed, self.city)
-        check_memory(int(resident_counts(self.city, residents_per_zone, homes).sum()), self.n_steps or 1)
+        self.observed = None if observed is None else self._read_observed(observed)
+        self._last_id = int(resident_counts(self.city, residents_per_zone).sum())
         self.residents_per_zone: PerZone = "all" if residents_per_zone == "all" else int(residents_per_zone)
-
-        self.population = sample_residents(self.city, residents_per_zone, self.seed, homes)
-        home_rows = self.population["home_zone"].cat.codes.to_numpy()
-        index_in_zone = np.arange(len(home_rows)) - np.searchsorted(home_rows, home_rows)
-        keys = branch(zone_keys(self.seed, home_rows), index_in_zone.astype(np.uint64))
-        self.movement = Movement(self.city, self.population, keys, n_steps or 1)
+        self.movement = self._start_movement()
+        self.population = self.movement.population
         self.movement.follow(self.behaviour())
         self.datacollector = Collector(self, model_reporters or {}, agent_reporters or {})
         # Whether its constructor's arguments still tell the whole story of the run.
@@ -103,7 +106,22 @@ class MobilityModel(mesa.Model):
         self._columns: dict[tuple[str, str], list[Any]] = {}
         self._resident_agents: list[Resident] | None = None
         self._place_agents: list[Place] = []
-        self._last_id = int(resident_counts(self.city, residents_per_zone).sum())
+
+    def _read_observed(self, observed: Any) -> Any:
+        from mesa_tima.metrics import as_observed
+
+        return as_observed(observed, self.city)
+
+    def _start_movement(self) -> Movement:
+        return Movement(self.city, *self._sample(self.n_steps or 1), self.n_steps or 1)
+
+    def _sample(self, n_moves: int) -> tuple[pd.DataFrame, NDArray[np.uint64]]:
+        """The residents and the keys of their random streams, if there is room for `n_moves` of each."""
+        check_memory(int(resident_counts(self.city, self.residents_per_zone, self.homes).sum()), n_moves)
+        population = sample_residents(self.city, self.residents_per_zone, self.seed, self.homes)
+        home_rows = population["home_zone"].cat.codes.to_numpy()
+        index_in_zone = np.arange(len(home_rows)) - np.searchsorted(home_rows, home_rows)
+        return population, branch(zone_keys(self.seed, home_rows), index_in_zone.astype(np.uint64))
 
     def behaviour(self) -> Behaviour:
         raise NotImplementedError("A mobility model must say how its residents choose.")
@@ -122,6 +140,10 @@ class MobilityModel(mesa.Model):
         if one_by_one:
             self.residents.do("step")
         self.movement.advance_all(self.steps, stay=one_by_one)
+
+    def move_one(self, row: int) -> None:
+        """What `Resident.step` does."""
+        self.movement.advance_one(row, self.steps)
 
     def run_model(self) -> None:
         with progress_bar(self.label, "step", self.n_steps, self.steps) as bar:
@@ -166,9 +188,10 @@ class MobilityModel(mesa.Model):
 
     @property
     def place_rows(self) -> NDArray[np.int32]:
-        """Each resident's row in `city.pois`, or -1 for those at home or removed."""
+        """Each resident's row in `city.pois`, or -1 for those at home, on their way or removed."""
         position = self.movement.state.position
-        return np.where((position < len(self.city.pois)) & self.is_present, position, -1)
+        is_away = ~self.is_present | self.movement.is_travelling(slice(None))
+        return np.where((position >= len(self.city.pois)) | is_away, -1, position)
 
     def exposure(self, values: Any) -> NDArray[np.float64]:
         """For each resident, the mean of `values` over the people at their place; 0 at home.
@@ -298,9 +321,11 @@ class MobilityModel(mesa.Model):
         self._make_agents()
         return self._place_agents[row] if 0 <= row < len(self._place_agents) else None
 
-    def residents_at(self, points: NDArray[np.intp]) -> list[Resident]:
-        residents = self._agents_by_row
-        return [residents[row] for row in self.movement.rows_at(points).tolist()]
+    def residents_at(self, points: NDArray[np.intp], travellers: bool = True) -> list[Resident]:
+        residents, rows = self._agents_by_row, self.movement.rows_at(points)
+        if not travellers:
+            rows = np.delete(rows, np.flatnonzero(self.movement.is_travelling(rows)))
+        return [residents[row] for row in rows.tolist()]
 
     def parameters_of(self, row: int) -> dict[str, Any]:
         """The parameters of one row of `population`."""

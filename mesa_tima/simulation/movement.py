@@ -42,6 +42,16 @@ def check_memory(n_residents: int, n_steps: int) -> None:
 
 
 class Movement:
+    measure_names: tuple[str, ...] = (
+        "exploration_share",
+        "return_share",
+        "home_share",
+        "step_distance_km",
+        "distinct_places",
+        *(f"{category}_share" for category in CATEGORIES),
+    )
+    must_move = False
+
     def __init__(self, city: City, population: pd.DataFrame, keys: NDArray[np.uint64], n_steps: int) -> None:
         self.city, self.population = city, population
         # Why each place is closed, as bits. It is open when there is no reason.
@@ -53,6 +63,7 @@ class Movement:
         self._category_of_stop = np.concatenate([[-1] * FIRST_PLACE, city.pois["category"].cat.codes])
         self._category_of_stop = self._category_of_stop.astype(np.int8)
         n = len(population)
+        self._rows = np.arange(n)
         home = population["home_zone"].cat.codes.to_numpy(np.int32) + np.int32(len(city.pois))
         self.state = State(
             key=keys,
@@ -83,7 +94,7 @@ class Movement:
         group = np.asarray(behaviour.group)
         if group.min() < 0 or group.max() >= len(behaviour.parameters):
             raise TimaError("A behaviour's groups must be rows of its parameters.")
-        self._tables = compile_tables(self.city, behaviour, self.is_open)
+        self._tables = compile_tables(self.city, behaviour, self.is_open, self.must_move)
         self.behaviour = behaviour
         self.state.behaviour[:] = group
         self.state.path[0] = AT_HOME * behaviour.return_home
@@ -101,10 +112,13 @@ class Movement:
 
     def advance_all(self, step: int, stay: bool = False) -> None:
         tables = self._prepare(step, self.state.n_known.max())
-        over_rows(lambda start, end: move(*tables, self.state, step, start, end, stay), len(self.state.key))
+        rows = self._rows
+        over_rows(lambda start, end: move(*tables, self.state, step, rows[start:end], stay), len(rows))
 
     def advance_one(self, row: int, step: int) -> None:
-        move(*self._prepare(step, self.state.n_known[row]), self.state, step, row, row + 1, False)
+        step = max(step, int(self.state.clock[row]) + 1)
+        tables = self._prepare(step, self.state.n_known[row])
+        move(*tables, self.state, step, self._rows[row : row + 1], False)
 
     def _prepare(self, step: int, most_known: np.integer) -> Tables:
         """Make room for one more step."""
@@ -116,10 +130,14 @@ class Movement:
             more = ((0, 2 * step - len(state.path)), (0, 0))
             grown = {name: np.pad(getattr(state, name), more) for name in ("path", "action", "distance_km")}
             self.state = self.state._replace(**grown)
-        if self._tables is None:
-            self._tables = compile_tables(self.city, self.behaviour, self.is_open)
         self.last_step = max(self.last_step, step)
         self._forget_views()
+        return self.tables
+
+    @property
+    def tables(self) -> Tables:
+        if self._tables is None:
+            self._tables = compile_tables(self.city, self.behaviour, self.is_open, self.must_move)
         return self._tables
 
     def _forget_views(self) -> None:
@@ -131,6 +149,19 @@ class Movement:
     def stops(self, row: int) -> NDArray[np.int32]:
         """A resident's row of `city.pois` at each step so far, negative at home."""
         return self.state.path[1 : self.state.clock[row] + 1, row] - FIRST_PLACE
+
+    def action(self, row: int) -> str | None:
+        return (None, *ACTIONS)[self.state.action[self.state.clock[row], row]]
+
+    def intent_of(self, row: int) -> str:
+        point = self.state.position[row]
+        return (
+            CATEGORIES[self._category_of_stop[FIRST_PLACE + point]] if point < len(self.is_open) else "home"
+        )
+
+    def is_travelling(self, rows: Any) -> Any:
+        """Moves take no time without a clock."""
+        return False
 
     def rows_at(self, points: NDArray[np.intp]) -> NDArray[np.intp]:
         """The residents now at any of the points. Sorting them pays only after many questions."""
@@ -160,7 +191,9 @@ class Movement:
             with np.errstate(invalid="ignore"):  # a share of nobody is undefined
                 per_person = np.append(by_action, [total_km, total_known]) / by_action.sum()
                 shares = by_category[:-1] / by_category[:-1].sum()
-            self._measures = dict(zip(MEASURES, [*per_person.tolist(), *shares.tolist()], strict=True))
+            self._measures = dict(
+                zip(self.measure_names, [*per_person.tolist(), *shares.tolist()], strict=True)
+            )
         return self._measures
 
     def visits(self) -> pd.DataFrame:
@@ -209,13 +242,3 @@ class Movement:
     def __setstate__(self, attributes: dict[str, Any]) -> None:
         vars(self).update(attributes)
         _alive.add(self)
-
-
-MEASURES = (
-    "exploration_share",
-    "return_share",
-    "home_share",
-    "step_distance_km",
-    "distinct_places",
-    *(f"{category}_share" for category in CATEGORIES),
-)

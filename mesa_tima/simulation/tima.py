@@ -1,6 +1,5 @@
 """TIMA: exploration and preferential return, with each persona's priors (Eq. 10 to 16, and 20)."""
 
-from collections.abc import Collection
 from copy import deepcopy
 from dataclasses import replace
 from typing import Any, get_args
@@ -12,22 +11,16 @@ from numpy.typing import NDArray
 from mesa_tima.city import City
 from mesa_tima.errors import TimaError
 from mesa_tima.outputs import StrPath
-from mesa_tima.population import PerZone
 from mesa_tima.priors import Priors, as_priors
 from mesa_tima.priors.columns import EXPLORATION, INTEREST
-from mesa_tima.simulation.agents import Resident
 from mesa_tima.simulation.baselines import at_places
-from mesa_tima.simulation.behaviour import ALPHA_RANGE, Behaviour, Opportunity
-from mesa_tima.simulation.model import MobilityModel, Reporters, Seed
+from mesa_tima.simulation.behaviour import ALPHA_RANGE, Behaviour, Opportunity, category_pools
+from mesa_tima.simulation.model import MobilityModel
 from mesa_tima.simulation.movement import BY_SCENARIO
 from mesa_tima.simulation.selection import Selection
-from mesa_tima.vocabulary import CATEGORIES, PERSONA
+from mesa_tima.vocabulary import PERSONA
 
 _KNOWN_PER_COLUMN = 5
-
-
-def _category_pools(city: City) -> list[NDArray[np.intp]]:
-    return [np.flatnonzero(city.pois["category"] == category) for category in CATEGORIES]
 
 
 def _copied(priors: Priors | pd.DataFrame | StrPath) -> Priors:
@@ -59,15 +52,7 @@ class TIMA(MobilityModel):
         opportunity: Opportunity = "presence",
         return_home: bool = True,
         calibration: Any = None,
-        residents_per_zone: PerZone = 10,
-        n_steps: int | None = 50,
-        within: str | None = None,
-        homes: Collection[str] | None = None,
-        observed: Any = None,
-        resident_class: type[Resident] | None = None,
-        model_reporters: Reporters = None,
-        agent_reporters: Reporters = None,
-        rng: Seed = None,
+        **settings: Any,
     ) -> None:
         if not (isinstance(alpha, int | float | np.number) and ALPHA_RANGE[0] <= alpha <= ALPHA_RANGE[1]):
             raise TimaError(f"alpha must be from {ALPHA_RANGE[0]} to {ALPHA_RANGE[1]:g}, not {alpha!r}.")
@@ -88,18 +73,7 @@ class TIMA(MobilityModel):
         self._given_d_max_km = d_max_km
         self._priors_in_use = [self.priors]
         self._priors_of_resident: Any = 0
-        super().__init__(
-            city,
-            residents_per_zone=residents_per_zone,
-            n_steps=n_steps,
-            within=within,
-            homes=homes,
-            observed=observed,
-            resident_class=resident_class,
-            model_reporters=model_reporters,
-            agent_reporters=agent_reporters,
-            rng=rng,
-        )
+        super().__init__(city, **settings)
         self._closed_categories: set[str] = set()
         self._follow_closures()
 
@@ -148,7 +122,7 @@ class TIMA(MobilityModel):
             exploration=parameters[list(EXPLORATION)],
             known_per_column=_KNOWN_PER_COLUMN,
             return_home=self.return_home,
-            pools=_category_pools,
+            pools=category_pools,
             pool_weight=parameters[list(INTEREST)],
             opportunity=self.opportunity,
             d_max_km=self.d_max_km,

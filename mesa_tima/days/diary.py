@@ -1,0 +1,266 @@
+"""Residents' stays in arrays, and the choices that a day model can draw on."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from mesa_tima.city import City
+from mesa_tima.engine.choices import draw_in_pools, draw_uniforms, draw_visited, measure_distances
+from mesa_tima.engine.records import tally_intents
+from mesa_tima.engine.state import EXPLORE, FIRST_PLACE, KEPT_HOME, REMOVED, RETURN
+from mesa_tima.engine.step import OWN_NEXT_STEP, move
+from mesa_tima.engine.streams import branch
+from mesa_tima.errors import TimaError
+from mesa_tima.simulation.behaviour import points_xyz_km
+from mesa_tima.simulation.movement import Movement, check_memory
+from mesa_tima.vocabulary import CATEGORIES, INTENTS
+
+Rows = NDArray[np.intp]
+
+MIN_STAY_MINUTES = 5
+TRIP_START_MINUTES, SPEED_KM_PER_HOUR = 2, 30
+NEVER = 2**31 - 1
+# Codes in INTENTS. A category's is FIRST_CATEGORY plus its code in CATEGORIES.
+HOME, WORK, FIRST_CATEGORY = range(3)
+_STAY = np.dtype([("point", "i4"), ("start", "i4"), ("end", "i4"), ("intent", "i1")], align=True)
+# Far from the branches that steps use.
+_OWN_STREAM = np.array([2**63], np.uint64)
+
+
+def travel_minutes(distance_km: ArrayLike) -> NDArray[np.int64]:
+    return TRIP_START_MINUTES + np.ceil(np.multiply(distance_km, 60 / SPEED_KM_PER_HOUR)).astype(np.int64)
+
+
+def _indices(values: ArrayLike, shape: tuple[int, ...], low: int, end: int, what: str) -> Rows:
+    """Kernels check nothing, so every index is checked here."""
+    indices = np.empty(shape, np.intp)
+    indices[...] = values
+    if indices.size and not (low <= indices.min() and indices.max() < end):
+        raise TimaError(f"A day model's {what} must be from {low} to {end - 1}.")
+    return indices
+
+
+class Diary(Movement):
+    """Arrays by resident describe their latest stay, which a traveller has yet to begin.
+
+    The live state is that of the minute before `minute`. The `state` of the step models serves as memory: it
+    counts the visits to places other than for work, each resident's at their own pace.
+    """
+
+    measure_names = (*(f"{name}_share" for name in (*INTENTS, "travel")), "trips_per_person", "km_per_person")
+    must_move = True
+
+    def __init__(self, city: City, population: pd.DataFrame, keys: NDArray[np.uint64], n_stays: int) -> None:
+        super().__init__(city, population, keys, n_stays)
+        n = len(population)
+        self.minute = 0
+        self.leave_minute = np.full(n, NEVER, np.int64)
+        self.arrive_minute = np.zeros(n, np.int64)
+        self.intent = np.full(n, HOME, np.int8)
+        self._earliest_minute = 0  # what happened before it is settled
+        self._streams = branch(keys, _OWN_STREAM)
+        self._n_trips = np.zeros(n, np.intp)
+        self._stays = np.zeros((n, n_stays), _STAY)
+        self._stays[:, 0]["point"], self._stays[:, 0]["end"] = self.state.home, NEVER
+        self._trips_and_km, self._total_weight = np.zeros(2), self._weight.sum()
+        self._intent_of_point = np.full(len(city.pois) + len(city.zones), HOME, np.int8)
+        self._intent_of_point[: len(city.pois)] = FIRST_CATEGORY + city.pois["category"].cat.codes
+        is_category = self._category_of_stop == np.arange(len(CATEGORIES))[:, None]
+        self._stops_by_category = np.vstack([is_category, is_category.any(axis=0)])
+
+    @property
+    def n_bytes(self) -> int:
+        return super().n_bytes + self._stays.nbytes
+
+    # Choices. None of these moves anyone.
+
+    def uniform(self, rows: ArrayLike) -> NDArray[np.float64]:
+        """Each resident's own next number in [0, 1), whoever else is simulated."""
+        drawn = np.empty(np.shape(rows))
+        draw_uniforms(self._streams, self._checked(rows).ravel(), drawn.ravel())
+        return drawn
+
+    def draw(self, rows: ArrayLike, pools: ArrayLike) -> Rows:
+        """An open place of each one's pool by mass × affinity × d^-α, or -1.
+
+        It is never the current place and, if the behaviour has memory, never a known one.
+        """
+        rows, tables = self._checked(rows), self.tables
+        pools, places = _indices(pools, rows.shape, 0, len(tables.forest.root), "pools"), np.empty_like(rows)
+        draw_in_pools(*tables, self.state, self._streams, rows, pools, places)
+        return places
+
+    def revisit(self, rows: ArrayLike, category: ArrayLike | None = None) -> Rows:
+        """Another open place, by the number of visits to it other than for work; or -1.
+
+        `category` is a code in CATEGORIES, for all or for each.
+        """
+        rows, among = self._checked(rows), self._stops_by_category
+        kinds = _indices(-1 if category is None else category, rows.shape, -1, len(CATEGORIES), "categories")
+        places = np.empty_like(rows)
+        draw_visited(self.tables.rules, self.state, self._streams, rows, among, kinds, places)
+        return places
+
+    def distance_km(self, points_a: ArrayLike, points_b: ArrayLike) -> NDArray[np.float64]:
+        xyz_km, distances_km = points_xyz_km(self.city), np.empty(np.broadcast(points_a, points_b).shape)
+        ends = (_indices(end, distances_km.shape, 0, len(xyz_km), "points") for end in (points_a, points_b))
+        measure_distances(xyz_km, *(points.ravel() for points in ends), distances_km.ravel())
+        return distances_km
+
+    def _checked(self, rows: ArrayLike) -> Rows:
+        return _indices(rows, np.shape(rows), 0, len(self.intent), "rows")
+
+    # Moves. Residents set out at their `leave_minute`, which must have come.
+
+    def go(self, rows: ArrayLike, places: ArrayLike, intents: ArrayLike | None = None) -> None:
+        """Go to rows of `city.pois`, by default with their categories as intents. -1 or closed means home."""
+        rows = self._checked(rows)
+        places = _indices(places, rows.shape, -1, len(self.is_open), "places")
+        is_out = (places >= 0) & self.is_open[places]
+        points = np.where(is_out, places, self.state.home[rows])
+        if intents is None:
+            intents = self._intent_of_point[points]
+        intents = (
+            _indices(intents * is_out + WORK * ~is_out, rows.shape, WORK, len(INTENTS), "intents") * is_out
+        )
+        origins = self.state.position[rows]
+        self._remember(*(array[is_out & (points != origins)] for array in (rows, points, intents)))
+        self._travel(rows, origins, points, intents)
+
+    def move_on(self, rows: ArrayLike) -> None:
+        """Go to another place by the behaviour's rule of exploring and returning, or else home."""
+        rows = self._checked(rows)
+        if len(rows):
+            origins, tables = self.state.position[rows], self._make_room(rows)
+            move(*tables, self.state, OWN_NEXT_STEP, rows, False)
+            points = self.state.position[rows]
+            self._travel(rows, origins, points, self._intent_of_point[points])
+
+    def _make_room(self, rows: Rows) -> Any:
+        return self._prepare(int(self.state.clock[rows].max()) + 1, self.state.n_known[rows].max())
+
+    def _remember(self, rows: Rows, places: Rows, intents: Rows) -> None:
+        if not len(rows):
+            return
+        self._make_room(rows)
+        state = self.state
+        is_new = (state.known[rows] != places.astype(np.int32)[:, None]).all(axis=1)
+        explorers = rows[is_new]
+        state.known[explorers, state.n_known[explorers]] = places[is_new]
+        state.n_known[explorers] += 1
+        rows, places, is_new = (array[intents != WORK] for array in (rows, places, is_new))
+        state.clock[rows] = steps = state.clock[rows] + 1
+        state.path[steps, rows] = FIRST_PLACE + places
+        state.action[steps, rows] = np.where(is_new, EXPLORE, RETURN)
+
+    def _travel(self, rows: Rows, origins: Any, points: Any, intents: Any) -> None:
+        moves = points != origins
+        rows, origins, points, intents = rows[moves], origins[moves], points[moves], intents[moves]
+        if not len(rows):
+            return
+        leave = np.maximum(self.leave_minute[rows], self.arrive_minute[rows]).clip(self._earliest_minute)
+        if leave.max() >= self.minute:
+            raise TimaError("Only those whose leave_minute has come can go. Set the next one afterwards.")
+        distance_km = self.distance_km(origins, points)
+        self.arrive_minute[rows] = arrive = leave + travel_minutes(distance_km)
+        self.state.position[rows], self.intent[rows] = points, intents
+        self._n_trips[rows] = n_trips = self._n_trips[rows] + 1
+        if (most := n_trips.max()) == self._stays.shape[1]:
+            check_memory(len(self.intent), most)
+            self._stays = np.hstack([self._stays, np.zeros_like(self._stays[:, : most // 2 + 1])])
+        stays, latest = self._stays.ravel(), rows * self._stays.shape[1] + n_trips
+        stays["end"][latest - 1] = leave
+        for name, values in zip(_STAY.fields or (), (points, arrive, NEVER, intents), strict=True):
+            stays[name][latest] = values
+        weight = self._weight[rows]
+        self._trips_and_km += weight.sum(), (weight * distance_km).sum()
+        self._forget_views()
+
+    # Time
+
+    def open_slot(self, end_minute: int) -> None:
+        """Let time pass. Whoever is kept home, or at a closed place, leaves for home at once."""
+        self._earliest_minute, self.minute = self.minute, end_minute
+        self._forget_views()
+        is_sent = self.state.status == KEPT_HOME
+        if not self.is_open.all():
+            is_sent |= ~self.is_open.take(self.state.position, mode="clip") & (self.state.status != REMOVED)
+        self.send_home(np.flatnonzero(is_sent))
+
+    def send_home(self, rows: Rows) -> None:
+        """A traveller turns back on arriving, and makes no stay. The next `leave_minute` still holds."""
+        if len(rows := rows[(self.intent[rows] != HOME) & (self.arrive_minute[rows] < self.minute)]):
+            planned, self.leave_minute[rows] = self.leave_minute[rows], 0
+            self.go(rows, -1)
+            self.leave_minute[rows] = planned
+
+    def hold(self, rows: Rows, earliest_minute: ArrayLike = 0) -> Rows:
+        """Put off departures that would cut a stay short or lie in the past. Gives those due in this slot."""
+        earliest_minute = np.maximum(self.arrive_minute[rows] + MIN_STAY_MINUTES, earliest_minute)
+        leave = np.maximum(self.leave_minute[rows], earliest_minute.clip(self._earliest_minute))
+        self.leave_minute[rows] = leave
+        return rows[leave < self.minute]
+
+    def set_status(self, rows: Any, status: int) -> None:
+        if status == REMOVED:
+            ends = self._stays["end"]
+            ends[rows, self._n_trips[rows]] = np.minimum(ends[rows, self._n_trips[rows]], self.minute)
+        super().set_status(rows, status)
+
+    # Reading
+
+    def is_travelling(self, rows: Any) -> Any:
+        return self.arrive_minute[rows] >= max(self.minute, 1)
+
+    def intent_of(self, row: int) -> str:
+        return INTENTS[self.intent[row]]
+
+    def action(self, row: int) -> str | None:
+        """Of the latest trip."""
+        if self.intent[row] >= FIRST_CATEGORY:
+            return super().action(row)
+        return None if not self._n_trips[row] else "home" if self.intent[row] == HOME else "return"
+
+    def stays_of(self, row: int) -> NDArray[np.void]:
+        """A resident's stays so far: `point`, `start`, `end` and `intent`."""
+        stays = self._stays[row, : self._n_trips[row] + 1].copy()
+        stays["end"] = stays["end"].clip(max=self.minute)
+        return stays[stays["start"] < stays["end"]]
+
+    def stops(self, row: int) -> NDArray[np.int32]:
+        points = self.stays_of(row)["point"]
+        return np.where(points < len(self.is_open), points, -1)
+
+    def measures(self) -> dict[str, float]:
+        """The shares of people by what they are doing now, and their trips since the start."""
+        if self._measures is None:
+            now = self.state.status, self.intent, self.arrive_minute, max(self.minute, 1)
+            people = tally_intents(*now, self._weight, len(INTENTS))
+            shares = people / (people.sum() or np.nan)
+            values = [*shares.tolist(), *(self._trips_and_km / self._total_weight).tolist()]
+            self._measures = dict(zip(self.measure_names, values, strict=True))
+        return self._measures
+
+    def stays(self, first_midnight: pd.Timestamp) -> pd.DataFrame:
+        if self._visits is None:
+            self._visits = self._build_stays(first_midnight)
+        return self._visits.copy(deep=False)
+
+    def _build_stays(self, first_midnight: pd.Timestamp) -> pd.DataFrame:
+        recorded = self._stays[:, : self._n_trips.max() + 1]
+        is_stay = recorded["start"] < recorded["end"].clip(max=self.minute)
+        stays, n_stays, pois = recorded[is_stay], is_stay.sum(axis=1), self.city.pois
+        points, midnight = stays["point"], first_midnight.to_datetime64().astype("datetime64[us]")
+        zone_of_point = np.concatenate([pois["zone"].cat.codes, np.arange(len(self.city.zones))])
+        columns = {
+            "resident": self.population["resident"].to_numpy().repeat(n_stays),
+            "start": midnight + stays["start"] * np.timedelta64(60_000_000, "us"),
+            "end": midnight + stays["end"].clip(max=self.minute) * np.timedelta64(60_000_000, "us"),
+            "poi_id": pd.Categorical.from_codes(np.where(points < len(pois), points, -1), dtype=self.poi_ids),
+            "intent": pd.Categorical.from_codes(stays["intent"].copy(), INTENTS),
+            "zone": pd.Categorical.from_codes(zone_of_point[points], dtype=pois["zone"].dtype),
+            "weight": self._weight.repeat(n_stays),
+        }
+        return pd.DataFrame(columns, copy=False)

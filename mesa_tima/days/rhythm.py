@@ -1,0 +1,68 @@
+"""When in the week people arrive at places."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mesa_tima.errors import TimaError
+
+if TYPE_CHECKING:
+    from mesa_tima.days.trajectories import Trajectories
+
+SLOT_MINUTES, DAY_MINUTES = 10, 1440
+DAY_SLOTS = DAY_MINUTES // SLOT_MINUTES
+WEEK_SLOTS, WEEK_MINUTES = 7 * DAY_SLOTS, 7 * DAY_MINUTES
+IS_WEEKEND = np.arange(7) >= 5
+# The middle of each slot of a day.
+SLOT_HOURS = (np.arange(DAY_SLOTS) + 0.5) * SLOT_MINUTES / 60
+
+# Each peak's arrivals per person, hour, and spread in hours. Round figures, fitted to no data.
+_WEEKDAY_PEAKS = ((0.70, 8.3, 1.0), (0.65, 12.3, 1.7), (0.55, 15.8, 1.8), (0.70, 18.7, 1.5))
+_WEEKEND_PEAKS = ((0.65, 11.0, 1.7), (0.85, 14.5, 2.2), (0.60, 19.0, 1.8))
+# A day of the week borrows this many person-days from the days like it, and those from the whole week.
+_BORROWED_DAYS = 30
+
+
+@dataclass(frozen=True)
+class Rhythm:
+    """`arrivals[slot]`: the stays away from home that a person begins in each slot, from Monday 00:00."""
+
+    arrivals: NDArray[np.float64]
+
+    @property
+    def share(self) -> NDArray[np.float64]:
+        return self.arrivals / self.arrivals.sum()
+
+    @classmethod
+    def default(cls) -> "Rhythm":
+        weekday, weekend = (
+            sum(size * bell(hour, spread) for size, hour, spread in peaks)
+            for peaks in (_WEEKDAY_PEAKS, _WEEKEND_PEAKS)
+        )
+        return cls(np.where(IS_WEEKEND[:, None], weekend, weekday).ravel())
+
+    @classmethod
+    def fit(cls, trajectories: "Trajectories") -> "Rhythm":
+        """Smoothed within each hour and between days, keeping the data's share of each of the 24 hours."""
+        visits = trajectories.visits
+        weekday, is_away = visits["date"].dt.dayofweek.to_numpy(), (visits["intent"] != "home").to_numpy()
+        if not is_away.any():
+            raise TimaError(f"{trajectories.name} has no visit away from home, so it gives no rhythm.")
+        n_days = np.bincount(weekday[~visits.duplicated(["person", "date"])], minlength=7)
+        slots = weekday * DAY_SLOTS + visits["minute"].to_numpy() // SLOT_MINUTES
+        counts = np.bincount(slots[is_away], minlength=WEEK_SLOTS).reshape(7, 24, -1)
+        rate = overall = counts.sum(axis=0) / n_days.sum()
+        for is_alike in (IS_WEEKEND[:, None] == IS_WEEKEND, np.eye(7, dtype=bool)):
+            borrowed = np.tensordot(is_alike, counts, 1) + _BORROWED_DAYS * rate
+            rate = borrowed / (is_alike @ n_days + _BORROWED_DAYS)[:, None, None]
+        rate = (rate + rate.mean(axis=2, keepdims=True)) / 2
+        by_hour = rate.mean(axis=0).sum(axis=1)
+        return cls((rate * (overall.sum(axis=1) / np.where(by_hour > 0, by_hour, 1))[:, None]).ravel())
+
+
+def bell(hour: float, spread_hours: float) -> NDArray[np.float64]:
+    """A normal curve over a day's slots, wrapped at midnight, that sums to 1."""
+    curve = np.exp(-0.5 * (((SLOT_HOURS - hour + 12) % 24 - 12) / spread_hours) ** 2)
+    return curve / curve.sum()
