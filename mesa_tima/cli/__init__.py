@@ -27,11 +27,15 @@ def given(arguments: argparse.Namespace, *names: str, **renamed: str) -> dict[st
     return {key: value for key, name in pairs.items() if (value := getattr(arguments, name)) is not None}
 
 
+def add_commands(parser: argparse.ArgumentParser, package: str) -> None:
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for module in pkgutil.iter_modules(sys.modules[package].__path__):
+        importlib.import_module(f"{package}.{module.name}").register(commands)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="mesa-tima", description="Simulate how a city's residents move.")
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in pkgutil.iter_modules(__path__):
-        importlib.import_module(f"{__name__}.{module.name}").register(commands)
+    add_commands(parser, __name__)
     arguments = parser.parse_args(argv)
     try:
         return arguments.handler(arguments) or 0

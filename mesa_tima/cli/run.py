@@ -5,20 +5,13 @@ import sys
 
 from mesa_tima.cli import Commands, add_output, given
 
-_LAUNCH_OPTIONS = ("out", "overwrite", "scheduler", "workers")
+LAUNCH_OPTIONS = ("out", "overwrite", "scheduler", "workers")
 
 
 def register(commands: Commands) -> None:
     run = commands.add_parser("run", help="simulate a city", description="Simulate a city into a run folder.")
-    run.add_argument("city", metavar="CITY", help='a saved city, or "example"')
-    run.add_argument("--model", default="tima", help="tima (default), gravity, epr, d-epr or social-epr")
-    run.add_argument("--priors", metavar="P", help="routine (default), pandemic or a priors file")
-    run.add_argument("--calibration", metavar="F", help="a file from `mesa-tima calibrate`")
-    run.add_argument("--residents-per-zone", metavar="N|all", type=count_or_all, help="default: 10")
-    run.add_argument("--within", metavar="ID_PREFIX", help="keep the zones whose ids begin so")
+    add_run_options(run, "tima (default), gravity, epr, d-epr or social-epr")
     run.add_argument("--steps", metavar="N", type=int, dest="n_steps", help="default: 50, which is a week")
-    run.add_argument("--seed", metavar="N", type=int, help="default: a fresh one, recorded in run.json")
-    add_output(run, "RUN", "the folder to write")
     run.set_defaults(handler=_run)
 
     sweep = commands.add_parser(
@@ -31,10 +24,24 @@ def register(commands: Commands) -> None:
     )
     add_output(sweep, "TABLE", "the .csv or .parquet file to write")
     sweep.set_defaults(handler=_sweep)
+    _add_cluster_options(sweep)
 
-    for parser in (run, sweep):
-        parser.add_argument("--scheduler", metavar="ADDRESS", help="a running Dask scheduler")
-        parser.add_argument("--workers", metavar="N", type=int, help="the size of a local Dask cluster")
+
+def add_run_options(run: argparse.ArgumentParser, models: str) -> None:
+    run.add_argument("city", metavar="CITY", help='a saved city, or "example"')
+    run.add_argument("--model", default="tima", help=models)
+    run.add_argument("--priors", metavar="P", help="routine (default), pandemic or a priors file")
+    run.add_argument("--calibration", metavar="F", help="a file from `mesa-tima calibrate`")
+    run.add_argument("--residents-per-zone", metavar="N|all", type=count_or_all, help="default: 10")
+    run.add_argument("--within", metavar="ID_PREFIX", help="keep the zones whose ids begin so")
+    run.add_argument("--seed", metavar="N", type=int, help="default: a fresh one, recorded in run.json")
+    add_output(run, "RUN", "the folder to write")
+    _add_cluster_options(run)
+
+
+def _add_cluster_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="a running Dask scheduler")
+    parser.add_argument("--workers", metavar="N", type=int, help="the size of a local Dask cluster")
 
 
 def count_or_all(text: str) -> int | str:
@@ -47,7 +54,7 @@ def _run(arguments: argparse.Namespace) -> None:
     settings = given(
         arguments, "priors", "calibration", "residents_per_zone", "within", "n_steps", rng="seed"
     )
-    run = simulate(arguments.city, arguments.model, **given(arguments, *_LAUNCH_OPTIONS), **settings)
+    run = simulate(arguments.city, arguments.model, **given(arguments, *LAUNCH_OPTIONS), **settings)
     manifest = run.manifest
     print(
         f"{run.label} on {manifest['city']['name']}: {run.n_residents:,} residents, "
@@ -58,7 +65,7 @@ def _run(arguments: argparse.Namespace) -> None:
 def _sweep(arguments: argparse.Namespace) -> int:
     from mesa_tima.runs.sweeps import sweep
 
-    table = sweep(arguments.grid, **given(arguments, *_LAUNCH_OPTIONS))
+    table = sweep(arguments.grid, **given(arguments, *LAUNCH_OPTIONS))
     failed = table[table["error"].notna()]
     for row in failed.to_dict("records"):
         settings = [f"{name}={row[name]}" for name in table.loc[:, :"seed"].dropna(axis=1, how="all")]

@@ -24,7 +24,8 @@ TRIP_START_MINUTES, SPEED_KM_PER_HOUR = 2, 30
 NEVER = 2**31 - 1
 # Codes in INTENTS. A category's is FIRST_CATEGORY plus its code in CATEGORIES.
 HOME, WORK, FIRST_CATEGORY = range(3)
-_STAY = np.dtype([("point", "i4"), ("start", "i4"), ("end", "i4"), ("intent", "i1")], align=True)
+# The numbers that are kept of a stay.
+_POINT, _START, _END, _INTENT = range(4)
 # Far from the branches that steps use.
 _OWN_STREAM = np.array([2**63], np.uint64)
 
@@ -62,8 +63,8 @@ class Diary(Movement):
         self._earliest_minute = 0  # what happened before it is settled
         self._streams = branch(keys, _OWN_STREAM)
         self._n_trips = np.zeros(n, np.intp)
-        self._stays = np.zeros((n, n_stays), _STAY)
-        self._stays[:, 0]["point"], self._stays[:, 0]["end"] = self.state.home, NEVER
+        self._stays = np.zeros((n, n_stays, 4), np.int32)
+        self._stays[:, 0, _POINT], self._stays[:, 0, _END] = self.state.home, NEVER
         self._trips_and_km, self._total_weight = np.zeros(2), self._weight.sum()
         self._intent_of_point = np.full(len(city.pois) + len(city.zones), HOME, np.int8)
         self._intent_of_point[: len(city.pois)] = FIRST_CATEGORY + city.pois["category"].cat.codes
@@ -169,11 +170,11 @@ class Diary(Movement):
         self._n_trips[rows] = n_trips = self._n_trips[rows] + 1
         if (most := n_trips.max()) == self._stays.shape[1]:
             check_memory(len(self.intent), most)
-            self._stays = np.hstack([self._stays, np.zeros_like(self._stays[:, : most // 2 + 1])])
-        stays, latest = self._stays.ravel(), rows * self._stays.shape[1] + n_trips
-        stays["end"][latest - 1] = leave
-        for name, values in zip(_STAY.fields or (), (points, arrive, NEVER, intents), strict=True):
-            stays[name][latest] = values
+            self._stays = np.pad(self._stays, ((0, 0), (0, most // 2 + 1), (0, 0)))
+        stays, latest = self._stays.ravel(), 4 * (rows * self._stays.shape[1] + n_trips)
+        stays[latest - 4 + _END] = leave
+        for field, values in enumerate((points, arrive, NEVER, intents)):
+            stays[latest + field] = values
         weight = self._weight[rows]
         self._trips_and_km += weight.sum(), (weight * distance_km).sum()
         self._forget_views()
@@ -205,7 +206,7 @@ class Diary(Movement):
 
     def set_status(self, rows: Any, status: int) -> None:
         if status == REMOVED:
-            ends = self._stays["end"]
+            ends = self._stays[:, :, _END]
             ends[rows, self._n_trips[rows]] = np.minimum(ends[rows, self._n_trips[rows]], self.minute)
         super().set_status(rows, status)
 
@@ -223,14 +224,14 @@ class Diary(Movement):
             return super().action(row)
         return None if not self._n_trips[row] else "home" if self.intent[row] == HOME else "return"
 
-    def stays_of(self, row: int) -> NDArray[np.void]:
-        """A resident's stays so far: `point`, `start`, `end` and `intent`."""
+    def stays_of(self, row: int) -> NDArray[np.int32]:
+        """A row for each of a resident's stays so far: its point, start, end and intent."""
         stays = self._stays[row, : self._n_trips[row] + 1].copy()
-        stays["end"] = stays["end"].clip(max=self.minute)
-        return stays[stays["start"] < stays["end"]]
+        stays[:, _END] = np.minimum(stays[:, _END], self.minute)
+        return stays[stays[:, _START] < stays[:, _END]]
 
     def stops(self, row: int) -> NDArray[np.int32]:
-        points = self.stays_of(row)["point"]
+        points = self.stays_of(row)[:, _POINT]
         return np.where(points < len(self.is_open), points, -1)
 
     def measures(self) -> dict[str, float]:
@@ -249,17 +250,17 @@ class Diary(Movement):
         return self._visits.copy(deep=False)
 
     def _build_stays(self, first_midnight: pd.Timestamp) -> pd.DataFrame:
-        recorded = self._stays[:, : self._n_trips.max() + 1]
-        is_stay = recorded["start"] < recorded["end"].clip(max=self.minute)
-        stays, n_stays, pois = recorded[is_stay], is_stay.sum(axis=1), self.city.pois
-        points, midnight = stays["point"], first_midnight.to_datetime64().astype("datetime64[us]")
+        is_stay = self._stays[:, :, _START] < np.minimum(self._stays[:, :, _END], self.minute)
+        points, starts, ends, intents = self._stays.reshape(-1, 4).compress(is_stay.ravel(), axis=0).T
+        n_stays, pois = is_stay.sum(axis=1), self.city.pois
+        midnight, minute = np.datetime64(first_midnight, "us"), np.timedelta64(60_000_000, "us")
         zone_of_point = np.concatenate([pois["zone"].cat.codes, np.arange(len(self.city.zones))])
         columns = {
             "resident": self.population["resident"].to_numpy().repeat(n_stays),
-            "start": midnight + stays["start"] * np.timedelta64(60_000_000, "us"),
-            "end": midnight + stays["end"].clip(max=self.minute) * np.timedelta64(60_000_000, "us"),
+            "start": midnight + starts * minute,
+            "end": midnight + np.minimum(ends, self.minute) * minute,
             "poi_id": pd.Categorical.from_codes(np.where(points < len(pois), points, -1), dtype=self.poi_ids),
-            "intent": pd.Categorical.from_codes(stays["intent"].copy(), INTENTS),
+            "intent": pd.Categorical.from_codes(intents, INTENTS),
             "zone": pd.Categorical.from_codes(zone_of_point[points], dtype=pois["zone"].dtype),
             "weight": self._weight.repeat(n_stays),
         }

@@ -1,6 +1,6 @@
 """The base of the day models: a Mesa model whose step is ten minutes, over a `Diary`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from mesa_tima.city import City
 from mesa_tima.days.diary import MIN_STAY_MINUTES, NEVER, Diary, Rows, travel_minutes
+from mesa_tima.days.folder import DayRun
+from mesa_tima.days.registry import DAY_MODELS
 from mesa_tima.days.rhythm import DAY_MINUTES, DAY_SLOTS, SLOT_MINUTES
 from mesa_tima.engine.state import FREE
 from mesa_tima.engine.streams import branch, zone_keys
@@ -23,7 +25,7 @@ from mesa_tima.simulation.signatures import setting_names
 __all__ = ["DAY_MINUTES", "MIN_STAY_MINUTES", "NEVER", "SLOT_MINUTES", "DayModel", "travel_minutes"]
 
 # Room is made for this many stays a day, and a day takes as much memory as this many moves of a step model.
-_STAYS_PER_DAY, MOVES_PER_DAY = 10, 16
+_STAYS_PER_DAY, _MOVES_PER_DAY = 10, 16
 _NO_ZONE = np.array([2**32])
 
 
@@ -48,6 +50,7 @@ class DayModel(MobilityModel):
 
     label = "Day model"
     fixed_arguments: tuple[str, ...] = ("n_steps",)
+    run_class = DayRun
     movement: Diary
 
     def __init__(
@@ -77,10 +80,10 @@ class DayModel(MobilityModel):
     def _start_movement(self) -> Diary:
         n_days = self.n_days or 1
         if self.people is None:
-            population, keys = self._sample(n_days * MOVES_PER_DAY)
+            population, keys = self._sample(n_days * _MOVES_PER_DAY)
         else:
             population = listed_residents(self.city, self.people, self.homes)
-            check_memory(len(population), n_days * MOVES_PER_DAY)
+            check_memory(len(population), n_days * _MOVES_PER_DAY)
             keys = branch(zone_keys(self.seed, _NO_ZONE), population["resident"].to_numpy(np.uint64))
             self._last_id = len(self.people)
         return Diary(self.city, self.settle(population, keys), keys, n_days * _STAYS_PER_DAY)
@@ -145,6 +148,9 @@ class DayModel(MobilityModel):
         """One row per stay so far, by resident and time. A stay that is under way ends now."""
         return self.diary.stays(self.start)
 
+    def stay_batches(self) -> Iterator[pd.DataFrame]:
+        yield self.stays
+
     @property
     def visits(self) -> pd.DataFrame:
         raise TimaError(f"{self.label} is a day model. It has `stays`, which `mesa_tima.days` scores.")
@@ -163,3 +169,27 @@ class DayModel(MobilityModel):
         """The constructor's arguments that are attributes too, besides the city."""
         names = (name for name in (*setting_names(type(self)), "homes") if hasattr(self, name))
         return {name: getattr(self, name) for name in names} | {"rng": self.seed}
+
+    # What a run folder asks of its model
+
+    @classmethod
+    def registered_name(cls) -> str | None:
+        is_shipped = cls.__module__.startswith(f"{__package__}.")
+        return next(
+            (key for key, at in DAY_MODELS.items() if is_shipped and at.endswith(f":{cls.__name__}")), None
+        )
+
+    @classmethod
+    def moves_each(cls, arguments: Mapping[str, Any]) -> int | None:
+        n_days = checked_count(arguments["n_days"], "days")
+        return n_days and n_days * _STAYS_PER_DAY
+
+    def length_so_far(self) -> dict[str, float]:
+        n_days, rest = divmod(self.diary.minute, DAY_MINUTES)
+        return {"n_days": n_days + rest / DAY_MINUTES if rest else n_days}
+
+    def results(self) -> pd.DataFrame:
+        return self.stays
+
+    def manifest_extras(self) -> dict[str, Any]:
+        return {"fitted": self.fitted, "diagnostics": self.diagnostics}

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import pandas as pd
 import pyarrow as pa
@@ -14,20 +14,27 @@ from mesa_tima.city import City, as_city
 from mesa_tima.errors import TimaError
 from mesa_tima.memory import require_memory
 from mesa_tima.outputs import StrPath, read_manifest
-from mesa_tima.vocabulary import ACTIONS, CATEGORIES, PERSONA
+from mesa_tima.vocabulary import ACTIONS, CATEGORIES, INTENTS, PERSONA
 
 if TYPE_CHECKING:
     from mesa_tima.simulation import MobilityModel
 
 MANIFEST = "run.json"
 FORMAT_VERSION = 1
-VISITS, RESIDENTS, CITY = "visits.parquet", "residents.parquet", "city"
+VISITS, STAYS, RESIDENTS, CITY = "visits.parquet", "stays.parquet", "residents.parquet", "city"
 # The settings that are objects, and the file in which each is kept.
 INPUT_FILES = {"priors": "priors.csv", "calibration": "calibration.json"}
+_HOW_TO_READ = {
+    VISITS: "is a step model's run, which has no times. Use `mesa-tima evaluate`, `report` or `Run.load`.",
+    STAYS: "is a day model's run. Use `mesa-tima days evaluate`, or `DayRun.load`.",
+}
 
 
-class Run:
-    """A saved run. It has the `city`, `population` and `visits` of the model that made it."""
+class RunFolder:
+    """What the saved runs of step models and day models share."""
+
+    kind: ClassVar[str]
+    table: ClassVar[str]  # the file of results
 
     def __init__(self, path: Path, manifest: dict[str, Any]) -> None:
         self.path, self.manifest = path, manifest
@@ -35,12 +42,15 @@ class Run:
         self.seed: int = manifest["seed"]
 
     @classmethod
-    def load(cls, path: StrPath) -> "Run":
+    def load(cls, path: StrPath) -> Self:
         folder = Path(path).expanduser().resolve()
         if not (folder / MANIFEST).is_file():
             raise TimaError(f"{path} is not a finished run: it has no {MANIFEST}.")
+        for table, advice in _HOW_TO_READ.items():
+            if table != cls.table and (folder / table).exists() and not (folder / cls.table).exists():
+                raise TimaError(f"{path} {advice}")
         try:
-            return cls(folder, read_manifest(folder / MANIFEST, "run", FORMAT_VERSION))
+            return cls(folder, read_manifest(folder / MANIFEST, cls.kind, FORMAT_VERSION))
         except KeyError as error:
             raise TimaError(f"{folder / MANIFEST} is damaged: it has no {error}.") from None
 
@@ -52,33 +62,14 @@ class Run:
     def population(self) -> pd.DataFrame:
         return pd.concat(self._parts(RESIDENTS), ignore_index=True)
 
-    @cached_property
-    def visits(self) -> pd.DataFrame:
-        n_visits = self._count(VISITS)
-        require_memory(n_visits * 70, f"{n_visits:,} visits", "Read them in pieces, with visit_batches().")
-        return pd.concat(self.visit_batches(), ignore_index=True)
-
-    def visit_batches(self) -> Iterator[pd.DataFrame]:
-        """The visits in pieces of whole home zones, for runs that are too large to load."""
-        return self._parts(VISITS)
-
-    def repeat(self) -> "MobilityModel":
-        """A new model that, once run, makes the same visits."""
-        from mesa_tima.simulation import MODELS
-
-        if not self.manifest["repeatable"]:
-            raise TimaError(f"{self.path} came from a subclass or was steered mid-run: rerun that script.")
-        return MODELS[self.manifest["model"]](self.city, **self.settings())
-
-    def settings(self) -> dict[str, Any]:
-        """The model's arguments, besides the city."""
-        settings = self.manifest["settings"]
-        inputs = {name: self.path / file for name, file in INPUT_FILES.items() if settings.get(name)}
-        return settings | inputs | {"rng": self.seed}
-
     @property
     def n_residents(self) -> int:
         return self._count(RESIDENTS)
+
+    def _whole_table(self, in_pieces: str) -> pd.DataFrame:
+        n_rows, what = self._count(self.table), Path(self.table).stem
+        require_memory(n_rows * 70, f"{n_rows:,} {what}", f"Read them in pieces, with {in_pieces}().")
+        return pd.concat(self._parts(self.table), ignore_index=True)
 
     def _count(self, name: str) -> int:
         with self._reporting_damage():
@@ -98,7 +89,7 @@ class Run:
     def _parts(self, name: str) -> Iterator[pd.DataFrame]:
         zones = self.city.pois["zone"].cat.categories
         labels = {"home_zone": zones, "zone": zones, "poi_id": self.city.pois["poi_id"]}
-        labels |= {"category": CATEGORIES, "action": ACTIONS, **PERSONA}
+        labels |= {"category": CATEGORIES, "action": ACTIONS, "intent": INTENTS, **PERSONA}
         for file in self._files(name):
             with self._reporting_damage():
                 table = pq.ParquetFile(file).read().to_pandas(split_blocks=True, self_destruct=True)
@@ -107,7 +98,36 @@ class Run:
             yield table
 
     def __repr__(self) -> str:
-        return f"<Run of {self.label} on {self.manifest['city']['name']}, seed {self.seed}: {self.path}>"
+        city = self.manifest["city"]["name"]
+        return f"<{type(self).__name__} of {self.label} on {city}, seed {self.seed}: {self.path}>"
+
+
+class Run(RunFolder):
+    """A saved run. It has the `city`, `population` and `visits` of the model that made it."""
+
+    kind, table = "run", VISITS
+
+    @cached_property
+    def visits(self) -> pd.DataFrame:
+        return self._whole_table("visit_batches")
+
+    def visit_batches(self) -> Iterator[pd.DataFrame]:
+        """The visits in pieces of whole home zones, for runs that are too large to load."""
+        return self._parts(VISITS)
+
+    def repeat(self) -> "MobilityModel":
+        """A new model that, once run, makes the same visits."""
+        from mesa_tima.simulation import MODELS
+
+        if not self.manifest["repeatable"]:
+            raise TimaError(f"{self.path} came from a subclass or was steered mid-run: rerun that script.")
+        return MODELS[self.manifest["model"]](self.city, **self.settings())
+
+    def settings(self) -> dict[str, Any]:
+        """The model's arguments, besides the city."""
+        settings = self.manifest["settings"]
+        inputs = {name: self.path / file for name, file in INPUT_FILES.items() if settings.get(name)}
+        return settings | inputs | {"rng": self.seed}
 
 
 def part_name(index: int) -> str:

@@ -17,15 +17,16 @@ from mesa_tima.outputs import StrPath, atomic_output, check_output
 from mesa_tima.population import resident_counts
 from mesa_tima.progress import progress_bar
 from mesa_tima.runs import cluster
-from mesa_tima.runs.folder import INPUT_FILES, MANIFEST, RESIDENTS, VISITS, Run, part_name
+from mesa_tima.runs.folder import INPUT_FILES, MANIFEST, Run, part_name
 from mesa_tima.runs.resuming import keep, parts_kept, unfinished_path
-from mesa_tima.runs.writing import parquet_bytes, write_inputs
+from mesa_tima.runs.writing import result_files, write_inputs
 from mesa_tima.simulation import MODELS, MobilityModel
 from mesa_tima.simulation.movement import check_memory
-from mesa_tima.simulation.signatures import setting_names
+from mesa_tima.simulation.signatures import default_arguments, setting_names
 
 MOVES_PER_PART = 5_000_000
 _DISK_BYTES_PER_MOVE = 9
+_FILES = (*INPUT_FILES, "trajectories")
 
 
 def model_named(name: str) -> type[MobilityModel]:
@@ -34,9 +35,21 @@ def model_named(name: str) -> type[MobilityModel]:
     return MODELS[name]
 
 
-def simulate(
+def simulate(city: City | StrPath, model: str = "tima", *, out: StrPath, **settings: Any) -> Run:
+    """Run a model, given by name and its constructor's `settings`, into the folder `out`.
+
+    It also takes `overwrite`, `scheduler` and `workers`. A large run is made in parts, which give the same
+    visits and are kept if it is interrupted. They run on Dask if there is a `scheduler`, a number of
+    `workers`, or a resident for every inhabitant.
+    """
+    run_into_folder(city, model, model_named(model), out=out, **settings)
+    return Run.load(out)
+
+
+def run_into_folder(
     city: City | StrPath,
-    model: str = "tima",
+    model: str,
+    model_class: type[MobilityModel],
     *,
     out: StrPath,
     rng: int | None = None,
@@ -44,13 +57,7 @@ def simulate(
     workers: int | None = None,
     overwrite: bool = False,
     **settings: Any,
-) -> Run:
-    """Run a model, given by name and its constructor's `settings`, into the folder `out`.
-
-    A large run is made in parts, which give the same visits and are kept if it is interrupted. They run on
-    Dask if there is a `scheduler`, a number of `workers`, or a resident for every inhabitant.
-    """
-    model_class = model_named(model)
+) -> None:
     if unknown := settings.keys() - setting_names(model_class):
         raise TimaError(
             f"{model} takes no {min(unknown)}. It takes: {', '.join(setting_names(model_class))}."
@@ -58,28 +65,30 @@ def simulate(
     check_output(out, overwrite, MANIFEST)
     unfinished = unfinished_path(out)
     if rng is None and (unfinished / MANIFEST).is_file():
-        rng = Run.load(unfinished).seed
+        rng = model_class.run_class.load(unfinished).seed
 
-    # A model of one zone checks the arguments, and reads the files that they name.
-    probe = _probe(model_class, city, settings, rng)
-    settings = {name: value for name, value in probe.settings().items() if name != "homes"}
-    counts = resident_counts(probe.city, probe.residents_per_zone)
-    parts = _split(probe.city, counts, settings["n_steps"])
-    on_dask = scheduler is not None or workers is not None or probe.residents_per_zone == "all"
-    if len(parts) == 1 and not on_dask:
-        whole = model_class(probe.city, **settings)
+    city, table = as_city(city, settings.pop("within", None)), model_class.run_class.table
+    arguments = default_arguments(model_class) | settings
+    if (n_moves := model_class.moves_each(arguments)) is None:
+        raise TimaError("A run into a folder needs a number of steps or days.")
+    counts = resident_counts(city, arguments["residents_per_zone"])
+    parts = _split(city, counts, n_moves)
+    on_dask = scheduler is not None or workers is not None or arguments["residents_per_zone"] == "all"
+    if (len(parts) == 1 and not on_dask) or arguments.get("people") is not None:
+        whole = model_class(city, **arguments, rng=rng)
         whole.run_model()
-        whole.save(out, overwrite)
-        return Run.load(out)
+        return whole.save(out, overwrite)
 
-    _check_disk(unfinished, int(counts.sum()) * settings["n_steps"])
-    run_part = partial(_run_part, model_class, probe.city, settings)
+    _check_disk(unfinished / table, int(counts.sum()) * n_moves)
+    # A model of one zone checks the arguments, and reads the files that they name.
+    largest = city.zones["zone"][city.zones["population"].idxmax()]
+    probe = model_class(city, **arguments, homes=[largest], rng=rng)
+    read = {name: value for name, value in probe.settings().items() if name in (*_FILES, "rng")}
+    run_part = partial(_run_part, model_class, city, arguments | read)
     with ExitStack() as stack:
         client = stack.enter_context(cluster.connect(scheduler, workers)) if on_dask else None
         _start_or_resume(probe, unfinished, len(parts), overwrite)
-        todo = {
-            i: homes for i, homes in enumerate(parts) if not (unfinished / VISITS / part_name(i)).exists()
-        }
+        todo = {i: homes for i, homes in enumerate(parts) if not (unfinished / table / part_name(i)).exists()}
         in_turn = ((i, run_part(homes)) for i, homes in todo.items())
         finished = cluster.results(client, run_part, todo) if client else in_turn
         with parts_kept(unfinished):
@@ -89,15 +98,6 @@ def simulate(
     with atomic_output(out, overwrite, MANIFEST) as draft:
         draft.rmdir()
         unfinished.rename(draft)
-    return Run.load(out)
-
-
-def _probe(model_class: type[MobilityModel], city: Any, settings: dict[str, Any], rng: Any) -> MobilityModel:
-    if settings.get("n_steps", 1) is None:
-        raise TimaError("A run into a folder needs a number of steps.")
-    city = as_city(city, settings.get("within"))
-    largest = city.zones["zone"][city.zones["population"].idxmax()]
-    return model_class(city, **settings, homes=[largest], rng=rng)
 
 
 def _split(city: City, counts: np.ndarray, n_steps: int) -> list[list[str]]:
@@ -110,14 +110,14 @@ def _split(city: City, counts: np.ndarray, n_steps: int) -> list[list[str]]:
     return [zones[rows].tolist() for rows in parts]
 
 
-def _check_disk(unfinished: Path, n_moves: int) -> None:
-    kept_bytes = sum(file.stat().st_size for file in unfinished.glob(f"{VISITS}/*.parquet"))
+def _check_disk(results: Path, n_moves: int) -> None:
+    kept_bytes = sum(file.stat().st_size for file in results.glob("*.parquet"))
     needed_gb = (n_moves * _DISK_BYTES_PER_MOVE - kept_bytes) / 1e9
-    free_gb = shutil.disk_usage(next(folder for folder in unfinished.parents if folder.exists())).free / 1e9
+    free_gb = shutil.disk_usage(next(folder for folder in results.parents if folder.exists())).free / 1e9
     if needed_gb > free_gb:
         raise TimaError(
             f"The run is too large: {n_moves:,} moves need about {needed_gb:,.1f} GB more of disk, and "
-            f"{free_gb:,.1f} GB is free. Use fewer residents or steps."
+            f"{free_gb:,.1f} GB is free. Use fewer residents, or a shorter run."
         )
 
 
@@ -142,8 +142,7 @@ def _run_part(
 ) -> dict[str, bytes]:
     model = model_class(city, **settings, homes=homes)
     model.run_model()
-    # Visits go last, since their file marks the part as done.
-    return {RESIDENTS: parquet_bytes(model.population), VISITS: parquet_bytes(model.movement.build_visits())}
+    return result_files(model)
 
 
 def _keep_parts(finished: Iterable[tuple[int, Any]], folder: Path, label: str, total: int, done: int) -> None:

@@ -1,34 +1,63 @@
 """Writing a model's run folder."""
 
+import math
 import os.path
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from mesa_tima.outputs import StrPath, atomic_output, write_manifest
-from mesa_tima.runs.folder import CITY, FORMAT_VERSION, INPUT_FILES, MANIFEST, RESIDENTS, VISITS
-from mesa_tima.simulation import MODELS, MobilityModel
+from mesa_tima.runs.folder import CITY, FORMAT_VERSION, INPUT_FILES, MANIFEST, RESIDENTS
+from mesa_tima.simulation import MobilityModel
 
 
 def parquet_bytes(table: pd.DataFrame) -> bytes:
-    stream = pa.BufferOutputStream()
+    stream, rising = (
+        pa.BufferOutputStream(),
+        [name for name in ("resident", "step", "start", "end") if name in table],
+    )
     pq.write_table(
         pa.Table.from_pandas(table, preserve_index=False, nthreads=1),
         stream,
-        use_dictionary=[name for name in table if name not in ("resident", "step", "distance_km")],
-        column_encoding={name: "DELTA_BINARY_PACKED" for name in ("resident", "step") if name in table},
+        use_dictionary=[name for name in table if name not in (*rising, "distance_km")],
+        column_encoding=dict.fromkeys(rising, "DELTA_BINARY_PACKED"),
         write_statistics=["resident"],
         row_group_size=2**22,
     )
     return stream.getvalue().to_pybytes()
 
 
+def result_files(model: MobilityModel) -> dict[str, bytes]:
+    """The results go last, since their file marks a part as done."""
+    return {RESIDENTS: parquet_bytes(model.population), model.run_class.table: parquet_bytes(model.results())}
+
+
+def _described(value: Any) -> Any:
+    """For JSON. Of anything that holds data, which may be personal, only a name or a size is told."""
+    match value:
+        case dict():
+            return {str(name): _described(item) for name, item in value.items()}
+        case list() | tuple():
+            return [_described(item) for item in value]
+        case np.generic() | np.ndarray():
+            return _described(value.tolist())
+        case float() if not math.isfinite(value):
+            return None
+        case None | str() | int() | float():
+            return value
+        case pd.DataFrame():
+            return f"a table of {len(value):,} rows"
+    told = {name: getattr(value, name) for name in ("name", "fingerprint") if hasattr(value, name)}
+    return told or type(value).__name__
+
+
 def write_inputs(model: MobilityModel, folder: Path, n_parts: int = 0, **settings: Any) -> None:
-    """Write all but the visits and the residents. `settings` stand in for the model's own."""
+    """Write all but the results and the residents. `settings` stand in for the model's own."""
     settings = model.settings() | settings
     for name, file in INPUT_FILES.items():
         if settings.get(name) is not None:
@@ -38,22 +67,21 @@ def write_inputs(model: MobilityModel, folder: Path, n_parts: int = 0, **setting
     # A calibration and observed data are checked against the whole city, so that is what is kept.
     city.whole.save(folder / CITY)
     settings["within"] = None if city.whole is city else os.path.commonprefix(list(city.zones["zone"]))  # noqa: RUF071
-    key = next((name for name, model_class in MODELS.items() if model_class is type(model)), None)
     content = {
-        "model": key or type(model).__qualname__,
+        "model": model.registered_name() or type(model).__qualname__,
         "label": model.label,
         "seed": settings.pop("rng"),
-        "settings": settings,
+        "settings": _described(settings),
         "city": {"name": city.name, "synthetic": city.synthetic, "fingerprint": city.fingerprint},
-        "repeatable": key is not None and model.is_repeatable,
+        **_described(model.manifest_extras()),
         "n_parts": n_parts,
         "mesa_tima": version("mesa-tima"),
     }
-    write_manifest(folder / MANIFEST, "run", FORMAT_VERSION, content)
+    write_manifest(folder / MANIFEST, model.run_class.kind, FORMAT_VERSION, content)
 
 
 def save_model(model: MobilityModel, path: StrPath, overwrite: bool) -> None:
     with atomic_output(path, overwrite, MANIFEST) as folder:
-        write_inputs(model, folder, n_steps=model.movement.last_step)
-        (folder / VISITS).write_bytes(parquet_bytes(model.visits))
-        (folder / RESIDENTS).write_bytes(parquet_bytes(model.population))
+        write_inputs(model, folder, **model.length_so_far())
+        for name, content in result_files(model).items():
+            (folder / name).write_bytes(content)

@@ -18,6 +18,7 @@ from mesa_tima.errors import TimaError
 from mesa_tima.outputs import StrPath
 from mesa_tima.population import PerZone, resident_counts, sample_residents
 from mesa_tima.progress import progress_bar
+from mesa_tima.runs.folder import Run, RunFolder
 from mesa_tima.simulation.agents import Place, Resident, plain_values
 from mesa_tima.simulation.behaviour import Behaviour
 from mesa_tima.simulation.collector import Collector
@@ -66,6 +67,7 @@ class MobilityModel(mesa.Model):
     running: bool
     resident_class: type[Resident] = Resident
     place_class: type[Place] = Place
+    run_class: type[RunFolder] = Run
     # Arguments of its bases that a subclass sets itself, and so does not take.
     fixed_arguments: tuple[str, ...] = ()
 
@@ -169,7 +171,7 @@ class MobilityModel(mesa.Model):
         return dict(metrics.dropna() if self.observed is None else metrics)
 
     def save(self, path: StrPath, overwrite: bool = False) -> None:
-        """Write a run folder, which `Run.load` reads."""
+        """Write a run folder, which `Run.load` reads, or for a day model `DayRun.load`."""
         from mesa_tima.runs.writing import save_model
 
         save_model(self, path, overwrite)
@@ -178,6 +180,28 @@ class MobilityModel(mesa.Model):
         """The constructor's arguments that decide the visits, besides the city."""
         names = ("residents_per_zone", "n_steps", "homes")
         return {name: getattr(self, name) for name in names} | {"rng": self.seed}
+
+    # What a run folder asks of its model
+
+    @classmethod
+    def registered_name(cls) -> str | None:
+        from mesa_tima.simulation import MODELS
+
+        return next((name for name, model_class in MODELS.items() if model_class is cls), None)
+
+    @classmethod
+    def moves_each(cls, arguments: Mapping[str, Any]) -> int | None:
+        """About how many rows of results a resident gives, under these arguments of the constructor."""
+        return checked_count(arguments["n_steps"], "steps")
+
+    def length_so_far(self) -> dict[str, float]:
+        return {"n_steps": self.movement.last_step}
+
+    def results(self) -> pd.DataFrame:
+        return self.visits
+
+    def manifest_extras(self) -> dict[str, Any]:
+        return {"repeatable": self.registered_name() is not None and self.is_repeatable}
 
     # Who is where. Arrays have a value for each row of `population`.
 

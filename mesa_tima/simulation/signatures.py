@@ -28,5 +28,14 @@ def complete_signature(model_class: Any) -> None:
     init.__signature__ = written.replace(parameters=[*own, *inherited])
 
 
+def default_arguments(model_class: type) -> dict[str, Any]:
+    """Each setting's default. One that is required is None, which the model refuses in its own words."""
+    return {
+        name: None if parameter.default is Parameter.empty else parameter.default
+        for name, parameter in inspect.signature(model_class).parameters.items()
+        if name not in _NOT_SETTINGS
+    }
+
+
 def setting_names(model_class: type) -> list[str]:
-    return [name for name in inspect.signature(model_class).parameters if name not in _NOT_SETTINGS]
+    return list(default_arguments(model_class))
