@@ -49,8 +49,11 @@ def observed_from(arguments: argparse.Namespace) -> "Observed | None":
 def _evaluate(arguments: argparse.Namespace) -> None:
     from mesa_tima.metrics import evaluate
 
-    scores = evaluate(arguments.run, observed_from(arguments), city=arguments.city)
-    if arguments.json:
+    print_scores(evaluate(arguments.run, observed_from(arguments), city=arguments.city), arguments.json)
+
+
+def print_scores(scores: "pd.Series", as_json: bool) -> None:
+    if as_json:
         values = {name: value if math.isfinite(value) else None for name, value in scores.items()}
         print(json.dumps(values | scores.attrs, indent=2))
     else:
@@ -61,6 +64,10 @@ def _text(scores: "pd.Series") -> str:
     import textwrap
 
     lines = [f"{name:<48}{value:.4g}" for name, value in scores.dropna().items()]
+    if floor := scores.attrs.get("noise_floor"):
+        floors = (f"{floor[name]:.4g}" if name in floor else "" for name in scores.dropna().index)
+        lines = [f"{line:<60}{value}".rstrip() for line, value in zip(lines, floors, strict=True)]
+        lines.insert(0, f"{'':<48}{'score':<12}noise floor, between halves of the real people")
     names_by_reason: dict[str, list[str]] = {}
     for name, reason in scores.attrs["absent"].items():
         names_by_reason.setdefault(reason, []).append(name)

@@ -8,6 +8,7 @@ from mesa_tima.cli.evaluate import add_observed, observed_from
 from mesa_tima.viz.files import report_files
 
 if TYPE_CHECKING:
+    from mesa_tima.viz.day_reports import DayReport
     from mesa_tima.viz.reports import Report
 
 OUT_HELP = "folder for report.html, scores.csv and places.csv; a name ending in .html gets the page alone"
@@ -34,7 +35,7 @@ def _report(arguments: argparse.Namespace) -> None:
     publish(report(arguments.run, arguments.other, observed=observed_from(arguments)), arguments)
 
 
-def publish(report: "Report", arguments: argparse.Namespace) -> None:
+def publish(report: "Report | DayReport", arguments: argparse.Namespace) -> None:
     print(f"{report}\n", flush=True)
     page = report.save(arguments.out, arguments.overwrite)
     print(f"Wrote {page}. Open it in a browser:\n  {page.resolve().as_uri()}")

@@ -50,6 +50,7 @@ class Infection:
 
 
 COVID_19 = Infection()
+COVID_19_INCUBATION = 1 / 5.2
 
 
 def epidemic_course(

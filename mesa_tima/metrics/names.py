@@ -1,5 +1,6 @@
 """The names of the metrics, in the order of `evaluate`'s result."""
 
+OBSERVED = "Observed"  # the label of the real side
 HEADLINE = (
     "trip_distance_kl",
     "od_flow_cpc_tract",

@@ -8,6 +8,8 @@ from .charts import plot_segregation as plot_segregation
 from .charts import plot_trip_distances as plot_trip_distances
 from .city_map import plot_city as plot_city
 from .comparing import compare as compare
+from .day_charts import plot_days as plot_days
+from .day_charts import plot_epidemic as plot_epidemic
 from .maps import plot_density_maps as plot_density_maps
 from .moves import plot_moves as plot_moves
 from .reports import Report as Report

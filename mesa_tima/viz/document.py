@@ -5,7 +5,7 @@ import io
 import mimetypes
 from collections import ChainMap, defaultdict
 from importlib.metadata import version
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jinja2
 import matplotlib
@@ -20,8 +20,11 @@ from mesa_tima.metrics.names import HEADLINE, LAWS
 from mesa_tima.viz import changes, ranking
 from mesa_tima.viz.activity import ALL, MOVES_DRAWN
 from mesa_tima.viz.maps import visit_densities
-from mesa_tima.viz.reports import Report, city_name
+from mesa_tima.viz.reports import OBSERVED, Report, city_name
 from mesa_tima.viz.style import CATEGORY_NAMES, line_styles
+
+if TYPE_CHECKING:
+    from mesa_tima.viz.day_reports import DayReport
 
 FORMAT_VERSION = 1
 _N_BUSIEST = 8
@@ -29,7 +32,7 @@ _RASTERS = {"plot_moves": "jpeg", "plot_density_maps": "png", "plot_change_maps"
 _JPEG = {"quality": 85, "subsampling": 0}
 
 
-def html_page(report: Report) -> str:
+def _rendered(template: str, report: "Report | DayReport", **values: Any) -> str:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),
         autoescape=True,
@@ -37,15 +40,34 @@ def html_page(report: Report) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    seeds = report.scores.index.unique("seed")
-    return templates.get_template("report.html.jinja").render(
+    return templates.get_template(template).render(
         report=report,
         city=report.city,
         city_name=city_name(report.city),
+        picture=lambda name: _picture(name, report),
+        count=jinja2.utils.Namespace(figures=0, tables=0),
+        version=version("mesa-tima"),
+        format_version=FORMAT_VERSION,
+        **values,
+    )
+
+
+def day_page(report: "DayReport") -> str:
+    from mesa_tima.days import trial
+
+    styles = line_styles([OBSERVED, *report.models])
+    colours = {label: style["color"] for label, style in styles.items()}
+    return _rendered("days.html.jinja", report, colours=colours, method=trial)
+
+
+def html_page(report: Report) -> str:
+    seeds = report.scores.index.unique("seed")
+    return _rendered(
+        "report.html.jinja",
+        report,
         kind=report.records.kind if report.records else None,
         seeds=list(seeds),
         has_spread=len(report.scores) > len(report.entries),
-        picture=lambda name: _picture(name, report),
         colours={label: style["color"] for label, style in line_styles(report.profiles).items()},
         headline=report.table(HEADLINE),
         laws=report.table(LAWS),
@@ -57,12 +79,10 @@ def html_page(report: Report) -> str:
         change=report.pair and _change_table(report),
         busiest=_busiest(report),
         moves_drawn=MOVES_DRAWN,
-        version=version("mesa-tima"),
-        format_version=FORMAT_VERSION,
     )
 
 
-def _picture(name: str, report: Report) -> dict[str, str]:
+def _picture(name: str, report: "Report | DayReport") -> dict[str, str]:
     """A figure's `source` for an image tag, or the `reason` why the data gives none. Charts stay vectors."""
     try:
         figure = getattr(viz, name)(report)

@@ -12,6 +12,7 @@ import pandas as pd
 from mesa_tima.city import City
 from mesa_tima.errors import TimaError
 from mesa_tima.metrics import Comparison, Profile, comparison
+from mesa_tima.metrics.names import OBSERVED
 from mesa_tima.metrics.observed import ObservedLike, Records, as_observed
 from mesa_tima.outputs import StrPath, atomic_output, csv_text
 from mesa_tima.priors import Priors, as_priors
@@ -20,7 +21,6 @@ from mesa_tima.viz import ranking
 from mesa_tima.viz.activity import Activity
 from mesa_tima.viz.files import report_files
 
-OBSERVED = "Observed"
 RIVAL = "d-EPR"
 FITTED_ALL = "its calibration was fitted on every origin here, and a score on those would flatter it."
 NO_RANKING = (

@@ -5,7 +5,7 @@ import io
 import itertools
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 import matplotlib
 import numpy as np
@@ -18,6 +18,8 @@ from matplotlib.ticker import LogLocator, NullFormatter
 
 from mesa_tima.metrics.observed import ObservedLike
 from mesa_tima.viz.reports import OBSERVED, Report, as_report
+
+ReportT = TypeVar("ReportT")
 
 WIDTH_INCHES = 7.2
 INK, MUTED, GRID = "#1c1f24", "#666b73", "#e4e6ea"
@@ -56,6 +58,12 @@ _LINES: dict[str, dict[str, Any]] = {
     "EPR": {"color": "#009e73", "linestyle": (0, (4, 1.2, 1, 1.2)), "zorder": 3},
     "Social-EPR": {"color": "#cc79a7", "linestyle": (0, (2.5, 2.5)), "zorder": 3},
     "Gravity": {"color": "#e69f00", "linestyle": (0, (1, 1.2)), "zorder": 3},
+    "GAMS": {"color": "#d55e00", "linestyle": "-", "linewidth": 1.7, "zorder": 5},
+    "TIMA with a clock": {"color": "#0072b2", "linestyle": "-", "zorder": 4},
+    "TimeGeo": {"color": "#009e73", "linestyle": (0, (4, 1.2, 1, 1.2)), "zorder": 3},
+    "Nearest template": {"color": "#e69f00", "linestyle": (0, (5, 1.5)), "zorder": 3},
+    "CoPB": {"color": "#cc79a7", "linestyle": (0, (2.5, 2.5)), "zorder": 3},
+    "LLMob": {"color": "#7b52ab", "linestyle": (0, (1, 1.2)), "zorder": 3},
 }
 _OTHER_LINES = [
     {"color": colour, "linestyle": dashes, "zorder": 3}
@@ -78,12 +86,11 @@ class Plot(Protocol):
     def __call__(self, source: Any, observed: ObservedLike | None = None) -> Figure: ...
 
 
-def plot(draw: Callable[[Report], Figure]) -> Plot:
-    """Make a public figure: it takes whatever `report` takes, or a `Report`, and names its city."""
+def styled(draw: Callable[[ReportT], Figure]) -> Callable[[ReportT], Figure]:
+    """Draw a report's figure in this look, and say so if its city is synthetic."""
 
     @functools.wraps(draw)
-    def public(source: Any, observed: ObservedLike | None = None) -> Figure:
-        report = as_report(source, observed)
+    def drawn(report: Any) -> Figure:
         with matplotlib.rc_context(RC):
             figure = draw(report)
             if report.city.synthetic:
@@ -91,6 +98,16 @@ def plot(draw: Callable[[Report], Figure]) -> Plot:
                     "Synthetic city: not a real place", x=0.995, ha="right", size=6.5, color=MUTED
                 )
         return figure
+
+    return drawn
+
+
+def plot(draw: Callable[[Report], Figure]) -> Plot:
+    """Make a public figure: it takes whatever `report` takes, or a `Report`."""
+
+    @functools.wraps(draw)
+    def public(source: Any, observed: ObservedLike | None = None) -> Figure:
+        return styled(draw)(as_report(source, observed))
 
     del public.__wrapped__  # or help() would show the signature of `draw`
     return public

@@ -10,12 +10,15 @@ from agents import HealthOfficer
 import mesa_tima as mt
 
 FIRST_CASES_SHARE = 0.001
+# Fifty of TIMA's steps are a week, so one lasts about as long as this many ten-minute slots of a day model.
+SLOTS_A_STEP = 20
 
 
 class Epidemic(mesa.Model):
     """A resident stands for many people, so each holds the shares of them that are in each state.
 
     `transmission` and `recovery` are rates per step. A `lockdown_threshold` of 1 means no lockdown.
+    A `day_model`, by name or class, moves the residents in TIMA's stead, and may need `trajectories`.
     """
 
     def __init__(
@@ -30,10 +33,18 @@ class Epidemic(mesa.Model):
         residents_per_zone=10,
         n_steps=200,
         rng=0,
+        day_model=None,
+        trajectories=None,
     ):
         super().__init__(rng=rng)
         self.transmission, self.recovery = transmission, recovery
-        self.mobility = mt.TIMA(city, residents_per_zone=residents_per_zone, n_steps=n_steps, rng=rng)
+        self.n_steps, self.moves_a_step = n_steps, SLOTS_A_STEP if day_model else 1
+        settings = {"residents_per_zone": residents_per_zone, "rng": rng}
+        if day_model:
+            model_class = mt.days.day_model(day_model) if isinstance(day_model, str) else day_model
+            self.mobility = model_class(city, trajectories, n_days=None, **settings)
+        else:
+            self.mobility = mt.TIMA(city, n_steps=n_steps, **settings)
         self.officer = HealthOfficer(self, lockdown_threshold, lockdown_steps, stay_home_share)
 
         population, zones = self.mobility.population, self.mobility.city.zones
@@ -65,11 +76,13 @@ class Epidemic(mesa.Model):
 
     def step(self):
         self.agents.do("step")
-        self.mobility.step()
-        infected = self.susceptible * -np.expm1(-self.transmission * self.infectious_nearby())
-        self.susceptible = self.susceptible - infected
-        self.infectious = self.infectious * np.exp(-self.recovery) + infected
-        self.running = self.mobility.running
+        for _ in range(self.moves_a_step):
+            self.mobility.step()
+            rates = self.transmission * self.infectious_nearby(), self.recovery
+            chances = [-np.expm1(-rate / self.moves_a_step) for rate in rates]
+            states = mt.metrics.advance_infection([self.susceptible, self.infectious, 0], chances)
+            self.susceptible, self.infectious, _recovered = states
+        self.running = self.steps != self.n_steps
         self.datacollector.collect(self)
 
     def outcome(self):
@@ -87,6 +100,8 @@ if __name__ == "__main__":
     parser.add_argument("city", nargs="?", default="example")
     parser.add_argument("--residents-per-zone", type=int, default=10)
     parser.add_argument("--first-cases", choices=["everywhere", "one zone"], default="everywhere")
+    parser.add_argument("--day-model", help="such as tima or timegeo, in place of TIMA's steps")
+    parser.add_argument("--trajectories", help="the check-ins that the day model is fitted to")
     settings = vars(parser.parse_args())
     outcomes = {}
     for name, policy in {"no lockdown": {"lockdown_threshold": 1}, "lockdown": {}}.items():

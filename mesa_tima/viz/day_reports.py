@@ -1,0 +1,213 @@
+"""`DayReport`: the tables of a comparison of day models, as text, as files and as a page."""
+
+import json
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from mesa_tima.city import City
+from mesa_tima.days.scoring import visits_a_day
+from mesa_tima.days.trial import FLOORS, HALVES, OTHER_LUCK, OTHER_PEOPLE, Trial
+from mesa_tima.metrics.days import cmrr
+from mesa_tima.metrics.names import DAY_JSDS, DAY_VARIANTS
+from mesa_tima.outputs import StrPath, atomic_output, csv_text, write_manifest
+from mesa_tima.viz import ranking
+from mesa_tima.viz.files import DAY_FILES, report_files
+from mesa_tima.viz.reports import OBSERVED, city_name
+
+FORMAT_VERSION = 1
+# Each table's columns, with their titles and formats.
+FIT = {name: (title, ".3f") for name, title in DAY_JSDS.items()} | {
+    "mean_jsd": ("Mean JSD", ".3f"),
+    "above_floor": ("Above floor", "z.3f"),
+    "cmrr": ("CMRR", ".3f"),
+}
+EPIDEMIC = {
+    "susceptible_mape": ("MAPE of S, %", ".1f"),
+    "infectious_mape": ("MAPE of I, %", ".1f"),
+    "recovered_mape": ("MAPE of R, %", ".1f"),
+    "contacts": ("Contacts a day", ".2f"),
+}
+LANGUAGE = {
+    "tvr": ("TVR", ".2f"),
+    "fuzzy_tvr": ("Fuzzy TVR", ".2f"),
+    "repaired_share": ("Plans repaired", ".1%"),
+    "llm_calls_per_person": ("Calls a person", ".1f"),
+    "llm_seconds_per_person": ("Seconds a person", ".1f"),
+}
+SAMPLE = {name: (title, ".3f") for name, title in DAY_VARIANTS.items()} | {
+    "mean_jsd_sd": ("SD of mean JSD", ".3f"),
+    "visits_a_day": ("Visits a day", ".2f"),
+    "counted_share": ("Days that count", ".0%"),
+    "paired_share": ("Days paired", ".0%"),
+}
+COLUMNS = FIT | EPIDEMIC | LANGUAGE | SAMPLE
+_MIN_PAIRED_SHARE = 0.9
+_MAX_MAPE_BY_LUCK = 25
+
+
+@dataclass(eq=False, repr=False)
+class DayReport:
+    """What `compare_days` returns. Print it, `save` it, or draw it with `mesa_tima.viz.plot_days`."""
+
+    city: City
+    trials: list[Trial]  # of the trajectories, then of the check if there is one
+    models: list[str]
+    ablated: list[str]  # GAMS and its ablations, or nothing
+    diagnostics: dict[str, dict[str, float]]  # of each model's first seed
+    setup: dict[str, Any]
+
+    @property
+    def trial(self) -> Trial:
+        return self.trials[0]
+
+    @cached_property
+    def check(self) -> "DayReport | None":
+        """The same generated days, scored against the other file."""
+        return replace(self, trials=self.trials[1:]) if self.trials[1:] else None
+
+    @cached_property
+    def scores(self) -> pd.DataFrame:
+        """Every score, with a row for each model or floor and each repeat."""
+        return pd.DataFrame(self.trial.scores).T.rename_axis(["model", "repeat"])
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """The models' means over seeds, best CMRR first."""
+        return self._ranked(self.models).sort_values("cmrr", ascending=False, kind="stable")
+
+    @property
+    def ablations(self) -> pd.DataFrame:
+        """The same for GAMS and its ablations, with a CMRR among themselves."""
+        return self._ranked(self.ablated)
+
+    @property
+    def floors(self) -> pd.DataFrame:
+        """What real days score, below the few columns that describe the observed days themselves."""
+        return self._means.loc[[OBSERVED, *FLOORS]]
+
+    @cached_property
+    def _means(self) -> pd.DataFrame:
+        means = ranking.means(self.scores)
+        means["mean_jsd_sd"] = self.scores["mean_jsd"].groupby("model").std()
+        means["above_floor"] = means["mean_jsd"].drop(list(FLOORS)) - means.at[OTHER_PEOPLE, "mean_jsd"]
+        means.loc[OBSERVED, "visits_a_day"] = visits_a_day(self.trial.real)
+        means.loc[OBSERVED, "contacts"] = self.trial.courses[OBSERVED][0]["contacts"].mean()
+        costs = pd.DataFrame(self.diagnostics).T.reindex(columns=["llm_calls", "llm_seconds", *LANGUAGE])
+        for name in ("llm_calls", "llm_seconds"):
+            costs[f"{name}_per_person"] = costs[name].fillna(0) / self.setup["n_test"]
+        return means.join(costs).reindex(columns=list(COLUMNS)).rename_axis("model").astype(float)
+
+    def _ranked(self, labels: list[str]) -> pd.DataFrame:
+        table = self._means.loc[labels]
+        return table.assign(cmrr=cmrr(table[list(DAY_JSDS)]))
+
+    @property
+    def sections(self) -> dict[str, pd.DataFrame]:
+        """The tables as text cells, without the rows and columns that have nothing to say."""
+        ranked, floors = self.table, self.floors
+        models = pd.concat([ranked, self.ablations[1:]])
+        tables = {
+            "fit": _cells(pd.concat([ranked, floors.loc[[OTHER_PEOPLE, HALVES]]]), FIT, keeps_all=True),
+            "ablations": _cells(self.ablations, FIT, keeps_all=True),
+            "language": _cells(models[models["llm_calls_per_person"] > 0], LANGUAGE),
+            "epidemic": _cells(pd.concat([models, floors]), EPIDEMIC),
+            "sample": _cells(pd.concat([models, floors]), SAMPLE),
+        }
+        return {name: cells for name, cells in tables.items() if not cells.empty}
+
+    @property
+    def title(self) -> str:
+        trial = self.trial
+        return f"{len(trial.days):,} days of {len(trial.people):,} test people in {trial.observed.name}"
+
+    @property
+    def warnings(self) -> list[str]:
+        shares, luck = self._means["paired_share"], self._means.at[OTHER_LUCK, "infectious_mape"]
+        rare_contacts = (
+            f"Luck alone gives the infectious a MAPE of {luck:.0f}%: these people meet too rarely for the "
+            "epidemic to tell models apart. That takes more test people."
+        )
+        return [rare_contacts] * bool(luck > _MAX_MAPE_BY_LUCK) + [
+            f"{label} had a day for only {share:.0%} of the real ones. A smaller sample raises the JSDs."
+            for label, share in shares[shares < _MIN_PAIRED_SHARE].items()
+        ]
+
+    def save(self, path: StrPath, overwrite: bool = False) -> Path:
+        """Write the page, the scores as CSV and JSON, and two pictures; or the page alone to a .html path."""
+        from mesa_tima.viz.day_charts import plot_days, plot_epidemic
+        from mesa_tima.viz.document import day_page, small_png
+
+        page, *others = report_files(path, overwrite, DAY_FILES)
+        contents = [day_page(self).encode()]
+        if others:
+            pictures = (small_png(plot(self), 64) for plot in (plot_days, plot_epidemic))
+            contents += [csv_text(self._rows().reset_index()).encode(), *pictures]
+        for file, content in zip([page, *others[:-1]], contents, strict=True):
+            with atomic_output(file, overwrite) as draft:
+                draft.write_bytes(content)
+        if others:
+            with atomic_output(others[-1], overwrite) as draft:
+                write_manifest(draft, "day comparison", FORMAT_VERSION, self._content())
+        return page
+
+    @property
+    def _by_data(self) -> dict[str, "DayReport"]:
+        return {"test": self, "check": self.check} if self.check else {"test": self}
+
+    def _rows(self) -> pd.DataFrame:
+        parts = {
+            (data, part): table
+            for data, each in self._by_data.items()
+            for part, table in {
+                "models": each.table,
+                "ablations": each.ablations,
+                "floors": each.floors,
+            }.items()
+        }
+        return pd.concat(parts, names=["data", "part"])
+
+    def _content(self) -> dict[str, Any]:
+        def records(table: pd.DataFrame) -> Any:
+            return json.loads(table.reset_index().to_json(orient="records"))  # NaN becomes null
+
+        trial, sides = self.trial, self._by_data
+        return {
+            "city": self.city.name,
+            "data": {data: each.title for data, each in sides.items()},
+            "setup": self.setup | {"seed": trial.seed, "min_visits": trial.observed.min_visits},
+            "bins": asdict(trial.bins) | {"per_person": trial.per_person},
+            "infection": asdict(trial.infection),
+            "means": records(self._rows()),
+            "repeats": records(
+                pd.concat({data: each.scores for data, each in sides.items()}, names=["data"])
+            ),
+            "diagnostics": records(pd.DataFrame(self.diagnostics).T.rename_axis("model")),
+            "notes": [
+                note for each in sides.values() for note in (*each.warnings, *each.trial.observed.notes)
+            ],
+        }
+
+    def __repr__(self) -> str:
+        tables = [cells.rename_axis(None).to_string() for cells in self.sections.values()]
+        lines = [f"{city_name(self.city)}: {self.title}", *tables, *self.warnings]
+        if self.check:
+            return "\n\n".join([*lines, f"Independent check. {self.check}"])
+        legend = (
+            f"Noise floors. {OTHER_PEOPLE}: as many days of other people, from which Above floor counts.\n"
+            f"{HALVES}: half of all people against the rest. {OTHER_LUCK}: the same days, another epidemic."
+        )
+        return "\n\n".join([*lines, legend, "\n".join(self.trial.observed.notes)]).rstrip()
+
+
+def _cells(table: pd.DataFrame, columns: dict[str, tuple[str, str]], keeps_all: bool = False) -> pd.DataFrame:
+    table = table[list(columns)]
+    table = table if keeps_all else table.dropna(how="all").dropna(axis=1, how="all")
+    cells = {
+        columns[name][0]: ["–" if pd.isna(value) else format(value, columns[name][1]) for value in values]
+        for name, values in table.items()
+    }
+    return pd.DataFrame(cells, table.index)
