@@ -5,7 +5,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from mesa_tima.city import City
-from mesa_tima.days.checkins import WORK_INTENT, Checkins
+from mesa_tima.days.checkins import WORK_INTENT, Checkins, night_of
 from mesa_tima.geometry import haversine_km
 from mesa_tima.metrics.areas import Rows
 from mesa_tima.metrics.observed.individuals import commonest
@@ -20,7 +20,7 @@ CLINICS = "hospital|medical center"
 FAR_FROM_HOME = f"{OFFICES}|bar|music venue|stadium|movie theater|airport|hotel"
 OFFICE_DAYS, CLINIC_DAYS = 3, 10  # patients come a few times too
 WORK_HOURS, SHIFT_HOURS = (6, 18), 4
-NIGHT_HOURS, MORNING_END_HOUR, DAWN_HOUR = (21, 7), 10, 4
+NIGHT_HOURS, MORNING_END_HOUR = (21, 7), 10
 FAINT = 0.01  # the weight of a visit that says next to nothing of home
 NEIGHBOURHOOD_KM = 1.0
 CANDIDATE_ZONES = 20
@@ -39,7 +39,7 @@ def guess_homes(checkins: Checkins, rows: pd.DataFrame, city: City) -> Rows:
     """The zone around which nights, and the first and last visits of days, gather. `rows` are at venues."""
     hour, is_weekend = _hours_and_weekends(rows)
     person = rows["person"].to_numpy(np.int64)
-    day = person << 32 | (rows["start"].to_numpy() - 3600 * DAWN_HOUR) // DAY_SECONDS
+    day = person << 32 | night_of(rows["start"].to_numpy())
     is_first, is_last = np.diff(day, prepend=-1) != 0, np.diff(day, append=-1) != 0
     weight = (
         FAINT
@@ -50,18 +50,25 @@ def guess_homes(checkins: Checkins, rows: pd.DataFrame, city: City) -> Rows:
         + (is_last & is_weekend)
     ) * np.where(_is_kind(checkins, rows, FAR_FROM_HOME), FAINT, 1)
     zones = rows.assign(weight=weight).groupby(["person", "zone"], as_index=False)["weight"].sum()
-    zones = (
-        zones.sort_values("weight", ascending=False, kind="stable").groupby("person").head(CANDIDATE_ZONES)
-    )
-    pairs = zones[["person", "zone"]].merge(zones, on="person", suffixes=("", "_near"))
-    points = city.zones[["latitude", "longitude"]].to_numpy()
-    km = haversine_km(*points[pairs["zone"]].T, *points[pairs["zone_near"]].T)
-    pairs["weight"] *= np.exp(-km / NEIGHBOURHOOD_KM)
-    density = pairs.groupby(["person", "zone"], as_index=False)["weight"].sum()
-    best = density.loc[density.groupby("person")["weight"].idxmax()]
+    is_candidate = zones.groupby("person")["weight"].rank("first", ascending=False) <= CANDIDATE_ZONES
+    zones = zones[is_candidate].reset_index(drop=True)
+    best = zones.loc[_density(zones, city).groupby(zones["person"]).idxmax()]
     home = np.full(len(checkins.ids), -1, np.int32)
     home[best["person"]] = best["zone"]
     return home
+
+
+def _density(zones: pd.DataFrame, city: City) -> pd.Series:
+    """Each zone's weight, plus those of the same person's other zones as far as they are near."""
+    person, weight = zones["person"].to_numpy(), zones["weight"].to_numpy()
+    points = city.zones[["latitude", "longitude"]].to_numpy()[zones["zone"]]
+    density = weight.copy()
+    for gap in range(1, CANDIDATE_ZONES):
+        first = np.flatnonzero(person[gap:] == person[:-gap])
+        nearness = np.exp(-haversine_km(*points[first].T, *points[first + gap].T) / NEIGHBOURHOOD_KM)
+        density[first] += nearness * weight[first + gap]
+        density[first + gap] += nearness * weight[first]
+    return pd.Series(density)
 
 
 def inhabited(zone: Rows, city: City) -> Rows:

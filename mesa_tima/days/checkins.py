@@ -7,7 +7,7 @@ import pandas as pd
 
 from mesa_tima.city import City
 from mesa_tima.city.ids import whole_ids
-from mesa_tima.days.venues import VENUE_COLUMNS, read_venues
+from mesa_tima.days.venues import MIN_MATCH, VENUE_COLUMNS, read_venues
 from mesa_tima.errors import TimaError
 from mesa_tima.metrics.areas import Rows, labelled
 from mesa_tima.metrics.observed.individuals import HOME, PERSON, commonest, stated_homes
@@ -24,7 +24,7 @@ def _local_or_utc(*names: str) -> tuple[str, ...]:
 
 START = _local_or_utc(
     *("start", "start_time", "started_at", "arrival", "arrival_time", "time", "datetime", "timestamp"),
-    *("checkin_time", "checkin", "created_at", "visit_time", "unix_time", "epoch", "date"),
+    *("checkin_time", "checkin", "created_at", "visit_time", "unix_time", "epoch"),
 )
 END = _local_or_utc(
     "end", "end_time", "finished_at", "ended_at", "departure", "departure_time", "leaving_datetime"
@@ -35,10 +35,11 @@ INTENT = ("intent", "purpose", "activity")
 INTENT_SYNONYMS = {"shopping": "retail", "eating": "food", "leisure": "arts", "school": "education"}
 HOME_INTENT, WORK_INTENT, FIRST_CATEGORY = map(INTENTS.index, ("home", "work", CATEGORIES[0]))
 MAX_STAY_DAYS = 366
+DAWN_HOUR, SLEEP_HOURS = 4, 4
 
 
 class Checkins(NamedTuple):
-    """`rows` has person, start and end (local seconds), place, zone, is_residence and intent (-1: unstated)."""
+    """`rows` has person, start and end (local seconds), place (-1: a residence), zone and intent (or -1)."""
 
     rows: pd.DataFrame
     ids: pd.Index
@@ -55,16 +56,17 @@ def read_checkins(source: Source, city: City, time_zone: str | None, notes: list
     if not len(table):
         raise TimaError(f"{table.name} has no rows.")
     person, ids = person_rows(table, table.require(*PERSON))
-    start, end = _times(table, clock)
+    start, end = _times(table, clock, notes)
     intent = _intents(table)
-    venues = read_venues(table, city, intent == HOME_INTENT, notes)
+    is_overnight = (night_of(end) > night_of(start)) & (end - start >= 3600 * SLEEP_HOURS) & (intent < 0)
+    venues = read_venues(table, city, intent == HOME_INTENT, is_overnight, notes)
     zone = venues.zone
     if (column := table.find("zone")) and (intent == HOME_INTENT).any():
         named = ZoneMatcher(city).column(table, column)[0]
         zone = np.where((intent == HOME_INTENT) & (named >= 0), named, zone)
 
-    columns = {"person": person, "start": start, "place": venues.place, "zone": zone, "intent": intent}
-    rows = pd.DataFrame(columns | {"end": end, "is_residence": venues.is_residence})
+    columns = {"person": person, "start": start, "end": end, "place": venues.place, "zone": zone}
+    rows = pd.DataFrame(columns | {"intent": intent})
     is_placed = (venues.place >= 0) | venues.is_residence & ~venues.is_outside
     rows, n_repeats = _in_order(rows[is_placed])
     reasons = {
@@ -76,9 +78,14 @@ def read_checkins(source: Source, city: City, time_zone: str | None, notes: list
 
     home = np.full(len(ids), -1, np.int32)
     if column := table.find(*HOME):
-        home = commonest(person, stated_homes(table, column, city, table.name, 0.5), len(ids))
+        home = commonest(person, stated_homes(table, column, city, table.name, MIN_MATCH), len(ids))
     pois = _with_categories(venues.pois, rows, notes)
     return Checkins(rows, ids, home, pois, venues.kinds, bool(table.find(*END)))
+
+
+def night_of(seconds: np.ndarray) -> np.ndarray:
+    """The number of the day, if days turned at dawn."""
+    return (seconds - 3600 * DAWN_HOUR) // DAY_SECONDS
 
 
 def person_rows(table: Table, column: str) -> tuple[Rows, pd.Index]:
@@ -90,22 +97,30 @@ def person_rows(table: Table, column: str) -> tuple[Rows, pd.Index]:
     return position.astype(np.int32)[codes], in_order
 
 
-def _times(table: Table, clock: Clock) -> tuple[np.ndarray, np.ndarray]:
+def _times(table: Table, clock: Clock, notes: list[str]) -> tuple[np.ndarray, np.ndarray]:
     """Seconds since 1970 by the local clock. A check-in ends as it starts."""
 
     def seconds(column: str, date_column: str | None) -> np.ndarray:
-        times = clock.read(table, column, date_column)
+        times = clock.read(table, column, date_column, notes)
         table.refuse(column, np.isnat(times), "is not a time")
         return times.astype(np.int64)
 
-    start_column = table.find(*START) or table.require("time", "local_time", "utc_time", "timestamp", "start")
+    start_column = table.find(*START, *DATE) or table.require(
+        "time", "local_time", "utc_time", "timestamp", "start"
+    )
     date_column, end_date_column = table.find(*DATE), table.find(*END_DATE)
     start = seconds(start_column, date_column)
     if not (column := table.find(*END)):
+        if not (start % DAY_SECONDS).any():
+            raise table.error(start_column, 0, "every check-in is at midnight, so the time of day is missing")
         return start, start
     end = seconds(column, end_date_column or date_column)
     if date_column and not end_date_column and is_time_of_day(table, column):
         end += DAY_SECONDS * (end < start)
+    is_clock_change = (end < start) & (start - end < 3600) & (start % DAY_SECONDS < 3600 * DAWN_HOUR)
+    if is_clock_change.any():
+        notes.append(f"Gave no length to stays during which the clocks went back: {is_clock_change.sum():,}.")
+        end = np.where(is_clock_change, start, end)
     table.refuse(column, end < start, "is before the stay's start")
     table.refuse(column, end - start > MAX_STAY_DAYS * DAY_SECONDS, "is over a year after the stay's start")
     return start, end
@@ -129,7 +144,7 @@ def _in_order(rows: pd.DataFrame) -> tuple[pd.DataFrame, int]:
     is_tied = np.diff(moment[order], prepend=-1) == 0
     is_tied[:-1] |= is_tied[1:]
     tied = rows.iloc[order[is_tied]].set_axis(order[is_tied])
-    tied = tied.sort_values(["person", "start", "end", "place", "zone", "intent", "is_residence"])
+    tied = tied.sort_values(list(rows))
     order[is_tied] = tied.index
     repeats = np.flatnonzero(is_tied)[tied.duplicated().to_numpy()]
     return rows.iloc[np.delete(order, repeats)].reset_index(drop=True), len(repeats)

@@ -66,21 +66,21 @@ def read_profiles(source: Source, ids: pd.Index, city: City, notes: list[str]) -
 
 
 def _plain(text: pd.Series) -> pd.Series:
-    text = text.str.lower().str.replace("&", " and ").str.replace(r"[\s_]+", " ", regex=True)
+    text = text.str.lower().str.rstrip(".").str.replace("&", " and ").str.replace(r"[\s_]+", " ", regex=True)
     text = text.str.replace(" ?[-–] ?", "-", regex=True)
     return text.mask(text.isin([*NO_NUMBER, "unknown"]))
 
 
 def _codes(table: Table, column: str, name: str, city: City) -> Rows:
     if name == "home_zone":
-        home = stated_homes(table, column, city, table.name, 0.5)
+        home = stated_homes(table, column, city, table.name, min_match=0)
         table.refuse(column, (home < 0) & table.text(column).notna(), f"is not a zone of {city.name}")
         return home
     values, text = PERSONA[name], _plain(table.text(column))
     codes = pd.Index(values).get_indexer(text)
     for value, pattern in SPELLINGS[name].items():
         codes[text.str.fullmatch(pattern).to_numpy(bool)] = values.index(value)
-    is_number = text.str.fullmatch(r"\d[\d.,' ]*").to_numpy(bool)
+    is_number = text.str.fullmatch(r"[0-9][0-9.,' ]*(?:e\+?[0-9]+)?").to_numpy(bool)
     if name == "age":
         years = table.take(is_number).numbers(column)
         codes[is_number] = np.where(years <= MAX_AGE_YEARS, np.digitize(years, AGE_EDGES_YEARS), -1)

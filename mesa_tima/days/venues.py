@@ -1,5 +1,6 @@
 """The venues that a table of check-ins or stays names: where they are, and what people go there for."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,11 +10,13 @@ from numpy.typing import NDArray
 from mesa_tima.city import City
 from mesa_tima.city.categorise import LABEL_COLUMNS, NO_DESTINATION, categorise
 from mesa_tima.city.ids import whole_ids
+from mesa_tima.geometry import haversine_km
 from mesa_tima.metrics.areas import Rows, labelled
 from mesa_tima.metrics.observed.individuals import at_residence, zones_of
 from mesa_tima.metrics.observed.matching import (
     PLACE_COLUMNS,
     PLACE_ID,
+    SAME_PLACE_KM,
     PlaceMatcher,
     coordinates,
     distinct,
@@ -22,12 +25,14 @@ from mesa_tima.tables import TEXT, Table
 from mesa_tima.vocabulary import CATEGORIES
 
 VENUE_NAME = ("venue_name", "place_name", "poi_name", "location_name")
+MIN_MATCH = 0.5
 VENUE_COLUMNS = (*PLACE_COLUMNS, *VENUE_NAME)
 # A city's categories follow NAICS, which files stations with retail and hotels with food. An intent says why
 # someone went, so these kinds are filed anew.
 KINDS_BY_PURPOSE = {
     "other": "(?:subway|metro|train|rail|railway|bus|tram|light rail|ferry|airport)"
-    "(?: (?:station|stop|terminal|gate|lounge))?|station|platform|transport hub|post office|hotel|motel|hostel",
+    "(?: (?:station|stop|terminal|gate|lounge))?|station|platform|transport hub"
+    "|post office|hotel|motel|hostel",
     "arts": "campground",
     "education": "library",
 }
@@ -43,16 +48,21 @@ class Venues(NamedTuple):
     is_outside: NDArray[np.bool_]
 
 
-def read_venues(table: Table, city: City, is_home: NDArray[np.bool_], notes: list[str]) -> Venues:
-    """`is_home` marks the rows that the table itself says are at home."""
+def read_venues(
+    table: Table, city: City, is_home: NDArray[np.bool_], is_overnight: NDArray[np.bool_], notes: list[str]
+) -> Venues:
+    """`is_home` marks the rows that the table itself says are at home, and `is_overnight` a night's stays."""
     spot, spots = _spots(table)
     matcher = PlaceMatcher(city)
     found = matcher.look_up(spots)
-    is_residence = at_residence(spots)[spot] | is_home
+    is_residence = at_residence(spots)
+    if not spots.find(*LABEL_COLUMNS):  # where nothing tells what a place is, sleeping there does
+        is_residence = (np.bincount(spot, is_overnight) > 0) & (found >= len(city.pois))
+    is_residence = is_residence[spot] | is_home
     is_public = np.bincount(spot[~is_residence], minlength=len(spots)) > 0
     unknown = _ids(spots)[is_public & (found == matcher.UNKNOWN)].dropna().tolist()
     if is_public.any():
-        matcher.check(table.name, int((found[is_public] >= 0).sum()), unknown, min_match=0.5)
+        matcher.check(table.name, int((found[is_public] >= 0).sum()), unknown, MIN_MATCH)
 
     public = np.flatnonzero(is_public & (found >= 0))
     rows, firsts = np.unique(found[public], return_index=True)
@@ -83,7 +93,15 @@ def _spots(table: Table) -> tuple[Rows, Table]:
     columns = list(dict.fromkeys(filter(None, map(table.find, VENUE_COLUMNS))))
     spot, spots = distinct(table, columns)
     keys = pd.DataFrame(dict(enumerate([_ids(spots), *coordinates(spots), *map(spots.text, columns)])))
-    ids = keys.sort_values(list(keys))[0]
+    keys = keys.sort_values(list(keys))
+    ids = keys[0]
+    # One id, or a chain's name, in places far apart stands for several venues.
+    first = keys.groupby(0, dropna=False, sort=False)[[1, 2]].transform("first")
+    is_far = ids.notna() & (haversine_km(keys[1], keys[2], first[1], first[2]) > SAME_PLACE_KM)
+    if is_far.any():
+        at = " at " + keys[1].round(3).astype(TEXT) + "," + keys[2].round(3).astype(TEXT)
+        ids = ids.mask(is_far, ids + at).sort_values(kind="stable")
+        spots = replace(spots, frame=spots.frame.assign(**{spots.require(*PLACE_ID): ids}))
     is_first = (ids.isna() | (ids != ids.shift())).to_numpy()
     merged = np.empty(len(spots), np.int64)
     merged[ids.index] = is_first.cumsum() - 1
@@ -97,7 +115,7 @@ def _described(pois: pd.DataFrame, spots: Table, notes: list[str]) -> pd.DataFra
         labels = categorise(spots, None)
         has_label = ~labels["label"].isin(["no label", "no tag of a place"])
         kind = labels["label"].astype(TEXT).str.replace(".*[>=] *", "", regex=True).where(has_label, "")
-        kind = kind.str.replace(r"\s+", " ", regex=True)
+        kind = _spelled_alike(kind)
         category = labels["category"].replace(NO_DESTINATION, "other").where(has_label, category)
         if (is_unmapped := has_label & ~labels["mapped"]).any():
             examples = ", ".join(sorted(set(kind[is_unmapped]))[:3])
@@ -110,3 +128,10 @@ def _described(pois: pd.DataFrame, spots: Table, notes: list[str]) -> pd.DataFra
         name = spots.text(column).fillna(name)
     codes = pd.Index(CATEGORIES).get_indexer(category)
     return pois.assign(kind=plain, name=name.fillna(kind), category=labelled(codes, pois["category"].dtype))
+
+
+def _spelled_alike(kinds: pd.Series) -> pd.Series:
+    """Each kind in its commonest spelling."""
+    kinds = kinds.str.normalize("NFKC").str.replace("’", "'").str.replace(r"\s+", " ", regex=True)
+    rarest_first = kinds.value_counts().sort_index(ascending=False).sort_values(kind="stable").index
+    return kinds.str.lower().map(dict(zip(rarest_first.str.lower(), rarest_first, strict=True)))

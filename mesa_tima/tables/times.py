@@ -50,7 +50,9 @@ class Clock:
         if self.time_zone is not None and not _is_zone(str(self.time_zone)):
             raise TimaError(f"{self.time_zone!r} is not a time zone. Give a name such as America/New_York.")
 
-    def read(self, table: Table, column: str, date_column: str | None = None) -> NDArray[np.datetime64]:
+    def read(
+        self, table: Table, column: str, date_column: str | None, notes: list[str]
+    ) -> NDArray[np.datetime64]:
         """A column as local times, NaT where empty. `date_column` gives the day of a bare time of day."""
         if date_column and is_time_of_day(table, column):
             dates, clocks = table.text(date_column), table.text(column)
@@ -63,6 +65,8 @@ class Clock:
         table.refuse(column, (seconds < first) | (seconds >= last), "is not from {} to {}".format(*YEARS))
         if re.search("utc|gmt", column):
             offset = np.nan_to_num(offset)
+        elif self.time_zone and "local" not in column and np.isnan(offset).all():
+            notes.append(f"Read {column} as local time. If it is in UTC, rename it to utc_{column}.")
         return _as_times(self._local(table, column, seconds, offset))
 
     def _local(self, table: Table, column: str, seconds: Seconds, offset: Seconds) -> Seconds:
