@@ -1,7 +1,8 @@
-"""A run in the shapes that other tools read. `run` is a model or a loaded `Run`."""
+"""A run in the shapes that other tools read. `run` is a model, or a loaded `Run` or `DayRun`."""
 
 from collections.abc import Iterator
 from typing import Any, Literal
+from zoneinfo import ZoneInfo
 
 import geopandas as gpd
 import numpy as np
@@ -26,23 +27,46 @@ _AUTHORS_CATEGORIES = (
 
 
 def geodataframe(run: Any) -> gpd.GeoDataFrame:
-    """The visits, each with the point of its place or home, in EPSG:4326."""
-    visits = run.visits
+    """The visits or stays, each with the point of its place or home, in EPSG:4326."""
+    table = run.stays if _has_clock(run) else run.visits
     latitude, longitude = point_coordinates(run.city)
     return gpd.GeoDataFrame(
-        visits, geometry=gpd.points_from_xy(longitude, latitude, crs=4326)[_points(run, visits)]
+        table, geometry=gpd.points_from_xy(longitude, latitude, crs=4326)[_points(run, table)]
     )
 
 
 def skmob_table(run: Any, start: str | pd.Timestamp = "2019-06-10") -> pd.DataFrame:
     """`uid`, `lat`, `lng` and `datetime`, as scikit-mobility's TrajDataFrame takes them.
 
-    The models have no clock: steps are spread evenly, 50 to a week, from `start`.
+    A stay has its own start. Steps have no clock, and are spread evenly, 50 to a week, from `start`.
     """
-    visits = run.visits
-    latitude, longitude = (axis[_points(run, visits)] for axis in point_coordinates(run.city))
-    moment = pd.Timestamp(start) + (visits["step"] - 1) * STEP_DURATION
-    return pd.DataFrame({"uid": visits["resident"], "lat": latitude, "lng": longitude, "datetime": moment})
+    table = run.stays if _has_clock(run) else run.visits
+    latitude, longitude = (axis[_points(run, table)] for axis in point_coordinates(run.city))
+    moment = table["start"] if _has_clock(run) else pd.Timestamp(start) + (table["step"] - 1) * STEP_DURATION
+    return pd.DataFrame({"uid": table["resident"], "lat": latitude, "lng": longitude, "datetime": moment})
+
+
+def trackintel_staypoints(run: Any, time_zone: str = "UTC") -> gpd.GeoDataFrame:
+    """A day model's stays, for `trackintel.Staypoints`, which needs times to have a zone.
+
+    The run starts at midnight in `time_zone`. Stays keep their lengths if its clocks then change.
+    """
+    stays = _located_stays(run)
+    try:
+        midnight = run.start.tz_localize(ZoneInfo(time_zone), ambiguous=True, nonexistent="shift_forward")
+    except (KeyError, ValueError, OSError):
+        raise TimaError(f"{time_zone!r} is not a time zone's name, such as America/New_York.") from None
+    times = {name: midnight + (stays[name] - run.start) for name in ("start", "end")}
+    staypoints = stays.assign(**times, location_id=_points(run, stays), is_activity=True)
+    names = {"resident": "user_id", "start": "started_at", "end": "finished_at", "intent": "purpose"}
+    return staypoints.rename(columns=names).rename_geometry("geom").rename_axis("id")
+
+
+def movingpandas_points(run: Any) -> gpd.GeoDataFrame:
+    """A point at each stay's start and end, for `movingpandas.TrajectoryCollection(points, "resident")`."""
+    stays = _located_stays(run)
+    times = pd.DatetimeIndex(stays[["start", "end"]].to_numpy().ravel(), name="t")
+    return stays.drop(columns=["start", "end"]).take(np.arange(len(times)) // 2).set_index(times)
 
 
 def od_table(run: Any, level: Literal["zone", "tract"] = "zone") -> pd.DataFrame:
@@ -51,7 +75,7 @@ def od_table(run: Any, level: Literal["zone", "tract"] = "zone") -> pd.DataFrame
         raise TimaError(f"level must be 'zone' or 'tract', not {level!r}.")
     area_of_zone, areas = pd.factorize(run.city.zones[level], sort=True)
     pieces = []
-    for visits in _place_visits(run):
+    for visits in _place_stays(run) if _has_clock(run) else _place_visits(run):
         origin, destination = (area_of_zone[visits[name].array.codes] for name in ("home_zone", "zone"))
         pieces.append(visits["weight"].groupby(origin * len(areas) + destination).sum())
     flow = pd.concat(pieces).groupby(level=0).sum()
@@ -76,7 +100,7 @@ def contact_matrix(run: Any, by: str = "age", step: int | None = None) -> pd.Dat
 
     person_steps, own_pairs = np.zeros((2, len(groups)))
     occasions, people = np.zeros(0, np.int64), np.zeros((0, len(groups)))
-    for visits in run.visit_batches():
+    for visits in _visit_batches(run):
         visits = visits if step is None else visits[visits["step"] == step]
         group, weight = group_of_id[visits["resident"]], visits["weight"].to_numpy()
         poi = visits["poi_id"].array.codes
@@ -116,8 +140,29 @@ def write_jsonl(run: Any, path: StrPath, overwrite: bool = False) -> None:
                 file.write(pd.DataFrame(records).to_json(orient="records", lines=True, double_precision=4))
 
 
+def _has_clock(run: Any) -> bool:
+    return hasattr(run, "stay_batches")
+
+
+def _located_stays(run: Any) -> gpd.GeoDataFrame:
+    if not _has_clock(run):
+        raise TimaError(f"This export needs timed stays, and {run.label} has no clock. Use a day model.")
+    return geodataframe(run)
+
+
+def _visit_batches(run: Any) -> Iterator[pd.DataFrame]:
+    if _has_clock(run):
+        raise TimaError(f"This export is by step, and {run.label} is a day model.")
+    return run.visit_batches()
+
+
 def _place_visits(run: Any) -> Iterator[pd.DataFrame]:
-    return (visits[visits["action"] != "home"] for visits in run.visit_batches())
+    return (visits[visits["action"] != "home"] for visits in _visit_batches(run))
+
+
+def _place_stays(run: Any) -> Iterator[pd.DataFrame]:
+    home_zone = run.population.set_index("resident")["home_zone"]
+    return (stays[stays["intent"] != "home"].join(home_zone, on="resident") for stays in run.stay_batches())
 
 
 def _points(run: Any, visits: pd.DataFrame) -> NDArray[np.intp]:

@@ -124,3 +124,36 @@ def test_the_epidemic_agrees_at_10_and_100_residents_a_zone(load, lockdown_thres
 
     assert largest_gap(Epidemic) < 0.05
     assert largest_gap(HeadCount) > 0.2
+
+
+def test_a_day_model_spreads_the_infection_slot_by_slot(load):
+    epidemic = load("epidemic")["Epidemic"](transmission=0.5, day_model="tima", residents_per_zone=3)
+    infectious = epidemic.infectious = np.random.default_rng(0).random(len(epidemic.weight)) / 20
+    susceptible = epidemic.susceptible = 1 - infectious
+    twin = mt.days.day_model("tima")("example", residents_per_zone=3, rng=0)
+    for _ in range(4):
+        epidemic.step()
+    while twin.now < epidemic.mobility.now:
+        twin.step()
+        infected = susceptible * (1 - np.exp(-0.5 * 10 / 200 * twin.exposure(infectious)))
+        susceptible, infectious = susceptible - infected, infectious * np.exp(-0.08 * 10 / 200) + infected
+    assert twin.now - twin.start == pd.Timedelta(minutes=4 * 200)
+    assert epidemic.susceptible == pytest.approx(susceptible)
+    assert epidemic.infectious == pytest.approx(infectious)
+
+
+def test_the_lockdown_holds_under_a_day_model(load):
+    settings = {"day_model": "tima", "transmission": 0.9, "residents_per_zone": 3, "n_steps": 90}
+    locked, free = (
+        finished(load("epidemic")["Epidemic"](**settings, lockdown_threshold=x)) for x in (0.05, 1)
+    )
+    stays, step = locked.mobility.stays, pd.Timedelta(minutes=200)
+    begin = locked.mobility.start + (locked.officer.start_step - 1) * step
+    closed = stays[stays.intent.isin(["arts", "food", "education"])]
+    # Those who are on their way arrive, and then leave.
+    is_during = (closed.end > begin + step) & (closed.start < begin + 40 * step)
+    assert not is_during.any() and closed.start.min() < begin < begin + 40 * step < closed.start.max()
+    courses = [each.datacollector.get_model_vars_dataframe() for each in (locked, free)]
+    at_home, usual = (course.at_home[courses[0].in_lockdown].mean() for course in courses)
+    assert len(courses[0]) == 90 and 1 - at_home < 0.6 * (1 - usual)
+    assert locked.outcome()["peak, %"] < 0.75 * free.outcome()["peak, %"]

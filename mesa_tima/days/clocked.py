@@ -122,7 +122,7 @@ class ClockedTIMA(TIMA, DayModel):
         job_share = self._job_share()
         self.fitted |= {"job_share": job_share, "arrivals_per_day": self.rhythm.arrivals.sum() / 7}
         self._work_starts, self._outings = (
-            _Intensity(rate, self.start.dayofweek) for rate in split_rhythm(self.rhythm.arrivals, job_share)
+            _Intensity(rate, self.start.day_of_week) for rate in split_rhythm(self.rhythm.arrivals, job_share)
         )
         self._usual_minutes = _usual_minutes(self.trajectories)
         workplaces = draw_workplaces(self.city, self.trajectories, diary.state.home, diary.state.key)

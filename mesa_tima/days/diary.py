@@ -230,6 +230,16 @@ class Diary(Movement):
         stays[:, _END] = np.minimum(stays[:, _END], self.minute)
         return stays[stays[:, _START] < stays[:, _END]]
 
+    def trips_under_way(self) -> tuple[Rows, NDArray[np.int32], NDArray[np.float64]]:
+        """The travellers' rows, the points that they left, and the shares of their trips that are done."""
+        rows = np.flatnonzero(self.is_travelling(slice(None)))
+        left = self._stays[rows, self._n_trips[rows] - 1]
+        return (
+            rows,
+            left[:, _POINT],
+            (self.minute - left[:, _END]) / (self.arrive_minute[rows] - left[:, _END]),
+        )
+
     def stops(self, row: int) -> NDArray[np.int32]:
         points = self.stays_of(row)[:, _POINT]
         return np.where(points < len(self.is_open), points, -1)

@@ -115,7 +115,7 @@ class DayModel(MobilityModel):
 
     def weekday(self, minutes: ArrayLike) -> Any:
         """From 0 for Monday, at minutes since the start."""
-        return (np.floor_divide(minutes, DAY_MINUTES) + self.start.dayofweek) % 7
+        return (np.floor_divide(minutes, DAY_MINUTES) + self.start.day_of_week) % 7
 
     def move(self) -> None:
         """Let ten minutes pass."""

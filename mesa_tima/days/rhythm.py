@@ -47,7 +47,7 @@ class Rhythm:
     def fit(cls, trajectories: "Trajectories") -> "Rhythm":
         """Smoothed within each hour and between days, keeping the data's share of each of the 24 hours."""
         visits = trajectories.visits
-        weekday, is_away = visits["date"].dt.dayofweek.to_numpy(), (visits["intent"] != "home").to_numpy()
+        weekday, is_away = visits["date"].dt.day_of_week.to_numpy(), (visits["intent"] != "home").to_numpy()
         if not is_away.any():
             raise TimaError(f"{trajectories.name} has no visit away from home, so it gives no rhythm.")
         n_days = np.bincount(weekday[~visits.duplicated(["person", "date"])], minlength=7)

@@ -17,6 +17,8 @@ import pandas as pd
 
 from mesa_tima.calibration import as_calibration
 from mesa_tima.city import City, as_city
+from mesa_tima.days.registry import day_model
+from mesa_tima.days.trajectories import Trajectories, as_trajectories
 from mesa_tima.errors import TimaError
 from mesa_tima.metrics import as_observed
 from mesa_tima.outputs import StrPath, atomic_output, check_output, read_manifest, write_csv, write_manifest
@@ -27,12 +29,11 @@ from mesa_tima.runs import cluster
 from mesa_tima.runs.launch import model_named
 from mesa_tima.runs.resuming import parts_kept, unfinished_path
 from mesa_tima.simulation.model import as_seed
-from mesa_tima.simulation.signatures import setting_names
+from mesa_tima.simulation.signatures import default_arguments, setting_names
 
 MAX_RUNS = 100_000
 _FORMAT_VERSION = 1
-_KEYS = ("city", "models", "seeds", "observed", "parameters")
-_LOADERS = {"priors": as_priors, "calibration": as_calibration}
+_KEYS = ("city", "models", "day_models", "seeds", "observed", "parameters")
 
 
 def sweep(
@@ -54,25 +55,38 @@ def sweep(
     runs = _expand(plan, grid)
     city = as_city(_beside(grid, plan["city"], ["example"]))
     observed_files = [_beside(grid, name) for name in _listed(plan.get("observed", []))]
-    observed = as_observed(observed_files, city) if observed_files else None
+    if is_timed := "day_models" in plan:
+        if len(observed_files) > 1:
+            raise TimaError(f"{grid}: day models are scored against one observed file.")
+        observed: Any = as_trajectories(observed_files[0], city) if observed_files else None
+    else:
+        observed = as_observed(observed_files, city) if observed_files else None
+    loaders: dict[str, Any] = {"priors": as_priors, "calibration": as_calibration, "streets": Path}
+    loaders["trajectories"] = partial(as_trajectories, city=city)
     inputs = {
         (name, value): load(_beside(grid, value, SHIPPED))
-        for name, load in _LOADERS.items()
+        for name, load in loaders.items()
         for value in {str(run[name]) for run in runs if name in run}
     }
 
     # A result is named by everything that went into it, so an edited grid reuses just what still holds.
-    digests = {key: _saved_digest(loaded) for key, loaded in inputs.items()}
-    common = [version("mesa-tima"), city.fingerprint, *map(_file_digest, observed_files)]
+    digests = {key: _digest(loaded) for key, loaded in inputs.items()}
+    common = [
+        version("mesa-tima"),
+        city.fingerprint,
+        *map(_file_digest, observed_files),
+        *["days"] * is_timed,
+    ]
     unfinished = unfinished_path(out)
     files = []
     for run in runs:
-        identity = [common, run, [digests[name, str(run[name])] for name in _LOADERS if name in run]]
+        identity = [common, run, [digests[name, str(run[name])] for name in loaders if name in run]]
         files.append(
             unfinished / f"{hashlib.sha256(json.dumps(identity, default=str).encode()).hexdigest()}.json"
         )
     todo = {file: run for file, run in zip(files, runs, strict=True) if not file.exists()}
-    errors = _run_all(partial(_run_one, city, observed, inputs), todo, len(runs), scheduler, workers)
+    run_one = partial(_run_one, day_model if is_timed else model_named, city, observed, inputs)
+    errors = _run_all(run_one, todo, len(runs), scheduler, workers)
 
     rows = [
         run | {"error": errors[file]}
@@ -97,6 +111,8 @@ def _read_plan(grid: Path) -> dict[str, Any]:
     _refuse_unknown(grid, "key", plan, _KEYS)
     if not isinstance(plan.get("city"), str) or "seeds" not in plan:
         raise TimaError(f'{grid} needs a city and seeds, such as city = "nyc" and seeds = [1, 2, 3].')
+    if {"models", "day_models"} <= plan.keys():
+        raise TimaError(f"{grid} has both models and day_models, whose scores differ. Make it two grids.")
     if not isinstance(plan.setdefault("parameters", {}), dict):
         raise TimaError(f"{grid}: parameters must be a table, headed [parameters].")
     return plan
@@ -104,10 +120,11 @@ def _read_plan(grid: Path) -> dict[str, Any]:
 
 def _expand(plan: dict[str, Any], grid: Path) -> list[dict[str, Any]]:
     """Every combination. A model is not run again for a parameter that it does not take."""
-    models = {name: setting_names(model_named(str(name))) for name in _listed(plan.get("models", "tima"))}
+    key, named = ("day_models", day_model) if "day_models" in plan else ("models", model_named)
+    models = {name: setting_names(named(str(name))) for name in _listed(plan.get(key, "tima"))}
     axes = {name: _listed(values) for name, values in plan["parameters"].items()}
     axes["seed"] = [as_seed(seed) for seed in _listed(plan["seeds"])]
-    for name, values in {"models": models, **axes}.items():
+    for name, values in {key: models, **axes}.items():
         if not values:
             raise TimaError(f"{grid}: {name} has no values.")
     _refuse_unknown(grid, "parameter", plan["parameters"], dict.fromkeys(itertools.chain(*models.values())))
@@ -143,7 +160,9 @@ def _file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _saved_digest(saveable: Any) -> str:
+def _digest(saveable: Any) -> str:
+    if isinstance(saveable, Trajectories | Path):
+        return _file_digest(saveable) if isinstance(saveable, Path) else saveable.fingerprint
     with tempfile.TemporaryDirectory() as scratch:
         saveable.save(Path(scratch, "input"))
         return _file_digest(Path(scratch, "input"))
@@ -169,11 +188,11 @@ def _run_all(
 
 
 def _run_one(
-    city: City, observed: Any, inputs: dict[tuple[str, str], Any], run: dict[str, Any]
+    named: Any, city: City, observed: Any, inputs: dict[tuple[str, str], Any], run: dict[str, Any]
 ) -> dict[str, Any]:
     settings = {name: inputs.get((name, str(value)), value) for name, value in run.items()}
-    model_class, seed = model_named(settings.pop("model")), settings.pop("seed")
-    model = model_class(city, **settings, observed=observed, rng=seed)
+    model_class, seed = named(settings.pop("model")), settings.pop("seed")
+    model = model_class(city, **default_arguments(model_class) | settings, observed=observed, rng=seed)
     model.run_model()
     (last,) = model.datacollector.get_model_vars_dataframe().tail(1).to_dict("records")
     return {name: None if pd.isna(value) else value for name, value in last.items()}

@@ -3,10 +3,19 @@ import sys
 from mesa.visualization import Slider
 from model import Epidemic
 
-from mesa_tima.viz.page import CityMap, Colouring, LivePage, LivePlot, Panels, history
+from mesa_tima.viz.page import CityMap, Colouring, LivePage, LivePlot, Panels, clock, history
+
+DAY_MODEL_OF_LABEL = {"TIMA": None, "TIMA with a clock": "tima"}
+
+
+class ChosenEpidemic(Epidemic):
+    def __init__(self, movement, **settings):
+        super().__init__(day_model=DAY_MODEL_OF_LABEL[movement], **settings)
+
 
 model_params = {
     "city": sys.argv[-1] if "--" in sys.argv else "example",
+    "movement": {"type": "Select", "label": "Movement", "value": "TIMA", "values": list(DAY_MODEL_OF_LABEL)},
     "first_cases": {
         "type": "Select",
         "label": "First cases",
@@ -26,6 +35,8 @@ model_params = {
 def view(epidemic):
     colouring = Colouring.log_scale("Infectious, %", 100 * epidemic.infectious, 0.1, 50)
     title = "Lockdown" if epidemic.officer.in_lockdown else "Open"
+    if hasattr(epidemic.mobility, "now"):
+        title += f", {clock(epidemic.mobility)}"
     CityMap(epidemic.mobility, lambda _: colouring, title=title, height="540px")
     with Panels():
         states = ("susceptible", "infectious", "recovered")
@@ -33,4 +44,4 @@ def view(epidemic):
         LivePlot("At home", {"share of people": history(epidemic, "at_home")}, is_share=True)
 
 
-page = LivePage(Epidemic, model_params, view, "An epidemic with a lockdown")
+page = LivePage(ChosenEpidemic, model_params, view, "An epidemic with a lockdown")

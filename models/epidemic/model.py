@@ -61,7 +61,7 @@ class Epidemic(mesa.Model):
                 "susceptible": lambda model: model.share(model.susceptible),
                 "infectious": lambda model: model.share(model.infectious),
                 "recovered": lambda model: 1 - model.share(model.susceptible + model.infectious),
-                "at_home": lambda model: model.share(model.mobility.place_rows < 0),
+                "at_home": lambda model: model.share(model.is_at_home()),
                 "in_lockdown": lambda model: model.officer.in_lockdown,
             }
         )
@@ -69,6 +69,11 @@ class Epidemic(mesa.Model):
     def share(self, values):
         """The mean over all of the city's people."""
         return float(np.average(values, weights=self.weight))
+
+    def is_at_home(self):
+        """In a day model, those at no place may also be on their way."""
+        is_at_no_place, diary = self.mobility.place_rows < 0, getattr(self.mobility, "diary", None)
+        return is_at_no_place if diary is None else is_at_no_place & ~diary.is_travelling(slice(None))
 
     def infectious_nearby(self):
         """The weighted infectious share at each resident's place. Nobody is infected at home."""

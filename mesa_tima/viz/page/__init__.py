@@ -6,7 +6,7 @@ from solara import checks as _checks
 from solara.server import settings as _settings
 
 from mesa_tima.viz.page.colours import Colouring, by_category, by_density, by_income
-from mesa_tima.viz.page.components import CityMap, LivePage, LivePlot, Panels, history
+from mesa_tima.viz.page.components import CityMap, LivePage, LivePlot, Panels, clock, history
 from mesa_tima.viz.page.explorer import explorer
 from mesa_tima.viz.page.resident import ResidentCard
 
@@ -25,6 +25,7 @@ __all__ = [
     "by_category",
     "by_density",
     "by_income",
+    "clock",
     "explorer",
     "history",
 ]

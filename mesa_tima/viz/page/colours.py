@@ -8,12 +8,14 @@ from matplotlib import colormaps
 from matplotlib.colors import to_hex
 from numpy.typing import ArrayLike, NDArray
 
+from mesa_tima.days.model import DayModel
 from mesa_tima.simulation import MobilityModel
 from mesa_tima.vocabulary import CATEGORIES, LEVELS
 
 # Mid-tones, which read on the dark map and on a light or dark plot alike.
-PALETTE = ("#3d9df2", "#f97316", "#22b573", "#e8579e", "#e0b000", "#9d7bf5")
-GREY = "#8492a6"
+PALETTE = ("#3d9df2", "#f97316", "#22b573", "#e8579e", "#e0b000", "#9d7bf5", "#14c2cc")
+GREY, _PALE = "#8492a6", "#e8e4d8"
+INTENT_COLOURS = {"home": GREY, "work": PALETTE[-1], **dict(zip(CATEGORIES, PALETTE, strict=False))}
 _RAMP = tuple(map(to_hex, colormaps["plasma"](np.linspace(0.18, 1, 32))))
 _SMALLEST_ZONE_KM2 = 0.01
 
@@ -42,9 +44,9 @@ class Colouring:
 
 
 def people_per_km2(model: MobilityModel) -> NDArray[np.float64]:
-    """For each resident, the density of people in the zone where they are now."""
-    places, home = model.place_rows, model.population["home_zone"].array.codes
-    zone = np.where(places < 0, home, model.city.pois["zone"].array.codes[places])
+    """For each resident, the density of people in the zone where they are now, or are going."""
+    n_zones = len(model.city.zones)
+    zone = np.append(model.city.pois["zone"].array.codes, np.arange(n_zones))[model.movement.state.position]
     people = np.bincount(zone, model.population["weight"].to_numpy() * model.is_present)
     return people[zone] / np.maximum(model.city.zones["land_km2"].to_numpy()[zone], _SMALLEST_ZONE_KM2)
 
@@ -59,14 +61,17 @@ def by_density(model: MobilityModel) -> Colouring:
 
 
 def by_category(model: MobilityModel) -> Colouring:
+    if isinstance(model, DayModel):
+        codes = np.where(model.diary.is_travelling(slice(None)), -1, model.diary.intent)
+        return Colouring.classes("Intent", codes, INTENT_COLOURS | {"on the way": _PALE})
     places = model.place_rows
     codes = np.where(places < 0, -1, model.city.pois["category"].array.codes[places])
-    colours = dict(zip(CATEGORIES, PALETTE, strict=True)) | {"at home": GREY}
+    colours = dict(zip(CATEGORIES, PALETTE, strict=False)) | {"at home": GREY}
     return Colouring.classes("Kind of place", codes, colours)
 
 
 def by_income(model: MobilityModel) -> Colouring:
     codes = model.population["income"].array.codes
-    colours = dict(zip(LEVELS, (PALETTE[1], "#e8e4d8", PALETTE[0]), strict=True))
+    colours = dict(zip(LEVELS, (PALETTE[1], _PALE, PALETTE[0]), strict=True))
     unknown = {"unknown": GREY} if (codes < 0).any() else {}
     return Colouring.classes("Income level of the home zone", codes, colours | unknown)

@@ -11,6 +11,7 @@ import solara
 from mesa.visualization import Slider, SolaraViz
 from mesa.visualization.utils import update_counter
 
+from mesa_tima.days.model import DayModel
 from mesa_tima.errors import TimaError
 from mesa_tima.simulation import MobilityModel
 from mesa_tima.viz.page import drawing
@@ -22,7 +23,7 @@ def _Map(title: str, outlines: Any, frame: Any, height: str, event_pick: Callabl
 
 
 @solara.component_vue("plot.vue")
-def _Plot(title: str, lines: Any, is_share: bool) -> None: ...
+def _Plot(title: str, lines: Any, is_share: bool, steps_a_day: int | None) -> None: ...
 
 
 def row_of(model: MobilityModel, resident: int | None) -> int | None:
@@ -60,19 +61,25 @@ def CityMap(
     _Map(title=title, outlines=outlines, frame=frame, height=height, event_pick=pick)
 
 
+def clock(model: DayModel) -> str:
+    return f"{model.now:%A %H:%M}"
+
+
 def history(model: mesa.Model, column: str) -> list[float]:
     """A DataCollector column so far. Unlike the data frame, it never waits for a finished run's metrics."""
     return list(model.datacollector.model_vars[column])
 
 
 @solara.component
-def LivePlot(title: str, lines: Mapping[str, Sequence[float]], is_share: bool = False) -> None:
-    """Lines by label, each with a value for every step from 1."""
+def LivePlot(
+    title: str, lines: Mapping[str, Sequence[float]], is_share: bool = False, steps_a_day: int | None = None
+) -> None:
+    """Lines by label, each with a value for every step from 1. With `steps_a_day`, the axis counts days."""
     drawn = [
         {"label": label, "colour": colour, "values": [float(v) if math.isfinite(v) else None for v in values]}
         for (label, values), colour in zip(lines.items(), cycle(PALETTE))
     ]
-    _Plot(title=title, lines=drawn, is_share=is_share)
+    _Plot(title=title, lines=drawn, is_share=is_share, steps_a_day=steps_a_day)
 
 
 @solara.component

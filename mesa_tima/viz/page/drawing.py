@@ -9,6 +9,7 @@ import shapely
 from numpy.typing import NDArray
 
 from mesa_tima.city import City
+from mesa_tima.days.model import DayModel
 from mesa_tima.geometry import EARTH_RADIUS_KM
 from mesa_tima.simulation import MobilityModel
 from mesa_tima.viz.page.colours import Colouring
@@ -72,6 +73,19 @@ def _at_home(model: MobilityModel, rows: Any) -> Any:
     return canvas.homes[zone] + canvas.home_radius[zone] * scatter(len(model.population))[1][rows]
 
 
+def _at_points(model: MobilityModel, rows: Any, points: NDArray[np.integer]) -> Any:
+    places = canvas_of(model.city).places
+    return np.where(
+        (points >= 0) & (points < len(places)), places.take(points, mode="clip"), _at_home(model, rows)
+    )
+
+
+def _on_the_way(model: DayModel) -> tuple[NDArray[np.intp], NDArray[np.complex128]]:
+    rows, origins, done = model.diary.trips_under_way()
+    start, end = (_at_points(model, rows, at) for at in (origins, model.diary.state.position[rows]))
+    return rows, start + done * (end - start)
+
+
 def dots(model: MobilityModel, colouring: Colouring) -> dict[str, bytes]:
     """Every resident, in drawing order. Those who share a place or a home zone are spread around it."""
     canvas, places = canvas_of(model.city), model.place_rows
@@ -79,13 +93,16 @@ def dots(model: MobilityModel, colouring: Colouring) -> dict[str, bytes]:
     others = np.bincount(places + 1)[places + 1] - 1
     points = canvas.places[places] + spot * np.sqrt(others) * _CROWD_SPACING_KM * canvas.pixels_per_km
     points[places < 0] = _at_home(model, places < 0)
+    if isinstance(model, DayModel):
+        rows, on_the_way = _on_the_way(model)
+        points[rows] = on_the_way
     codes = np.where(model.is_present, colouring.codes, HIDDEN).astype(np.uint8)
     return {"points": pixel_bytes(points[order]), "codes": codes[order].tobytes()}
 
 
 def trail(model: MobilityModel, row: int) -> bytes:
-    """Home, then every stop."""
-    places = np.append(-1, model.movement.stops(row))
-    return pixel_bytes(
-        np.where(places < 0, _at_home(model, row), canvas_of(model.city).places[places.clip(0)])
-    )
+    """Home, then every stop, and for a traveller the way so far."""
+    points = _at_points(model, row, np.append(-1, model.movement.stops(row)))
+    if isinstance(model, DayModel) and model.diary.is_travelling(row):
+        points = np.append(points, _on_the_way(model)[1][model.diary.is_travelling(slice(row)).sum()])
+    return pixel_bytes(points)

@@ -6,8 +6,8 @@
         <line :x1="x(0)" :x2="x(last)" :y1="y(tick)" :y2="y(tick)" stroke="#8884"></line>
         <text :x="x(0) - 5" :y="y(tick) + 4" text-anchor="end">{{ shown(tick) }}</text>
       </g>
-      <text v-for="tick in ticks(last, 5).slice(1)" :key="'x' + tick" :x="x(tick)" y="122" text-anchor="middle">{{ tick }}</text>
-      <text :x="x(0)" y="122" text-anchor="middle">step</text>
+      <text v-for="tick in ticks(last / unit, 5).slice(1)" :key="'x' + tick" :x="x(tick * unit)" y="122" text-anchor="middle">{{ Number(tick.toPrecision(3)) }}</text>
+      <text :x="x(0)" y="122" text-anchor="middle">{{ steps_a_day ? "days" : "step" }}</text>
       <path v-for="line in lines" :key="'line' + line.label" :d="path(line.values)" :stroke="line.colour"></path>
     </svg>
     <div class="tima-plot-keys">
@@ -32,7 +32,8 @@ module.exports = {
   },
   destroyed() { this.observer.disconnect(); },
   computed: {
-    last() { return Math.max(10, ...this.lines.map(line => line.values.length)); },
+    unit() { return this.steps_a_day || 1; },
+    last() { return Math.max(this.steps_a_day || 10, ...this.lines.map(line => line.values.length)); },
     top() {
       const most = this.lines.flatMap(line => line.values).reduce((a, b) => Math.max(a, b), 0) || 1;
       const gap = roundGap(most, 4);

@@ -7,10 +7,11 @@ import pandas as pd
 import solara
 from mesa.visualization.utils import update_counter
 
+from mesa_tima.days.model import DayModel
 from mesa_tima.simulation import MobilityModel
-from mesa_tima.viz.page.colours import GREY, PALETTE
+from mesa_tima.viz.page.colours import GREY, INTENT_COLOURS
 from mesa_tima.viz.page.components import row_of
-from mesa_tima.vocabulary import ACTIONS, CATEGORIES, PERSONA
+from mesa_tima.vocabulary import ACTIONS, INTENTS, PERSONA
 
 _PARAMETER_GROUPS = {
     "interest": "Interest",
@@ -37,8 +38,20 @@ def profile(model: MobilityModel, row: int) -> dict[str, Any]:
         "home": f"Stands for {resident['weight']:,.1f} people of zone {resident['home_zone']}",
         "persona": [[name, "unknown" if pd.isna(resident[name]) else resident[name]] for name in PERSONA],
         "groups": [[title, list(values.items())] for title, values in groups.items()],
-        "stops": _latest_stops(model, row),
+        "stops": _latest_stays(model, row) if isinstance(model, DayModel) else _latest_stops(model, row),
     }
+
+
+def _latest_stays(model: DayModel, row: int) -> list[dict[str, Any]]:
+    pois, listed = model.city.pois, []
+    for point, start, end, code in model.diary.stays_of(row)[::-1][:_STOPS_LISTED].tolist():
+        intent, began = INTENTS[code], model.start + pd.Timedelta(minutes=start)
+        name = "Home" if intent == "home" else pois["name"].iloc[point] or pois["poi_id"].iloc[point]
+        detail = f"{intent}, {(end - start) // 60} h {(end - start) % 60:02} min".removeprefix("home, ")
+        listed.append(
+            {"step": f"{began:%a %H:%M}", "name": name, "colour": INTENT_COLOURS[intent], "detail": detail}
+        )
+    return listed
 
 
 def _latest_stops(model: MobilityModel, row: int) -> list[dict[str, Any]]:
@@ -50,7 +63,7 @@ def _latest_stops(model: MobilityModel, row: int) -> list[dict[str, Any]]:
         range(len(places), 0, -1), latest, pois.take(latest.clip(0)).to_numpy(), strict=False
     ):
         action = ACTIONS[state.action[step, row] - 1]
-        where = {"name": name or poi_id, "colour": PALETTE[CATEGORIES.index(category)]}
+        where = {"name": name or poi_id, "colour": INTENT_COLOURS[category]}
         what = "" if place < 0 else f"{category}, {action}, "
         listed.append(
             {"step": step, "detail": f"{what}{state.distance_km[step, row]:.1f} km"}

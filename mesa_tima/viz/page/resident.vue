@@ -9,7 +9,7 @@
     <h4>Trail</h4>
     <div class="tima-stops">
       <div v-if="!profile.stops.length">At home, before the first step.</div>
-      <div v-for="stop in profile.stops" :key="stop.step">
+      <div v-for="(stop, i) in profile.stops" :key="i">
         <span class="tima-profile-faint">{{ stop.step }}</span>
         <i :style="{background: stop.colour}"></i>
         <span class="tima-stop-name" :title="stop.name">{{ stop.name }}</span>

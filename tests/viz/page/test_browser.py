@@ -3,6 +3,7 @@
 import http.client
 import socket
 from dataclasses import replace
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import pandas as pd
@@ -21,9 +22,11 @@ from live_page import (
     wait_for_step,
 )
 from playwright.sync_api import expect
+from timed_files import toy_checkins
 
 import mesa_tima as mt
 from mesa_tima.cli import main
+from mesa_tima.days.clocked import ClockedTIMA
 
 MARKUP = "<b id=markup>{{ 6*7 }}</b> & $5"
 
@@ -44,7 +47,9 @@ def url(city, tmp_path_factory):
     priors = mt.Priors.load("routine")
     priors.metadata["name"] = MARKUP
     priors.save(folder / "priors.csv")
-    with served(*APP, folder / "city", "--priors", folder / "priors.csv") as address:
+    toy_checkins(city).to_csv(folder / "checkins.csv")
+    options = ["--priors", folder / "priors.csv", "--trajectories", folder / "checkins.csv"]
+    with served(*APP, folder / "city", *options) as address:
         yield address
 
 
@@ -127,6 +132,44 @@ def test_colouring_following_and_playing_with_users_text_shown_as_text(page, cit
     for part in (".tima-stops", ".v-toolbar__title", ".tima-title"):
         expect(page.locator(part)).to_contain_text(MARKUP)
     assert page.locator("#markup").count() == 0
+
+
+def test_day_models_show_their_clock_and_a_residents_stays(page, city):
+    at_home = pictures(page)
+    choose(page, "Model", "TIMA with a clock")
+    page.locator(".v-input__slider", has_text="Minutes a step").get_by_role("slider").press("End")
+    reset(page, "Monday 00:00, day 1 of 7")
+    assert pictures(page) == at_home
+    step_to(page, 12, 24, 36, 48, 60)
+    expect(page.locator(".tima-title")).to_contain_text("Monday 10:00")
+    assert pictures(page) != at_home
+
+    model = ClockedTIMA(city, toy_checkins(city), residents_per_zone=100, rng=0)
+    for _ in range(60):
+        model.step()
+    at_work = model.datacollector.model_vars["work_share"][-1]
+    expect(page.get_by_label("People", exact=True)).to_contain_text(f"work {100 * at_work:.2g}%")
+    stay = next(model.stays.query("intent == 'work'").itertuples())
+    page.get_by_label("Follow resident").fill(str(stay.resident))
+    page.get_by_label("Follow resident").press("Enter")
+    expect(page.locator(".tima-stops")).to_contain_text(f"Mon {stay.start:%H:%M} {MARKUP} work")
+    press(page, "Category")
+    expect(page.locator(".tima-map-legend")).to_contain_text("on the way")
+
+    choose(page, "Model", "TimeGeo")
+    reset(page, "TimeGeo · Monday 00:00")
+    step_to(page, 12)
+
+
+def test_the_epidemics_page_runs_on_a_clock_too(browser):  # noqa: F811
+    app = Path(__file__).parents[3] / "models" / "epidemic" / "app.py"
+    with served(*SOLARA, "--production", app) as address, tab(browser, address) as page:
+        wait_for_step(page, 0)
+        choose(page, "Movement", "TIMA with a clock")
+        press(page, "Reset")
+        expect(page.locator(".tima-map")).to_contain_text("Open, Monday 00:00")
+        step_to(page, 20, 40, 60)
+        expect(page.locator(".tima-map")).to_contain_text("Open, Monday 10:00")
 
 
 def test_the_server_listens_on_loopback_and_answers_only_its_own_pages(url):

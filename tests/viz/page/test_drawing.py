@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import mesa_tima as mt
+from mesa_tima.days.clocked import ClockedTIMA
 from mesa_tima.geometry import haversine_km
 from mesa_tima.viz.page import Colouring, by_category, by_density, by_income, drawing
 from mesa_tima.viz.page.colours import people_per_km2
@@ -88,3 +89,22 @@ def test_the_trail_and_the_card_tell_the_residents_own_story(model):
         for detail, visit in zip(stops.detail, visits.itertuples(), strict=True):
             what = "" if visit.action == "home" else f"{visit.category}, {visit.action}, "
             assert detail == f"{what}{visit.distance_km:.1f} km"
+
+
+def test_a_traveller_is_drawn_as_far_along_as_the_time_gone(example):
+    model = ClockedTIMA(example, n_days=1, rng=1)
+    for _ in range(48):
+        model.step()
+    canvas, colouring, now = drawing.canvas_of(example), by_category(model), model.now
+    drawn = np.empty(len(model.population), complex)
+    drawn[drawing.scatter(len(drawn))[0]] = points(drawing.dots(model, colouring)["points"])
+    trail_ends = np.array([points(drawing.trail(model, row))[-1] for row in range(len(drawn))])
+    model.run_model()
+    stays = model.stays
+    trips = stays.join(stays.shift(-1), rsuffix="_next").dropna(subset=["poi_id", "poi_id_next"])
+    trips = trips[(trips.end < now) & (now <= trips.start_next)]
+    start, end = canvas.places[trips.poi_id.cat.codes], canvas.places[trips.poi_id_next.cat.codes]
+    expected = start + (end - start) * ((now - trips.end) / (trips.start_next - trips.end)).to_numpy()
+    rows = trips.resident.to_numpy() - 1
+    assert len(rows) > 3 and abs(drawn[rows] - expected).max() < 1 and (trail_ends == drawn)[rows].all()
+    assert {colouring.labels[code] for code in colouring.codes[rows]} == {"on the way"}
