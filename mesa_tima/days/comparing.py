@@ -3,7 +3,6 @@
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,7 +16,7 @@ from mesa_tima.errors import TimaError
 from mesa_tima.metrics.days import DEFAULT_BINS, DayBins, fuzzy_tvr, tvr
 from mesa_tima.metrics.epidemic import COVID_19, Infection
 from mesa_tima.outputs import StrPath
-from mesa_tima.progress import progress_bar
+from mesa_tima.simulation.model import as_seed, checked_count
 from mesa_tima.tables import Source
 from mesa_tima.viz.day_reports import DayReport
 from mesa_tima.viz.files import DAY_FILES, report_files
@@ -74,8 +73,8 @@ def compare_days(
         out: a folder to save the report in.
         options: go to each model that takes them, such as `streets` or GAMS's `n_similar`.
     """
-    if not isinstance(n_seeds, Integral) or n_seeds < 1:
-        raise TimaError(f"The number of seeds must be a count from 1, not {n_seeds!r}.")
+    seed, n_seeds = as_seed(seed), checked_count(n_seeds, "seeds") or 1
+    n_templates = checked_count(n_templates, "templates")
     if out is not None:
         report_files(out, overwrite, DAY_FILES)
     options |= {name: value for name, value in {"llm": llm, "host": host}.items() if value is not None}
@@ -98,19 +97,16 @@ def compare_days(
     ]
 
     diagnostics = {}
-    with progress_bar("Comparing", "run", len(factories | variants) * n_seeds) as bar:
-        for label, factory in (factories | variants).items():
-            bar.set_postfix_str(label)
-            for repeat in range(n_seeds):
-                model = factory(
-                    data.venue_city, templates, people=test.people, n_days=N_SIMULATED_DAYS, rng=seed + repeat
-                )
-                model.run_model()
-                for trial in trials:
-                    trial.add(label, repeat, model)
-                if repeat == 0:
-                    diagnostics[label] = model.diagnostics | _toponyms(model, city, seed, label == gams)
-                bar.update()
+    for label, factory in (factories | variants).items():
+        for repeat in range(n_seeds):
+            model = factory(
+                data.venue_city, templates, people=test.people, n_days=N_SIMULATED_DAYS, rng=seed + repeat
+            )
+            model.run_model()
+            for trial in trials:
+                trial.add(label, repeat, model)
+            if repeat == 0:
+                diagnostics[label] = model.diagnostics | _toponyms(model, city, seed, label == gams)
 
     setup = {"n_templates": len(templates.people), "n_test": len(test.people), "n_seeds": n_seeds}
     setup |= {"n_simulated_days": N_SIMULATED_DAYS, "llm": getattr(llm, "name", llm)}
@@ -149,7 +145,7 @@ def _is_gams(factory: Factory) -> bool:
 
 
 def _toponyms(model: Any, city: City, seed: int, names_places: bool) -> dict[str, float]:
-    """TVR of the places that GAMS's model recalls near random homes. Venues have no names, so the city's serve."""
+    """TVR of what GAMS's model recalls near random homes, against the city's places: venues have no names."""
     if not names_places or not city.pois["name"].fillna("").any():
         return {"tvr": np.nan}
     from mesa_tima.days.addresses import addresses

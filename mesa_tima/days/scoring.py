@@ -199,7 +199,7 @@ def _why_absent(name: str, generated: Generated, per_person: bool) -> str:
     if generated.visits.empty:
         return "no generated day has enough arrivals away from home"
     if generated.undefined and name in (*generated.undefined, "mean_jsd"):
-        return f"the run's places are not the observed venues (they hold {generated.known_share:.0%} of the visits)"
+        return f"the run's places are not the observed venues ({generated.known_share:.0%} of visits match)"
     if per_person:
         return (
             "no observed person has such samples on both sides: simulate them with people=trajectories.people"

@@ -15,7 +15,7 @@ from mesa_tima.metrics.days import DayBins, day_histograms, day_starts
 from mesa_tima.metrics.epidemic import Infection, epidemic_course, epidemic_scores
 from mesa_tima.metrics.names import OBSERVED
 
-# A fortnight of each person. A few people hold a large share of any check-in data, and would decide the scores.
+# A fortnight of each person. A few keen people hold much of any check-in data, and would sway the scores.
 MAX_WEEKDAYS, MAX_WEEKEND_DAYS = 10, 4
 N_FLOOR_DRAWS = 10
 OTHER_PEOPLE, HALVES, OTHER_LUCK = "Other real people", "Two halves", "Other luck"
@@ -36,7 +36,7 @@ def fortnights(visits: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
 
 
 def paired(visits: pd.DataFrame, wanted: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
-    """For each wanted day, a different day of the same person and kind, while they last. It takes its date."""
+    """Each wanted day gets its own day of the same person and kind, while they last, under its date."""
     pairs = numbered_days(visits, rng).merge(wanted, on=_PAIR, suffixes=("", "_wanted"))
     chosen = visits.merge(pairs[["person", "date", "date_wanted"]])
     chosen["date"] = chosen.pop("date_wanted")
@@ -85,7 +85,7 @@ class Trial:
         is_test = self.observed.people["person"].isin(self.test_ids).to_numpy()[everyone["person"]]
         if not is_test.any():
             raise TimaError(
-                f"None of the {len(self.test_ids):,} test people has a day that counts in {self.observed.name}."
+                f"None of the {len(self.test_ids):,} test people has a usable day in {self.observed.name}."
             )
         self.days = fortnights(everyone[is_test], rng)
         self.real = everyone[is_test].merge(self.days[["person", "date"]])

@@ -1,5 +1,7 @@
 """The charts of a comparison of day models. They show counts over many people, never anyone's day."""
 
+import math
+
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
@@ -46,14 +48,13 @@ def plot_days(report: DayReport) -> Figure:
 
     for axes, (name, (_, unit, divisor)) in zip(others, _HISTOGRAMS.items(), strict=True):
         table = shares(name)
-        n_shown = max(int((table.cumsum() < _SHOWN_SHARE).sum().max()) + 1, 6)
-        table = table.groupby(table.index.to_series().clip(upper=table.index[:n_shown].max())).sum(
-            min_count=1
-        )
-        for label, share in table.items():
-            axes.plot(share.to_numpy(), **styles[label])
-        ticks = range(len(table) - 1, -1, -1)[:: max(len(table) // 5, 1)]
-        axes.set_xticks(ticks, [f"{table.index[i] / divisor:g}" + "+" * (i == ticks[0]) for i in ticks])
+        n_needed = max((table.cumsum() < _SHOWN_SHARE).sum().max(), 4)
+        bins_a_tick = math.ceil(n_needed / 6)
+        last = min(bins_a_tick * math.ceil(n_needed / bins_a_tick), len(table) - 1)
+        for label, share in table.groupby(np.arange(len(table)).clip(max=last)).sum(min_count=1).items():
+            axes.plot(share, **styles[label])
+        ticks = range(last % bins_a_tick, last + 1, bins_a_tick)
+        axes.set_xticks(ticks, [f"{table.index[i] / divisor:g}" + "+" * (i == last) for i in ticks])
         axes.set_xlabel(unit)
     others[1].set_ylabel("Share")
     for axes in panels:
@@ -77,7 +78,7 @@ def plot_epidemic(report: DayReport) -> Figure:
             axes.plot(course[state], **style)
     for axes in panels:
         axes.set(xlabel="Day", xlim=(0, report.trial.infection.n_days))
-        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:.4g}%")
         axes.grid(axis="y")
     panels[0].set_ylabel("Share of people")
     title_panels(panels, map(str.capitalize, STATES))

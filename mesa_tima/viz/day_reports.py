@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from PIL import Image
 
 from mesa_tima.city import City
 from mesa_tima.days.scoring import visits_a_day
@@ -144,7 +145,9 @@ class DayReport:
         page, *others = report_files(path, overwrite, DAY_FILES)
         contents = [day_page(self).encode()]
         if others:
-            pictures = (small_png(plot(self), 64) for plot in (plot_days, plot_epidemic))
+            pictures = (
+                small_png(plot(self), method=Image.Quantize.FASTOCTREE) for plot in (plot_days, plot_epidemic)
+            )
             contents += [csv_text(self._rows().reset_index()).encode(), *pictures]
         for file, content in zip([page, *others[:-1]], contents, strict=True):
             with atomic_output(file, overwrite) as draft:
