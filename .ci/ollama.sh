@@ -5,6 +5,7 @@
 #     pytest; stop_ollama
 #
 # It exports MESA_TIMA_TEST_OLLAMA (the server's URL) and names the models smollm2-135m, smollm2-1.7b.
+# The embedding model all-minilm is always there.
 # It needs micromamba, uv and curl. Downloads are kept in the user's cache folder, so only the first run is slow.
 
 stop_ollama() {
@@ -38,6 +39,25 @@ MODELFILE
     rm -r "$weights"  # Ollama keeps its own copy
 }
 
+import_minilm() {
+    local cache=$1 host=$2
+    local weights=$cache/all-MiniLM-L6-v2 file digest files=
+    local names=(1_Pooling/config.json config.json model.safetensors modules.json special_tokens_map.json
+        tokenizer.json tokenizer_config.json)
+    OLLAMA_HOST=$host "$cache/ollama/bin/ollama" show all-minilm >/dev/null 2>&1 && return
+    uv tool run --quiet --from huggingface_hub hf download --quiet sentence-transformers/all-MiniLM-L6-v2 \
+        "${names[@]}" --local-dir "$weights" >/dev/null || return
+    # Through the API, because `ollama create` loses the folder of 1_Pooling/config.json.
+    for file in "${names[@]}"; do
+        digest=sha256:$(sha256sum <"$weights/$file" | cut -d' ' -f1)
+        curl -fsS --noproxy '*' -X POST -T "$weights/$file" "$host/api/blobs/$digest" || return
+        files+=${files:+,}\"$file\":\"$digest\"
+    done
+    curl -fsS --noproxy '*' -o /dev/null "$host/api/create" \
+        -d '{"model": "all-minilm", "stream": false, "parameters": {"num_thread": 1}, "files": {'"$files"'}}' || return
+    rm -r "$weights"
+}
+
 start_ollama() {
     local cache="${XDG_CACHE_HOME:-$HOME/.cache}/mesa-tima-ci" host size
     mkdir -p "$cache"
@@ -52,6 +72,7 @@ start_ollama() {
     for size in "${@:-135M}"; do
         import_smollm2 "$cache" "$host" "$size" || return
     done
+    import_minilm "$cache" "$host" || return
     export MESA_TIMA_TEST_OLLAMA=$host
 }
 

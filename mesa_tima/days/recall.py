@@ -1,7 +1,6 @@
 """Names of places that a language model recalls, and the real places that they stand for (GAMS 3.2.2)."""
 
-import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Annotated
 
 import numpy as np
@@ -14,6 +13,7 @@ from mesa_tima.city import City
 from mesa_tima.days.addresses import Addresses
 from mesa_tima.engine.forest import to_xyz_km
 from mesa_tima.llm import LLM, Prompt, Reply, embed
+from mesa_tima.metrics import normalise_name
 from mesa_tima.points import point_coordinates
 from mesa_tima.vocabulary import CATEGORIES
 
@@ -49,8 +49,12 @@ def recall_names(
     form: str = "hierarchy",
 ) -> list[list[str]]:
     """The names that the model gives each point and category, real or not. An invalid reply gives none."""
-    prompts = list(map(recall_prompt, addresses.describe(points, form), _labels(categories)))
-    replies = llm.try_ask(prompts, Names, max_tokens=128, label="Recalling places")
+    return recall_at(llm, addresses.describe(points, form), categories)
+
+
+def recall_at(llm: LLM, descriptions: Iterable[str], categories: Categories) -> list[list[str]]:
+    prompts = list(map(recall_prompt, descriptions, _labels(categories)))
+    replies = llm.try_ask(prompts, Names, max_tokens=160, label="Recalling places")
     return [reply.names if reply else [] for reply in replies]
 
 
@@ -85,17 +89,21 @@ class Directory:
         self.names = city.pois.name.to_numpy(object)
         self.rows = np.flatnonzero((city.pois.category == category) & (city.pois.name.fillna("") != ""))
         self._tree = KDTree(self.xyz_km[self.rows])
-        self._bearers = pd.Series(self.rows).groupby(_plain(self.names[self.rows])).indices
+        plain = pd.Series(map(normalise_name, self.names[self.rows]))
+        self._bearers = plain.groupby(plain).indices
 
     def nearest(self, points: NDArray[np.intp], k: int, within_km: float = np.inf) -> NDArray[np.intp]:
         """The k nearest to each point, in order, and -1 once there are no more."""
         found = self._tree.query(self.xyz_km[points], range(1, k + 1), distance_upper_bound=within_km)[1]
         return np.append(self.rows, -1)[found]
 
+    def within(self, point: int, km: float) -> NDArray[np.intp]:
+        return self.rows[self._tree.query_ball_point(self.xyz_km[point], km)]
+
     def namesakes(self, names: Sequence[str], points: NDArray[np.intp]) -> NDArray[np.intp]:
         """The bearer of each name that is nearest to its point, or -1."""
         places = np.full(len(names), -1)
-        for i, name in enumerate(_plain(names)):
+        for i, name in enumerate(map(normalise_name, names)):
             if name in self._bearers:
                 rows = self.rows[self._bearers[name]]
                 places[i] = rows[np.square(self.xyz_km[rows] - self.xyz_km[points[i]]).sum(1).argmin()]
@@ -121,7 +129,3 @@ def _labels(categories: Categories) -> np.ndarray:
     """Categories by name, from names or from codes in `CATEGORIES`."""
     given = np.asarray(categories)
     return np.array(CATEGORIES)[given] if given.dtype.kind in "iu" else given
-
-
-def _plain(names: Sequence[str] | np.ndarray) -> np.ndarray:
-    return np.array([" ".join(unicodedata.normalize("NFKC", name).casefold().split()) for name in names])

@@ -18,7 +18,7 @@ from mesa_tima.city import City
 from mesa_tima.city.shapes import WGS84, read_shapes
 from mesa_tima.errors import TimaError
 from mesa_tima.points import point_coordinates
-from mesa_tima.tables import Source
+from mesa_tima.tables import Source, file_version
 
 MAX_LINES = 2_000_000
 NAME = ("name", "fullname", "street", "street_name", "st_name")
@@ -141,7 +141,7 @@ def _version(source: Source) -> object:
         cells = pd.DataFrame(getattr(source, "to_wkb", source.copy)())[name_or_shape]
         return hashlib.sha256(repr((getattr(source, "crs", None), cells.to_dict("list"))).encode()).digest()
     path = Path(source).expanduser().resolve()
-    return path, path.exists() and path.stat().st_mtime_ns
+    return path.exists() and file_version(path)
 
 
 def _to(plane: pyproj.CRS, crs: object) -> pyproj.Transformer:

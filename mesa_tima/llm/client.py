@@ -13,15 +13,16 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from multiprocessing.pool import ThreadPool
-from typing import Any, Generic, NamedTuple, TypeVar, cast
+from typing import Any, Generic, TypeVar, cast
 
 import httpx
 import numpy as np
 import ollama
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import ValidationError
 
 from mesa_tima.errors import TimaError
 from mesa_tima.llm.cache import Cache
+from mesa_tima.llm.messages import Cost, Narrowed, Prompt, Reply, ReplyT, Schema, Schemas
 from mesa_tima.outputs import StrPath
 from mesa_tima.progress import progress_bar
 
@@ -37,48 +38,7 @@ TEXTS_PER_EMBEDDING_CALL = 128
 REQUEST_FAULTS = (ollama.ResponseError, ConnectionError, httpx.HTTPError, ValueError, TypeError)
 
 
-class Prompt(NamedTuple):
-    """Put what many prompts share in `instructions`: the server then reads it only once."""
-
-    instructions: str
-    question: str
-
-
-class Reply(BaseModel):
-    """The base of a reply's schema. Servers do not enforce all of a schema, so every reply is validated."""
-
-    model_config = ConfigDict(strict=True, extra="forbid", allow_inf_nan=False)
-
-
-class Cost(NamedTuple):
-    """What replies took when they were first asked for. Calls that overlap share their seconds."""
-
-    calls: int = 0
-    seconds: float = 0.0
-    prompt_tokens: int = 0
-    reply_tokens: int = 0
-
-    def plus(self, other: "Cost") -> "Cost":
-        return Cost._make(a + b for a, b in zip(self, other, strict=True))
-
-
-ReplyT = TypeVar("ReplyT", bound=Reply)
 T = TypeVar("T")
-
-
-@dataclass(frozen=True, eq=False)
-class Narrowed(Generic[ReplyT]):
-    """A reply that the server is held to more tightly, without the cost of making a class for each prompt.
-
-    Only `reply` is validated, so whoever asks must check the rest.
-    """
-
-    reply: type[ReplyT]
-    json_schema: dict[str, Any]
-
-
-Schema = type[ReplyT] | Narrowed[ReplyT]
-Schemas = Schema[ReplyT] | Sequence[Schema[ReplyT]]
 
 
 class LLM:
