@@ -1,3 +1,4 @@
+from . import days as days
 from . import export as export
 from . import metrics as metrics
 from . import viz as viz

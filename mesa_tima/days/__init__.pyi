@@ -1,2 +1,16 @@
+from .clocked import ClockedTIMA as ClockedTIMA
+from .comparing import compare_days as compare_days
+from .copb import CoPB as CoPB
+from .folder import DayRun as DayRun
+from .folder import simulate_days as simulate_days
+from .gams import GAMS as GAMS
+from .llmob import LLMob as LLMob
+from .model import DayModel as DayModel
 from .registry import DAY_MODELS as DAY_MODELS
 from .registry import day_model as day_model
+from .scoring import evaluate_days as evaluate_days
+from .template import NearestTemplate as NearestTemplate
+from .timegeo import TimeGeo as TimeGeo
+from .training.pipeline import train as train
+from .training.questions import place_questions as place_questions
+from .trajectories import Trajectories as Trajectories
