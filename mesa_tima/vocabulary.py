@@ -40,3 +40,5 @@ PERSONA = {
 # What a language model is told of someone whose day it plans: the GAMS paper's profile.
 PROFILE = ("sex", "age", "industry", "income", "education")
 INTENTS = ("home", "work", *CATEGORIES)
+# Codes in INTENTS. A category's is FIRST_CATEGORY plus its code in CATEGORIES.
+HOME, WORK, FIRST_CATEGORY = range(3)

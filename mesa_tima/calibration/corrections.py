@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from mesa_tima.arrays import Floats
 from mesa_tima.errors import TimaError
 from mesa_tima.outputs import StrPath, atomic_output, read_manifest, write_manifest
 from mesa_tima.vocabulary import CATEGORIES
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from mesa_tima.metrics.observed import ObservedLike, Records
 
 FORMAT_VERSION = 1
-Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True, eq=False, repr=False)

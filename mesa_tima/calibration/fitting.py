@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from mesa_tima.calibration.corrections import Calibration, Floats
+from mesa_tima.arrays import Floats
+from mesa_tima.calibration.corrections import Calibration
 from mesa_tima.city import City, as_city
 from mesa_tima.errors import TimaError
 from mesa_tima.metrics import HEADLINE, between_tracts, category_mix, evaluate, flow_table, trip_table

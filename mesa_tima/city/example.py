@@ -9,13 +9,12 @@ import pandas as pd
 import shapely
 from numpy.typing import ArrayLike, NDArray
 
+from mesa_tima.arrays import Floats
 from mesa_tima.city.census import RACE, SEX_AGE, SEX_INDUSTRY
 from mesa_tima.city.ids import TRACT_DIGITS
 from mesa_tima.city.model import City
 from mesa_tima.geometry import EARTH_RADIUS_KM
 from mesa_tima.vocabulary import CATEGORIES
-
-Floats = NDArray[np.float64]
 
 PEOPLE, ZONES, PLACES, LAND_KM2 = 386_914, 144, 19_788, 286.3
 SEX_PERCENT = (48.4, 51.6)

@@ -4,13 +4,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from mesa_tima.arrays import Rows
 from mesa_tima.city import City
-from mesa_tima.days.checkins import WORK_INTENT, Checkins, night_of
+from mesa_tima.days.checkins import Checkins, night_of
 from mesa_tima.geometry import haversine_km
-from mesa_tima.metrics.areas import Rows
 from mesa_tima.metrics.observed.individuals import commonest
 from mesa_tima.tables.times import DAY_SECONDS
-from mesa_tima.vocabulary import CATEGORIES
+from mesa_tima.vocabulary import CATEGORIES, WORK
 
 OFFICES = (
     "(?:corporate |professional )?office|(?:office |government )?building|coworking space|tech startup"
@@ -84,7 +84,7 @@ def inhabited(zone: Rows, city: City) -> Rows:
 def workplaces(checkins: Checkins, rows: pd.DataFrame) -> Rows:
     """Where each person says they work, or their regular work-like venue, or -1. `rows` are at venues."""
     person, place, intent = (rows[column].to_numpy() for column in ("person", "place", "intent"))
-    stated = commonest(person, np.where(intent == WORK_INTENT, place, -1), len(checkins.ids))
+    stated = commonest(person, np.where(intent == WORK, place, -1), len(checkins.ids))
 
     hour, is_weekend = _hours_and_weekends(rows)
     is_school = checkins.pois["category"].cat.codes.to_numpy()[place] == CATEGORIES.index("education")

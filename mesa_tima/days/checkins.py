@@ -5,16 +5,19 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from mesa_tima.arrays import Rows
 from mesa_tima.city import City
 from mesa_tima.city.ids import whole_ids
+from mesa_tima.days.rhythm import DAWN_MINUTE
 from mesa_tima.days.venues import MIN_MATCH, VENUE_COLUMNS, read_venues
 from mesa_tima.errors import TimaError
-from mesa_tima.metrics.areas import Rows, labelled
-from mesa_tima.metrics.observed.individuals import HOME, PERSON, commonest, stated_homes
+from mesa_tima.metrics.areas import labelled
+from mesa_tima.metrics.observed.individuals import HOME as HOME_COLUMNS
+from mesa_tima.metrics.observed.individuals import PERSON, commonest, stated_homes
 from mesa_tima.metrics.observed.matching import ZoneMatcher, distinct, dropped
 from mesa_tima.tables import Source, Table, read_table
 from mesa_tima.tables.times import DAY_SECONDS, ZONE_COLUMNS, Clock, is_time_of_day
-from mesa_tima.vocabulary import CATEGORIES, INTENTS
+from mesa_tima.vocabulary import CATEGORIES, FIRST_CATEGORY, HOME, INTENTS
 
 
 def _local_or_utc(*names: str) -> tuple[str, ...]:
@@ -33,9 +36,8 @@ DATE = _local_or_utc("start_date", "date", "day")
 END_DATE = _local_or_utc("end_date")
 INTENT = ("intent", "purpose", "activity")
 INTENT_SYNONYMS = {"shopping": "retail", "eating": "food", "leisure": "arts", "school": "education"}
-HOME_INTENT, WORK_INTENT, FIRST_CATEGORY = map(INTENTS.index, ("home", "work", CATEGORIES[0]))
 MAX_STAY_DAYS = 366
-DAWN_HOUR, SLEEP_HOURS = 4, 4
+SLEEP_HOURS = 4
 
 
 class Checkins(NamedTuple):
@@ -52,18 +54,18 @@ class Checkins(NamedTuple):
 def read_checkins(source: Source, city: City, time_zone: str | None, notes: list[str]) -> Checkins:
     clock = Clock(float(city.zones["longitude"].median()), time_zone)
     times = (*START, *END, *DATE, *END_DATE, *ZONE_COLUMNS)
-    table = read_table(source, (*PERSON, *times, *VENUE_COLUMNS, *INTENT, *HOME, "zone"))
+    table = read_table(source, (*PERSON, *times, *VENUE_COLUMNS, *INTENT, *HOME_COLUMNS, "zone"))
     if not len(table):
         raise TimaError(f"{table.name} has no rows.")
     person, ids = person_rows(table, table.require(*PERSON))
     start, end = _times(table, clock, notes)
     intent = _intents(table)
     is_overnight = (night_of(end) > night_of(start)) & (end - start >= 3600 * SLEEP_HOURS) & (intent < 0)
-    venues = read_venues(table, city, intent == HOME_INTENT, is_overnight, notes)
+    venues = read_venues(table, city, intent == HOME, is_overnight, notes)
     zone = venues.zone
-    if (column := table.find("zone")) and (intent == HOME_INTENT).any():
+    if (column := table.find("zone")) and (intent == HOME).any():
         named = ZoneMatcher(city).column(table, column)[0]
-        zone = np.where((intent == HOME_INTENT) & (named >= 0), named, zone)
+        zone = np.where((intent == HOME) & (named >= 0), named, zone)
 
     columns = {"person": person, "start": start, "end": end, "place": venues.place, "zone": zone}
     rows = pd.DataFrame(columns | {"intent": intent})
@@ -76,8 +78,8 @@ def read_checkins(source: Source, city: City, time_zone: str | None, notes: list
     }
     notes += dropped(reasons, "rows")
 
-    home = np.full(len(ids), -1, np.int32)
-    if column := table.find(*HOME):
+    home: Rows = np.full(len(ids), -1, np.int32)
+    if column := table.find(*HOME_COLUMNS):
         home = commonest(person, stated_homes(table, column, city, table.name, MIN_MATCH), len(ids))
     pois = _with_categories(venues.pois, rows, notes)
     return Checkins(rows, ids, home, pois, venues.kinds, bool(table.find(*END)))
@@ -85,7 +87,7 @@ def read_checkins(source: Source, city: City, time_zone: str | None, notes: list
 
 def night_of(seconds: np.ndarray) -> np.ndarray:
     """The number of the day, if days turned at dawn."""
-    return (seconds - 3600 * DAWN_HOUR) // DAY_SECONDS
+    return (seconds - 60 * DAWN_MINUTE) // DAY_SECONDS
 
 
 def person_rows(table: Table, column: str) -> tuple[Rows, pd.Index]:
@@ -117,7 +119,7 @@ def _times(table: Table, clock: Clock, notes: list[str]) -> tuple[np.ndarray, np
     end = seconds(column, end_date_column or date_column)
     if date_column and not end_date_column and is_time_of_day(table, column):
         end += DAY_SECONDS * (end < start)
-    is_clock_change = (end < start) & (start - end < 3600) & (start % DAY_SECONDS < 3600 * DAWN_HOUR)
+    is_clock_change = (end < start) & (start - end < 3600) & (start % DAY_SECONDS < 60 * DAWN_MINUTE)
     if is_clock_change.any():
         notes.append(f"Gave no length to stays during which the clocks went back: {is_clock_change.sum():,}.")
         end = np.where(is_clock_change, start, end)

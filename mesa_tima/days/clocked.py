@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from mesa_tima.arrays import Floats, Rows
 from mesa_tima.city import City, as_city
-from mesa_tima.days.diary import FIRST_CATEGORY, HOME, NEVER, WORK, Rows, travel_minutes
+from mesa_tima.days.diary import NEVER, travel_minutes
 from mesa_tima.days.model import DayModel
 from mesa_tima.days.placement import draw_workplaces
 from mesa_tima.days.profiles import has_job
@@ -27,9 +28,7 @@ from mesa_tima.population import sample_residents
 from mesa_tima.population.people import listed_residents
 from mesa_tima.priors import Priors
 from mesa_tima.simulation.tima import TIMA
-from mesa_tima.vocabulary import INTENTS
-
-Floats = NDArray[np.float64]
+from mesa_tima.vocabulary import FIRST_CATEGORY, HOME, INTENTS, WORK
 
 # Work takes the rhythm's arrivals around this hour, but never more than this share of a slot's.
 _WORK_HOUR, _WORK_SPREAD_HOURS, _MOST_FOR_WORK = 8.3, 1.2, 0.85
@@ -54,7 +53,7 @@ def split_rhythm(arrivals: Floats, job_share: float) -> tuple[Floats, Floats]:
     taken = np.minimum(pulls[:, None] * bell(_WORK_HOUR, _WORK_SPREAD_HOURS), _MOST_FOR_WORK)
     starts = np.zeros_like(by_day)
     for day in np.flatnonzero(~IS_WEEKEND):
-        enough = taken[min(np.searchsorted(taken @ by_day[day], 1.0), len(pulls) - 1)] * by_day[day]
+        enough = taken[min(int(np.searchsorted(taken @ by_day[day], 1.0)), len(pulls) - 1)] * by_day[day]
         starts[day] = enough / max(enough.sum(), 1.0)
     starts = starts.ravel()
 

@@ -108,8 +108,8 @@ def compare_days(
             if repeat == 0:
                 diagnostics[label] = model.diagnostics | _toponyms(model, city, seed, label == gams)
 
-    setup = {"n_templates": len(templates.people), "n_test": len(test.people), "n_seeds": n_seeds}
-    setup |= {"n_simulated_days": N_SIMULATED_DAYS, "llm": getattr(llm, "name", llm)}
+    setup: dict[str, Any] = {"n_templates": len(templates.people), "n_test": len(test.people)}
+    setup |= {"n_seeds": n_seeds, "n_simulated_days": N_SIMULATED_DAYS, "llm": getattr(llm, "name", llm)}
     ablated = [gams, *variants] if gams and variants else []
     report = DayReport(city, trials, list(factories), ablated, diagnostics, setup)
     if out is not None:

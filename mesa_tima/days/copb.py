@@ -9,15 +9,14 @@ import pandas as pd
 from pydantic import Field, create_model
 
 from mesa_tima.city import City
-from mesa_tima.days.diary import HOME, WORK
 from mesa_tima.days.planned import Planning
-from mesa_tima.days.plans import DAWN_MINUTE
 from mesa_tima.days.profiles import by_evidence, describe, has_job, profile_codes
 from mesa_tima.days.prompted import ACTIVITIES, LEGEND, Activity, Day, PromptedModel, by_the_hour, real_days
-from mesa_tima.days.rhythm import DAY_MINUTES
+from mesa_tima.days.rhythm import DAWN_MINUTE, DAY_MINUTES
 from mesa_tima.errors import TimaError
 from mesa_tima.llm import Prompt, Reply
 from mesa_tima.outputs import StrPath
+from mesa_tima.vocabulary import HOME, WORK
 
 _TEMPERATURE = 1.0
 _N_EXAMPLES, _EXAMPLE_STOPS = 8, 6

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from mesa_tima.arrays import Rows
 from mesa_tima.city import City
 from mesa_tima.engine.choices import draw_in_pools, draw_uniforms, draw_visited, measure_distances
 from mesa_tima.engine.records import tally_intents
@@ -15,15 +16,11 @@ from mesa_tima.engine.streams import branch
 from mesa_tima.errors import TimaError
 from mesa_tima.simulation.behaviour import points_xyz_km
 from mesa_tima.simulation.movement import Movement, check_memory
-from mesa_tima.vocabulary import CATEGORIES, INTENTS
-
-Rows = NDArray[np.intp]
+from mesa_tima.vocabulary import CATEGORIES, FIRST_CATEGORY, HOME, INTENTS, WORK
 
 MIN_STAY_MINUTES = 5
 TRIP_START_MINUTES, SPEED_KM_PER_HOUR = 2, 30
 NEVER = 2**31 - 1
-# Codes in INTENTS. A category's is FIRST_CATEGORY plus its code in CATEGORIES.
-HOME, WORK, FIRST_CATEGORY = range(3)
 # The numbers that are kept of a stay.
 _POINT, _START, _END, _INTENT = range(4)
 # Far from the branches that steps use.
@@ -124,7 +121,7 @@ class Diary(Movement):
         if intents is None:
             intents = self._intent_of_point[points]
         intents = (
-            _indices(intents * is_out + WORK * ~is_out, rows.shape, WORK, len(INTENTS), "intents") * is_out
+            _indices(np.where(is_out, intents, WORK), rows.shape, WORK, len(INTENTS), "intents") * is_out
         )
         origins = self.state.position[rows]
         self._remember(*(array[is_out & (points != origins)] for array in (rows, points, intents)))

@@ -7,11 +7,11 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
+from mesa_tima.arrays import Rows
 from mesa_tima.city import City
-from mesa_tima.days.diary import FIRST_CATEGORY
 from mesa_tima.days.plans import StayLengths
 from mesa_tima.engine.forest import MIN_DISTANCE_KM, to_xyz_km
-from mesa_tima.vocabulary import CATEGORIES
+from mesa_tima.vocabulary import CATEGORIES, FIRST_CATEGORY
 
 if TYPE_CHECKING:
     from mesa_tima.days.trajectories import Trajectories
@@ -43,7 +43,7 @@ def _fit(city: City, trajectories: "Trajectories") -> MapLookup:
     place_km, venue_km = np.split(
         to_xyz_km(both["latitude"].to_numpy(), both["longitude"].to_numpy()), [len(city.pois)]
     )
-    pools = [np.flatnonzero(city.pois["category"] == category) for category in CATEGORIES]
+    pools: list[Rows] = [np.flatnonzero(city.pois["category"] == category) for category in CATEGORIES]
 
     before = visits.shift()
     trips = visits.assign(
@@ -78,7 +78,7 @@ def _likeliest_alpha(
     steps: pd.DataFrame,
     venue_km: NDArray[np.float64],
     place_km: NDArray[np.float64],
-    pools: list[NDArray[np.intp]],
+    pools: list[Rows],
     mass: NDArray[np.float64],
 ) -> float:
     """The likelihood peaks where the mean log length of the model's steps equals that of the real ones."""

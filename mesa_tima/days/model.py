@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from mesa_tima.arrays import Rows
 from mesa_tima.city import City
-from mesa_tima.days.diary import MIN_STAY_MINUTES, NEVER, Diary, Rows, travel_minutes
+from mesa_tima.days.diary import MIN_STAY_MINUTES, NEVER, Diary, travel_minutes
 from mesa_tima.days.folder import DayRun
 from mesa_tima.days.registry import DAY_MODELS
 from mesa_tima.days.rhythm import DAY_MINUTES, DAY_SLOTS, SLOT_MINUTES

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from mesa_tima.arrays import Floats, Rows
 from mesa_tima.city import City
 from mesa_tima.city.places import zone_rows
 from mesa_tima.days.addresses import Addresses, addresses
@@ -24,8 +25,6 @@ _NEGLIGIBLE_COMMUTE_KM = 1.0
 # Branches of a resident's key that no move uses.
 _HOME_BRANCH, _WORK_BRANCH = 2**40, 2**41
 
-Rows = NDArray[np.intp]
-Floats = NDArray[np.float64]
 Keys = NDArray[np.uint64]
 
 

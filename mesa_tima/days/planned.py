@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from mesa_tima.arrays import Rows
 from mesa_tima.city import City, as_city
-from mesa_tima.days.diary import FIRST_CATEGORY, HOME, WORK, travel_minutes
+from mesa_tima.days.diary import travel_minutes
 from mesa_tima.days.model import DayModel
 from mesa_tima.days.placement import Placement, draw_homes, draw_workplaces
-from mesa_tima.days.plans import PlanBook, StayLengths, plan_days
+from mesa_tima.days.plans import PlanBook, StayLengths
 from mesa_tima.days.profiles import distinct_profiles, has_job, profile_codes
 from mesa_tima.days.rhythm import DAY_MINUTES, Rhythm
 from mesa_tima.days.trajectories import as_trajectories
@@ -21,11 +22,7 @@ from mesa_tima.outputs import StrPath
 from mesa_tima.population import persona_counts, sample_residents
 from mesa_tima.simulation.behaviour import Behaviour
 from mesa_tima.simulation.tima import category_pools
-from mesa_tima.vocabulary import CATEGORIES
-
-__all__ = ["PlannedModel", "Planning", "plan_days"]
-
-Rows = NDArray[np.intp]
+from mesa_tima.vocabulary import CATEGORIES, FIRST_CATEGORY, HOME, WORK
 
 # A plan serves everyone with its profile, so a place that it names is for those within a walk of it.
 _WALK_KM = 1.0

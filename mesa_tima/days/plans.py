@@ -6,16 +6,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from mesa_tima.days.diary import HOME
-from mesa_tima.days.rhythm import DAY_MINUTES
+from mesa_tima.arrays import Rows
+from mesa_tima.days.rhythm import DAWN_MINUTE, DAY_MINUTES
 from mesa_tima.errors import TimaError
-from mesa_tima.vocabulary import INTENTS
+from mesa_tima.vocabulary import HOME, INTENTS
 
 if TYPE_CHECKING:
     from mesa_tima.days.trajectories import Trajectories
 
-# A plan runs from this minute to the same on the next date, so that a night out belongs to its evening.
-DAWN_MINUTE = 4 * 60
 JITTER_MINUTES = 45
 _DAY_NAMES = ("Tuesday", "Thursday", "Friday", "Monday", "Wednesday"), ("Saturday", "Sunday")
 _USUAL_STAY_MINUTES = {"work": 8 * 60, "education": 5 * 60}
@@ -102,16 +100,16 @@ class PlanBook:
                 self._kept_at[is_weekend] = np.interp(quantile, real / real[-1], minutes)
 
     def draw(
-        self, profile: NDArray[np.intp], is_weekend: NDArray[np.bool_], luck: NDArray[np.float64]
-    ) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        self, profile: Rows, is_weekend: NDArray[np.bool_], luck: NDArray[np.float64]
+    ) -> tuple[Rows, Rows]:
         """The first stop of a plan for each, and the one after its last."""
         kind = 2 * profile + is_weekend
         plan = self._first_plan[kind] + (luck * self._n_plans[kind]).astype(int)
         return self._first_stop[plan], self._first_stop[plan + 1]
 
     def arrival_minute(
-        self, stop: NDArray[np.intp], is_weekend: NDArray[np.bool_], earliness: NDArray[np.float64]
-    ) -> NDArray[np.intp]:
+        self, stop: Rows, is_weekend: NDArray[np.bool_], earliness: NDArray[np.float64]
+    ) -> Rows:
         """From the midnight before the plan. `earliness`, in [0, 1), is a resident's own for the day."""
         jittered = self.minute[stop] + (earliness * (2 * JITTER_MINUTES + 1)).astype(int)
         return DAWN_MINUTE + self._kept_at[is_weekend.astype(int), jittered]

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from mesa_tima.arrays import Rows
 from mesa_tima.llm import LLM, embed
 from mesa_tima.vocabulary import AGES, NOT_EMPLOYED, PERSONA, PROFILE
 
@@ -25,7 +26,7 @@ def profile_codes(people: pd.DataFrame) -> NDArray[np.int64]:
     return code
 
 
-def distinct_profiles(people: pd.DataFrame) -> tuple[pd.DataFrame, NDArray[np.intp]]:
+def distinct_profiles(people: pd.DataFrame) -> tuple[pd.DataFrame, Rows]:
     """The profiles that occur, in the order of their codes, and each person's row among them."""
     _, first, row = np.unique(profile_codes(people), return_index=True, return_inverse=True)
     return people[list(PROFILE)].iloc[first].reset_index(drop=True), row
@@ -51,7 +52,7 @@ def similarities(profiles: pd.DataFrame, others: pd.DataFrame, embedder: LLM | N
     return (embed(describe(profiles), embedder) @ embed(describe(others), embedder).T).round(4)
 
 
-def by_evidence(trajectories: "Trajectories") -> NDArray[np.intp]:
+def by_evidence(trajectories: "Trajectories") -> Rows:
     """The rows of its people, those with enough days first, and otherwise in no meaningful order."""
     people = trajectories.people
     lottery = [zlib.crc32(person.encode()) for person in people["person"].tolist()]
@@ -60,7 +61,7 @@ def by_evidence(trajectories: "Trajectories") -> NDArray[np.intp]:
 
 def nearest(
     profiles: pd.DataFrame, trajectories: "Trajectories", k: int, embedder: LLM | None = None
-) -> NDArray[np.intp]:
+) -> Rows:
     """[profile, k or fewer]: the rows of the people whose profiles are most similar."""
     order = by_evidence(trajectories)
     theirs, row = distinct_profiles(trajectories.people)

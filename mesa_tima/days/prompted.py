@@ -6,8 +6,8 @@ from typing import Any, Literal, get_args
 import numpy as np
 import pandas as pd
 
+from mesa_tima.arrays import Rows
 from mesa_tima.city import City
-from mesa_tima.days.diary import Rows
 from mesa_tima.days.planned import PlannedModel, Planning
 from mesa_tima.days.plans import plan_days
 from mesa_tima.llm import DEFAULT_MODEL, LLM, as_llm

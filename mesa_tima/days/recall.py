@@ -1,14 +1,15 @@
 """Names of places that a language model recalls, and the real places that they stand for (GAMS 3.2.2)."""
 
 from collections.abc import Iterable, Sequence
-from typing import Annotated
+from typing import Annotated, TypeAlias
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from pydantic import Field
 from scipy.spatial import KDTree
 
+from mesa_tima.arrays import Rows
 from mesa_tima.city import City
 from mesa_tima.days.addresses import Addresses
 from mesa_tima.engine.forest import to_xyz_km
@@ -29,7 +30,7 @@ KINDS = {
     "food": "Restaurants, cafes and hotels",
 }
 
-Categories = Sequence[str] | Sequence[int] | np.ndarray | pd.Series
+Categories: TypeAlias = Sequence[str] | Sequence[int] | np.ndarray | pd.Series
 
 
 class Names(Reply):
@@ -73,7 +74,12 @@ def match_names(
     matches: list[list[int]] = [[] for _ in names]
     for category in dict.fromkeys(labels):
         directory = named_places(city, category)
-        asked = [(i, name) for i in np.flatnonzero(labels == category) for name in names[i] if name.strip()]
+        asked = [
+            (i, name)
+            for i in np.flatnonzero(labels == category).tolist()
+            for name in names[i]
+            if name.strip()
+        ]
         if asked and len(directory.rows):
             lists, said = map(list, zip(*asked, strict=True))
             for i, place in zip(lists, directory.match(said, points[lists], embedder), strict=True):
@@ -92,15 +98,15 @@ class Directory:
         plain = pd.Series(map(normalise_name, self.names[self.rows]))
         self._bearers = plain.groupby(plain).indices
 
-    def nearest(self, points: NDArray[np.intp], k: int, within_km: float = np.inf) -> NDArray[np.intp]:
+    def nearest(self, points: Rows, k: int, within_km: float = np.inf) -> Rows:
         """The k nearest to each point, in order, and -1 once there are no more."""
         found = self._tree.query(self.xyz_km[points], range(1, k + 1), distance_upper_bound=within_km)[1]
         return np.append(self.rows, -1)[found]
 
-    def within(self, point: int, km: float) -> NDArray[np.intp]:
+    def within(self, point: int, km: float) -> Rows:
         return self.rows[self._tree.query_ball_point(self.xyz_km[point], km)]
 
-    def namesakes(self, names: Sequence[str], points: NDArray[np.intp]) -> NDArray[np.intp]:
+    def namesakes(self, names: Sequence[str], points: Rows) -> Rows:
         """The bearer of each name that is nearest to its point, or -1."""
         places = np.full(len(names), -1)
         for i, name in enumerate(map(normalise_name, names)):
@@ -109,7 +115,7 @@ class Directory:
                 places[i] = rows[np.square(self.xyz_km[rows] - self.xyz_km[points[i]]).sum(1).argmin()]
         return places
 
-    def match(self, names: list[str], points: NDArray[np.intp], embedder: LLM | None) -> NDArray[np.intp]:
+    def match(self, names: list[str], points: Rows, embedder: LLM | None) -> Rows:
         places = self.namesakes(names, points)
         if len(invented := np.flatnonzero(places < 0)):
             nearby = self.nearest(points[invented], min(N_NEARBY, len(self.rows)))

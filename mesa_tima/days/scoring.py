@@ -83,7 +83,7 @@ class Generated:
         n_days = np.ceil((spans["end"] - spans["start"].dt.normalize()) / _DAY).clip(1) @ spans["weight"]
         known = np.isin(observed.visits["place"][observed.visits["place"] >= 0], venue)
         counted = visits["weight"][day_starts(visits)].sum()
-        return cls(visits, ratio(counted, n_days), ratio(known.sum(), len(known)))
+        return cls(visits, ratio(counted, n_days), ratio(float(known.sum()), len(known)))
 
     @classmethod
     def of_run(cls, run: Any, observed: Trajectories) -> "Generated":

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
+from mesa_tima.arrays import Rows
 from mesa_tima.city import City
 from mesa_tima.days.checkins import person_rows
 from mesa_tima.errors import TimaError
-from mesa_tima.metrics.areas import Rows
 from mesa_tima.metrics.observed.individuals import HOME, PERSON, stated_homes
 from mesa_tima.metrics.observed.matching import dropped
 from mesa_tima.tables import Source, Table, read_table

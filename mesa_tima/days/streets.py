@@ -14,6 +14,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import dijkstra
 from scipy.spatial import KDTree
 
+from mesa_tima.arrays import Floats, Rows
 from mesa_tima.city import City
 from mesa_tima.city.shapes import WGS84, read_shapes
 from mesa_tima.errors import TimaError
@@ -25,9 +26,6 @@ NAME = ("name", "fullname", "street", "street_name", "st_name")
 MARGIN_M = 3_000.0  # routes may leave the city's bounding box by this much
 GAP_M = 1.0  # lines that come this close are taken to meet
 SAMPLE_M = 20.0
-
-Floats = NDArray[np.float64]
-Rows = NDArray[np.intp]
 
 
 class Network(NamedTuple):

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from mesa_tima.arrays import Rows
 from mesa_tima.city import City, as_city
-from mesa_tima.days.diary import WORK, Rows, travel_minutes
+from mesa_tima.days.diary import travel_minutes
 from mesa_tima.days.model import DAY_MINUTES, DayModel
 from mesa_tima.days.placement import draw_workplaces
 from mesa_tima.days.tours import N_TIMETABLES, OTHER, fit_chain, leave_minutes, next_intents
@@ -16,6 +17,7 @@ from mesa_tima.engine.ranks import places_at_ranks, rank_places
 from mesa_tima.errors import TimaError
 from mesa_tima.outputs import StrPath
 from mesa_tima.simulation.behaviour import Behaviour
+from mesa_tima.vocabulary import WORK
 
 
 class TimeGeo(DayModel):

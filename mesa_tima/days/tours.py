@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from mesa_tima.days.diary import FIRST_CATEGORY, HOME, MIN_STAY_MINUTES, NEVER, WORK, travel_minutes
-from mesa_tima.days.plans import DAWN_MINUTE
+from mesa_tima.arrays import Floats
+from mesa_tima.days.diary import MIN_STAY_MINUTES, NEVER, travel_minutes
 from mesa_tima.days.rhythm import (
+    DAWN_MINUTE,
     DAY_MINUTES,
     IS_WEEKEND,
     SLOT_HOURS,
@@ -24,11 +25,12 @@ from mesa_tima.days.rhythm import (
 from mesa_tima.engine.jit import compiled, inlined
 from mesa_tima.engine.streams import uniform, zone_keys
 from mesa_tima.geometry import haversine_km
+from mesa_tima.vocabulary import FIRST_CATEGORY, HOME, WORK
 
 if TYPE_CHECKING:
     from mesa_tima.days.trajectories import Trajectories
 
-Floats, Integers = NDArray[np.float64], NDArray[np.int64]
+Integers = NDArray[np.int64]
 
 OTHER = FIRST_CATEGORY  # any intent but home and work
 N_TIMETABLES = 4000
@@ -211,15 +213,15 @@ class _Target:
             factor = (((wanted + 1) / (made + 1)) ** _DAMPING).repeat(60 // SLOT_MINUTES)
             rate = (rate * np.roll(factor, -self.lead_slots)).clip(max=1)
         day, minute = np.divmod(minute, DAY_MINUTES)
-        shares, per_day = self._recorded(
-            *(a[day < 7] for a in (7 * person + day, minute, intent)), 7 * n_people
-        )
+        day, minute, intent = (array[day < 7] for array in (7 * person + day, minute, intent))
+        shares, per_day = self._recorded(day, minute, intent, 7 * n_people)
         return rate, abs(shares - self.real[0]).sum() + _COST_OF_A_VISIT * abs(per_day - self.real[1])
 
 
 def fit_chain(trajectories: "Trajectories") -> tuple[Chain, dict[str, float]]:
     """The chain and its constants. Run with the data's own rhythm, it would sharpen every peak."""
-    target, trials = _Target(trajectories), {}
+    target = _Target(trajectories)
+    trials: dict[tuple[int, int], tuple[Floats, float]] = {}
     rate = np.roll(target.arrivals, -target.lead_slots) / 2
     for row, column in product(*map(range, map(len, _BETAS))):
         # To and fro, so that each trial starts from its neighbour's rate.

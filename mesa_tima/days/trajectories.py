@@ -12,19 +12,20 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from mesa_tima.arrays import Rows
 from mesa_tima.city import City, as_city
 from mesa_tima.days.anchors import guess_homes, inhabited, workplaces
-from mesa_tima.days.checkins import FIRST_CATEGORY, HOME_INTENT, WORK_INTENT, Checkins, read_checkins
+from mesa_tima.days.checkins import Checkins, read_checkins
 from mesa_tima.days.stated_profiles import COLUMNS, read_profiles
 from mesa_tima.errors import TimaError
-from mesa_tima.metrics.areas import Rows, labelled
+from mesa_tima.metrics.areas import labelled
 from mesa_tima.metrics.observed.individuals import commonest
 from mesa_tima.metrics.observed.matching import dropped
 from mesa_tima.outputs import StrPath
 from mesa_tima.points import point_coordinates
 from mesa_tima.tables import Source, file_version
 from mesa_tima.tables.times import DAY_SECONDS
-from mesa_tima.vocabulary import AGES, INTENTS, NOT_EMPLOYED, PERSONA
+from mesa_tima.vocabulary import AGES, FIRST_CATEGORY, HOME, INTENTS, NOT_EMPLOYED, PERSONA, WORK
 
 MIN_CHECKINS_A_DAY = 3
 
@@ -151,13 +152,13 @@ def _anchored(checkins: Checkins, home: Rows, notes: list[str]) -> tuple[pd.Data
     person, place, zone, intent = (rows[name].to_numpy() for name in ("person", "place", "zone", "intent"))
     is_residence = place < 0
     home = np.where(home >= 0, home, checkins.stated_home)
-    for is_evidence in (intent == HOME_INTENT, is_residence):
+    for is_evidence in (intent == HOME, is_residence):
         home = np.where(home >= 0, home, commonest(person, np.where(is_evidence, zone, -1), len(home)))
     work = workplaces(checkins, rows[~is_residence])
-    category = np.append(checkins.pois["category"].cat.codes + FIRST_CATEGORY, HOME_INTENT)[place]
-    implied = np.where(~is_residence & (place == work[person]), WORK_INTENT, category)
+    category = np.append(checkins.pois["category"].cat.codes + FIRST_CATEGORY, HOME)[place]
+    implied = np.where(~is_residence & (place == work[person]), WORK, category)
 
-    is_others = is_residence & (intent != HOME_INTENT) & (zone >= 0) & (zone != home[person])
+    is_others = is_residence & (intent != HOME) & (zone >= 0) & (zone != home[person])
     is_located = (home >= 0) | (np.bincount(person[~is_residence], minlength=len(home)) > 0)
     reasons = {
         "at other people's residences": is_others,

@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from mesa_tima.arrays import Rows
 from mesa_tima.city import City
 from mesa_tima.city.categorise import LABEL_COLUMNS, NO_DESTINATION, categorise
 from mesa_tima.city.ids import whole_ids
 from mesa_tima.geometry import haversine_km
-from mesa_tima.metrics.areas import Rows, labelled
+from mesa_tima.metrics.areas import labelled
 from mesa_tima.metrics.observed.individuals import at_residence, zones_of
 from mesa_tima.metrics.observed.matching import (
     PLACE_COLUMNS,

@@ -167,7 +167,7 @@ def _select(squares: Any, places: Any, n: int, k: int) -> int:
             squares[i], places[i] = squares[split], places[split]
             squares[split], places[split] = other_square, other
             split += np.uint64((other_square < square) | ((other_square == square) & (other < place)))
-        at = np.int64(split)
+        at: Any = np.int64(split)
         if k == at:
             return place
         if k < at:

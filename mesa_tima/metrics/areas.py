@@ -1,12 +1,12 @@
 """The zones or tracts between which flows are compared."""
 
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from scipy import sparse
 
+from mesa_tima.arrays import Rows
 from mesa_tima.errors import TimaError
 from mesa_tima.vocabulary import PERSONA
 
@@ -14,7 +14,6 @@ if TYPE_CHECKING:
     from mesa_tima.city import City
 
 Level = Literal["zone", "tract"]
-Rows = NDArray[np.integer[Any]]
 
 
 def rows_of(column: pd.Series, ids: pd.Index) -> Rows:

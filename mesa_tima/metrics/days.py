@@ -13,9 +13,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from mesa_tima.arrays import Floats
 from mesa_tima.errors import TimaError
 from mesa_tima.geometry import EARTH_RADIUS_KM, haversine_km
-from mesa_tima.metrics.measures import Floats, jsd, ratio
+from mesa_tima.metrics.measures import jsd, ratio
 from mesa_tima.metrics.names import DAY_JSDS, DAY_VARIANTS
 from mesa_tima.metrics.trips import cartesian_km
 

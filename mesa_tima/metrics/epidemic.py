@@ -7,9 +7,9 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from mesa_tima.arrays import Floats
 from mesa_tima.errors import TimaError
 from mesa_tima.metrics.days import DEFAULT_BINS, cell_hours, day_starts, in_time_order
-from mesa_tima.metrics.measures import Floats
 
 STATES = ("susceptible", "infectious", "recovered")
 
@@ -79,7 +79,7 @@ def epidemic_course(
     is_first = rng.random((n_people, infection.n_runs)).argsort(axis=0) < n_first
     nobody, is_seir = np.zeros(is_first.shape), infection.incubation is not None
     states = [1.0 - is_first, *[nobody] * is_seir, 1.0 * is_first, nobody]
-    rates = [infection.transmission, *[infection.incubation] * is_seir, infection.recovery]
+    rates = [r for r in (infection.transmission, infection.incubation, infection.recovery) if r is not None]
     course = []
     for day in range(infection.n_days):
         today = nth_day == day % n_own_days

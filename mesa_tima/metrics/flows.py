@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from mesa_tima.arrays import Floats, Rows
 from mesa_tima.geometry import haversine_km
-from mesa_tima.metrics.areas import Level, Rows, area_of_zone, area_table, labelled, neighbours, rows_of
-from mesa_tima.metrics.measures import Floats, ratio
+from mesa_tima.metrics.areas import Level, area_of_zone, area_table, labelled, neighbours, rows_of
+from mesa_tima.metrics.measures import ratio
 from mesa_tima.metrics.trips import MAX_DISTANCE_KM, Tally, keep_rows
 from mesa_tima.vocabulary import LEVELS, PERSONA
 

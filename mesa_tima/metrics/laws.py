@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from mesa_tima.metrics.measures import EPSILON, Floats, kl_divergence
+from mesa_tima.arrays import Floats
+from mesa_tima.metrics.measures import EPSILON, kl_divergence
 from mesa_tima.metrics.trips import Tally, cartesian_km, plain
 
 RANKS = pd.RangeIndex(1, 51, name="k")

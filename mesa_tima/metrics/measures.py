@@ -1,10 +1,11 @@
 """Comparisons of two vectors. Each is NaN where it is undefined."""
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
+
+from mesa_tima.arrays import Floats
 
 EPSILON = 1e-10
-Floats = NDArray[np.float64]
 
 
 def _vectors(simulated: ArrayLike, observed: ArrayLike) -> tuple[Floats, Floats] | None:

@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mesa_tima.arrays import Floats
 from mesa_tima.city import City
 from mesa_tima.metrics.areas import area_of_zone, area_table
 from mesa_tima.metrics.categories import category_mix, category_share_density, category_visits
 from mesa_tima.metrics.flows import arrivals, between_tracts, ends, flow_table, home_stay_rate, hotspots
 from mesa_tima.metrics.laws import Laws, laws_of
-from mesa_tima.metrics.measures import Floats, ratio
+from mesa_tima.metrics.measures import ratio
 from mesa_tima.metrics.observed.records import Mask, Records
 from mesa_tima.metrics.segregation import Encounters, segregation_by_group
 from mesa_tima.metrics.trips import Places, Tally, distance_edges, distance_histogram, keep_rows

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mesa_tima.arrays import Floats
 from mesa_tima.city import City, as_city
 from mesa_tima.errors import TimaError
 from mesa_tima.geometry import haversine_km
@@ -16,7 +17,7 @@ from mesa_tima.metrics import laws
 from mesa_tima.metrics.areas import area_table, rows_of
 from mesa_tima.metrics.categories import poi_proportion_kl
 from mesa_tima.metrics.flows import cpc_by_group, headline_cpcs, hotspot_overlap, income_rank_correlation
-from mesa_tima.metrics.measures import Floats, kl_divergence, visitation_density_mse, visits_per_location_ks
+from mesa_tima.metrics.measures import kl_divergence, visitation_density_mse, visits_per_location_ks
 from mesa_tima.metrics.names import METRICS
 from mesa_tima.metrics.observed import ObservedLike, Records, as_observed
 from mesa_tima.metrics.observed.individuals import read_individuals

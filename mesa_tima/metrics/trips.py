@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from mesa_tima.arrays import Floats, Rows
 from mesa_tima.geometry import EARTH_RADIUS_KM
-from mesa_tima.metrics.areas import Rows, labelled
-from mesa_tima.metrics.measures import Floats, kl_divergence
+from mesa_tima.metrics.areas import labelled
+from mesa_tima.metrics.measures import kl_divergence
 
 if TYPE_CHECKING:
     from mesa_tima.city import City

@@ -1,12 +1,10 @@
 """Each zone's joint distribution of sex, age, race and industry, fitted to its margins (TIMA Eq. 4)."""
 
 import numpy as np
-from numpy.typing import NDArray
 
+from mesa_tima.arrays import Floats
 from mesa_tima.city import City
 from mesa_tima.vocabulary import EMPLOYMENT_RATE_BY_AGE
-
-Floats = NDArray[np.float64]
 
 _TOLERANCE = 1e-8
 _MAX_SWEEPS = 200

@@ -82,6 +82,6 @@ def write_inputs(model: MobilityModel, folder: Path, n_parts: int = 0, **setting
 
 def save_model(model: MobilityModel, path: StrPath, overwrite: bool) -> None:
     with atomic_output(path, overwrite, MANIFEST) as folder:
-        write_inputs(model, folder, **model.length_so_far())
+        write_inputs(model, folder, 0, **model.length_so_far())
         for name, content in result_files(model).items():
             (folder / name).write_bytes(content)

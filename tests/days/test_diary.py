@@ -7,10 +7,11 @@ from scipy.stats import chisquare
 from toy_city import toy_city
 
 import mesa_tima as mt
-from mesa_tima.days.diary import FIRST_CATEGORY, WORK, Diary, travel_minutes
+from mesa_tima.days.diary import Diary, travel_minutes
 from mesa_tima.geometry import haversine_km
 from mesa_tima.population.people import listed_residents
 from mesa_tima.simulation.behaviour import category_pools
+from mesa_tima.vocabulary import FIRST_CATEGORY, WORK
 
 N_DRAWS = 20_000
 

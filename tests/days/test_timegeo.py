@@ -8,11 +8,11 @@ from scipy.spatial.distance import jensenshannon
 from timed_files import toy_checkins
 
 import mesa_tima as mt
-from mesa_tima.days.diary import HOME, WORK
 from mesa_tima.days.timegeo import TimeGeo
 from mesa_tima.days.tours import OTHER, Timetables, leave_minutes, make_chain, next_intents
 from mesa_tima.days.trajectories import Trajectories
 from mesa_tima.geometry import haversine_km
+from mesa_tima.vocabulary import HOME, WORK
 
 WEEK = 7 * 1440
 # Timetable 0 has no job, and 1 works on Mondays from 09:00 to 17:00.

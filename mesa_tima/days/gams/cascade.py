@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from mesa_tima.arrays import Floats, Rows
 from mesa_tima.city import City
 from mesa_tima.days.addresses import Addresses
 from mesa_tima.days.gams.words import json_object
@@ -16,8 +16,6 @@ from mesa_tima.llm import LLM, Narrowed, Prompt, Reply
 if TYPE_CHECKING:
     from mesa_tima.days.trajectories import Trajectories
 
-Rows = NDArray[np.intp]
-Floats = NDArray[np.float64]
 
 _OPTIONS = 12
 _NAMED_IN_FEEDBACK = 3

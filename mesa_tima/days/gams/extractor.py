@@ -4,13 +4,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from pydantic import Field
 
+from mesa_tima.arrays import Rows
 from mesa_tima.days.addresses import addresses
 from mesa_tima.days.gams.words import clock, day_in_words, json_object, place_labels
-from mesa_tima.days.plans import DAWN_MINUTE, outings, since_dawn
+from mesa_tima.days.plans import outings, since_dawn
 from mesa_tima.days.profiles import by_evidence, describe, distinct_profiles, similarities
+from mesa_tima.days.rhythm import DAWN_MINUTE
 from mesa_tima.geometry import haversine_km
 from mesa_tima.llm import LLM, Narrowed, Prompt, Reply, Sentence
 
@@ -61,7 +62,7 @@ class _Similar(Reply):
     similar: Annotated[list[Annotated[int, Field(ge=1, le=_SHORTLIST)]], Field(min_length=1)]
 
 
-def records(trajectories: "Trajectories", people: NDArray[np.intp]) -> list[str]:
+def records(trajectories: "Trajectories", people: Rows) -> list[str]:
     """The statistics and addresses of some templates, and one of each one's days, in words."""
     city, stops = trajectories.venue_city, outings(trajectories)
     stops = stops.assign(label=place_labels(city, stops), minute=since_dawn(stops["minute"].to_numpy()))
@@ -93,7 +94,7 @@ def records(trajectories: "Trajectories", people: NDArray[np.intp]) -> list[str]
     return texts
 
 
-def notes(llm: LLM, trajectories: "Trajectories", people: NDArray[np.intp]) -> pd.DataFrame:
+def notes(llm: LLM, trajectories: "Trajectories", people: Rows) -> pd.DataFrame:
     """Compress each template's record, then find the rules that rebuild it. Those that fail are left out."""
     prompts = [Prompt(_COMPRESS, record) for record in records(trajectories, people)]
     replies = llm.try_ask(prompts, Compression, max_tokens=160, label="Compressing templates")
@@ -114,9 +115,7 @@ def _table(replies: list[Compression | None] | list[Reconstruction | None], peop
     )
 
 
-def fuse(
-    llm: LLM, profiles: pd.DataFrame, similar: NDArray[np.intp], notes: pd.DataFrame
-) -> list[Pattern | None]:
+def fuse(llm: LLM, profiles: pd.DataFrame, similar: Rows, notes: pd.DataFrame) -> list[Pattern | None]:
     """One reply takes the paper's three steps: fuse c2, describe the day by r1 and r2, and fuse c1."""
     lines = {r.Index: f"- {r.traits} {r.expectation} {r.schedule} {r.habits}" for r in notes.itertuples()}
     prompts = [
@@ -131,7 +130,7 @@ def fuse(
 
 def nearest_by_asking(
     llm: LLM, profiles: pd.DataFrame, trajectories: "Trajectories", k: int, embedder: LLM | None
-) -> NDArray[np.intp]:
+) -> Rows:
     """As `profiles.nearest`, but the model ranks a shortlist of the templates' profiles."""
     theirs, profile_of = distinct_profiles(trajectories.people)
     texts, order = describe(theirs), by_evidence(trajectories)

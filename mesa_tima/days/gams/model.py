@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from mesa_tima.arrays import Rows
 from mesa_tima.city import City
 from mesa_tima.days.addresses import FORMS, Addresses, addresses
 from mesa_tima.days.gams import extractor
@@ -23,8 +24,6 @@ from mesa_tima.llm import DEFAULT_MODEL, LLM, as_llm
 from mesa_tima.metrics.days import tvr
 from mesa_tima.outputs import StrPath
 from mesa_tima.vocabulary import CATEGORIES
-
-Rows = NDArray[np.intp]
 
 TEMPERATURE = 0.7
 REFLECTION_ROUNDS = 2
@@ -76,14 +75,9 @@ class GAMS(PlannedModel):
             ("retrieval", retrieval, ("embedding", "llm")),
             ("mapper", mapper, ("map", "recall")),
             ("n_similar", n_similar, range(1, 11)),
-            *(
-                (name, value, (True, False))
-                for name, value in [
-                    ("choose_homes", choose_homes),
-                    ("individual", individual),
-                    ("collective", collective),
-                ]
-            ),
+            ("choose_homes", choose_homes, (True, False)),
+            ("individual", individual, (True, False)),
+            ("collective", collective, (True, False)),
         ):
             if value not in allowed:
                 raise TimaError(f"{name} must be one of {', '.join(map(str, allowed))}, not {value!r}.")
@@ -91,13 +85,11 @@ class GAMS(PlannedModel):
         if address_form == "corner" and streets is None:
             raise TimaError("Addresses by street corner need the streets. Give them with --streets.")
         self.llm = as_llm(llm, host)
-        self.city_llm, self.embedder = (other and self.llm.beside(other) for other in (city_llm, embedder))
-        self.streets, self.address_form, self.retrieval, self.mapper = (
-            streets,
-            address_form,
-            retrieval,
-            mapper,
+        self.city_llm, self.embedder = (
+            self.llm.beside(other) if other else None for other in (city_llm, embedder)
         )
+        self.streets, self.address_form = streets, address_form
+        self.retrieval, self.mapper = retrieval, mapper
         self.choose_homes, self.individual, self.collective = choose_homes, individual, collective
         self.n_similar, self.plans_per_profile = int(n_similar), plans_per_profile
         super().__init__(city, trajectories, **settings)

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from scipy.sparse.csgraph import connected_components
 
+from mesa_tima.arrays import Rows
 from mesa_tima.city import City, as_city
 from mesa_tima.days.addresses import FORMS, Addresses, addresses
 from mesa_tima.days.recall import N_NAMES, named_places
@@ -80,7 +80,7 @@ class _Walker:
             raise TimaError(f"No place of {city.name} lies in a zone with residents.")
         self.island = connected_components(self.network.lengths_m)[1][self.node[: len(zone)]]
 
-    def waypoints(self, n: int, rng: np.random.Generator) -> NDArray[np.intp]:
+    def waypoints(self, n: int, rng: np.random.Generator) -> Rows:
         """At least n of the places and homes that the routes pass."""
         found: list[int] = []
         while len(found) < n:
@@ -93,7 +93,7 @@ class _Walker:
         return np.array(found)
 
 
-def _ask(book: Addresses, points: NDArray[np.intp], rng: np.random.Generator) -> pd.DataFrame:
+def _ask(book: Addresses, points: Rows, rng: np.random.Generator) -> pd.DataFrame:
     """A question at each point, of any category and form. Those that have no answer are left out."""
     categories, forms = rng.choice(CATEGORIES, len(points)), rng.choice(FORMS, len(points))
     address, names = np.empty(len(points), object), np.empty(len(points), object)

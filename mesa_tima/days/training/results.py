@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -63,7 +63,7 @@ def _draw_rounds(training: Training) -> "Figure":
     from mesa_tima.viz.style import MUTED, add_line_legend, line_styles, new_figure
 
     figure, rounds = new_figure(4.4), training.rounds
-    styles = {
+    styles: dict[str, dict[str, Any]] = {
         "GAMS, on the validation people": line_styles(["GAMS"])["GAMS"] | {"marker": "o", "markersize": 3},
         "Other real people": {"color": MUTED, "linestyle": ":"},
     }

@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from mesa_tima.arrays import Rows
 from mesa_tima.city import City
 from mesa_tima.city.categorise import WORDED
 from mesa_tima.city.places import LATITUDE, LONGITUDE
 from mesa_tima.errors import TimaError
-from mesa_tima.metrics.areas import Rows
 from mesa_tima.metrics.observed.matching import (
     PLACE_COLUMNS,
     PLACE_ID,

@@ -10,10 +10,9 @@ import pandas as pd
 import pyarrow as pa
 from scipy import sparse
 
+from mesa_tima.arrays import Floats, Rows
 from mesa_tima.city import City
 from mesa_tima.errors import TimaError
-from mesa_tima.metrics.areas import Rows
-from mesa_tima.metrics.measures import Floats
 from mesa_tima.metrics.observed.matching import (
     PLACE_COLUMNS,
     PLACE_ID,

@@ -8,6 +8,7 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
+from mesa_tima.arrays import Rows
 from mesa_tima.city import City
 from mesa_tima.days.model import DayModel
 from mesa_tima.geometry import EARTH_RADIUS_KM
@@ -61,7 +62,7 @@ def pixel_bytes(points: NDArray[np.complex128]) -> bytes:
 
 
 @lru_cache(maxsize=4)
-def scatter(n_residents: int) -> tuple[NDArray[np.intp], NDArray[np.complex128]]:
+def scatter(n_residents: int) -> tuple[Rows, NDArray[np.complex128]]:
     """An order of drawing in which no zone hides another, and each resident's own spot in the unit disc."""
     rng = np.random.default_rng(0)
     area, turn = rng.random((2, n_residents))
@@ -80,7 +81,7 @@ def _at_points(model: MobilityModel, rows: Any, points: NDArray[np.integer]) -> 
     )
 
 
-def _on_the_way(model: DayModel) -> tuple[NDArray[np.intp], NDArray[np.complex128]]:
+def _on_the_way(model: DayModel) -> tuple[Rows, NDArray[np.complex128]]:
     rows, origins, done = model.diary.trips_under_way()
     start, end = (_at_points(model, rows, at) for at in (origins, model.diary.state.position[rows]))
     return rows, start + done * (end - start)
