@@ -22,6 +22,11 @@ def data(unavailable):
 
 
 @pytest.fixture(scope="session")
+def ollama_host(unavailable):
+    return os.environ.get("MESA_TIMA_TEST_OLLAMA") or unavailable("no Ollama server: source .ci/ollama.sh")
+
+
+@pytest.fixture(scope="session")
 def nyc(data):
     folder = data / "nyc"
     return mt.City.from_files(

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy.spatial.distance import jensenshannon
 
 
 def coordinates(run):
@@ -33,3 +34,9 @@ def check_stays(run, n_days, start="2024-01-01", is_steered=False):
     if not is_steered:
         assert (gap_minutes < least_minutes + 1.01).all()
         assert (np.diff(stays.poi_id.cat.codes)[follows] != 0).all()
+
+
+def hours_jsd(model, trajectories):
+    stays, visits = model.stays.query("intent != 'home'"), trajectories.visits.query("intent != 'home'")
+    hours = np.bincount(stays.start.dt.hour, stays.weight, 24), np.bincount(visits.minute // 60, minlength=24)
+    return jensenshannon(*hours) ** 2

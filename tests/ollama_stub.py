@@ -1,6 +1,7 @@
 """A loopback server that speaks Ollama's protocol, for faults and for replaying the shipped priors."""
 
 import json
+import random
 import re
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -101,3 +102,32 @@ def replay():
 def first_tokens(**logprobs):
     top = [{"token": token, "logprob": logprob} for token, logprob in logprobs.items()]
     return {"logprobs": [top[0] | {"top_logprobs": top}]}
+
+
+def any_instance(schema, rng):
+    if "enum" in schema or "const" in schema:
+        return rng.choice(schema.get("enum") or [schema["const"]])
+    match schema["type"]:
+        case "object":
+            return {name: any_instance(field, rng) for name, field in schema["properties"].items()}
+        case "array":
+            fields = schema.get("prefixItems") or [schema["items"]] * schema["minItems"]
+            return [any_instance(field, rng) for field in fields]
+        case "integer":
+            return rng.randint(schema["minimum"], schema["maximum"])
+    return f"Some words {rng.randrange(10**6)}."
+
+
+def at_random(request):
+    """Any valid reply, the same for the same prompt. A plan's stops are in order, from 07:00 to 22:00."""
+    rng = random.Random(str(request["messages"]))
+    reply = any_instance(request["format"], rng)
+    if stops := reply.get("stops"):
+        for stop, slot in zip(stops, sorted(rng.sample(range(42, 132), len(stops))), strict=True):
+            stop[0] = f"{slot // 6:02}:{slot % 6}0"
+    return json.dumps(reply)
+
+
+def asked(request):
+    """The reply's first key, which tells a model's steps apart."""
+    return next(iter(request["format"]["properties"]))

@@ -1,8 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from day_checks import check_stays
-from scipy.spatial.distance import jensenshannon
+from day_checks import check_stays, hours_jsd
 from timed_files import toy_checkins
 from toy_city import finished, toy_city
 
@@ -14,11 +13,6 @@ from mesa_tima.days.trajectories import Trajectories
 
 def by_hour(hours):
     return np.bincount(hours, minlength=24) / len(hours)
-
-
-def hours_jsd(model, trajectories):
-    stays, visits = model.stays.query("intent != 'home'"), trajectories.visits.query("intent != 'home'")
-    return jensenshannon(by_hour(stays.start.dt.hour), by_hour(visits.minute // 60)) ** 2
 
 
 def outings(model):

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import pytest
-from ollama_stub import OllamaStub
+from ollama_stub import OllamaStub, at_random
 from timed_files import toy_checkins
 
 from mesa_tima import TimaError
@@ -136,24 +136,14 @@ def test_a_model_without_days_that_count_is_named_and_ranks_last(data, tmp_path)
     assert ",'=True," in (tmp_path / "scores.csv").read_text("utf-8")
 
 
-def any_instance(schema, rng):
-    if "enum" in schema or "const" in schema:
-        return rng.choice(schema.get("enum") or [schema["const"]]).item()
-    if schema["type"] == "object":
-        return {name: any_instance(field, rng) for name, field in schema["properties"].items()}
-    if schema["type"] == "array":
-        return [any_instance(schema["items"], rng) for _ in range(schema["minItems"])]
-    return "Some words."
-
-
 def test_gams_has_a_tvr_its_costs_and_a_table_of_ablations(example, tmp_path):
     named = replace(example, pois=example.pois.assign(name="Establishment " + example.pois.poi_id))
-    real, rng = named.pois.name[0], np.random.default_rng(0)
+    real = named.pois.name[0]
 
     def answer(request):
         if "names" in request["format"]["properties"]:
             return json.dumps({"names": [real.upper(), real + "!", "Moon Diner", "Sun Bar"]})
-        return json.dumps(any_instance(request["format"], rng))
+        return at_random(request)
 
     with OllamaStub(answer) as stub:
         llm, checkins = LLM("stub", stub.host, cache=tmp_path), toy_checkins(named)

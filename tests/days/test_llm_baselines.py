@@ -1,12 +1,11 @@
 import json
-import os
 import re
 
 import numpy as np
 import pandas as pd
 import pytest
 from day_checks import check_stays
-from ollama_stub import OllamaStub, question
+from ollama_stub import OllamaStub, asked, question
 from timed_files import toy_checkins
 
 import mesa_tima as mt
@@ -24,11 +23,6 @@ HOME, WORK, RETAIL, ARTS, FOOD = map(INTENTS.index, ["home", "work", "retail", "
 @pytest.fixture(scope="module")
 def toy(example):
     return Trajectories.read(toy_checkins(example), example)
-
-
-def asked(request):
-    """The reply's first key, which tells the steps apart."""
-    return next(iter(request["format"]["properties"]))
 
 
 def sensible(request):
@@ -116,9 +110,8 @@ def test_a_bad_option_is_refused_before_any_call(build, stub, model, options):
 
 
 @pytest.mark.parametrize(("model", "options"), [(CoPB, {"reason_letters": 0}), (LLMob, {"n_patterns": 2})])
-def test_the_smallest_real_model_plans_days(example, toy, unavailable, tmp_path, model, options):
-    host = os.environ.get("MESA_TIMA_TEST_OLLAMA") or unavailable("no Ollama server: source .ci/ollama.sh")
-    llm = LLM("smollm2-135m", host, cache=tmp_path)
+def test_the_smallest_real_model_plans_days(example, toy, ollama_host, tmp_path, model, options):
+    llm = LLM("smollm2-135m", ollama_host, cache=tmp_path)
     made = model(example, toy, llm=llm, people=toy.people[:1], plans_per_profile=2, rng=0, **options)
     made.run_model()
     check_stays(made, 7)

@@ -3,8 +3,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from day_checks import check_stays
-from scipy.spatial.distance import jensenshannon
+from day_checks import check_stays, hours_jsd
 from timed_files import toy_checkins
 
 import mesa_tima as mt
@@ -39,12 +38,6 @@ def ask(rule, chain, timetable, intent, minute, luck, commute=20):
     luck = np.atleast_1d(luck).astype(float)
     timetable, minute, commute = (np.full(len(luck), value) for value in (timetable, minute, commute))
     return rule(chain, timetable, np.full(len(luck), intent, np.int8), minute, commute, luck)
-
-
-def hours_jsd(model, trajectories):
-    stays, visits = model.stays.query("intent != 'home'"), trajectories.visits.query("intent != 'home'")
-    hours = np.bincount(stays.start.dt.hour, stays.weight, 24), np.bincount(visits.minute // 60, minlength=24)
-    return jensenshannon(*hours) ** 2
 
 
 @pytest.mark.parametrize(("intent", "factor"), [(HOME, 1), (OTHER, 6)])

@@ -1,6 +1,5 @@
 import json
 import math
-import os
 import subprocess
 import sys
 import threading
@@ -11,7 +10,7 @@ from ollama_stub import DROP, HANG, OllamaStub, first_tokens, question
 from pydantic import Field
 
 from mesa_tima import TimaError
-from mesa_tima.llm import LLM, Prompt, Reply, client
+from mesa_tima.llm import LLM, Narrowed, Prompt, Reply, client, embed
 
 
 class Share(Reply):
@@ -204,10 +203,49 @@ def test_log_odds_are_never_made_up(server, answer, cause):
         LLM("stub", server.host).log_odds_of_yes(PROMPTS[:1])
 
 
+def test_try_ask_gives_none_for_a_bad_reply_but_not_for_a_bad_server(server):
+    server.answer = lambda request: "no" if question(request).startswith("1") else echo(request)
+    llm = LLM("stub", server.host)
+    assert llm.try_ask(PROMPTS[:3], Share) == [Share(percent=0), None, Share(percent=2)]
+    assert llm.anew().try_ask(PROMPTS[1:2], Share) == [None] and len(server.requests) == 2 + client.ATTEMPTS
+    with pytest.raises(TimaError, match="no valid reply"):
+        llm.ask(PROMPTS[1:2], Share)
+    server.answer = lambda request: 500
+    with pytest.raises(TimaError, match="failed"):
+        llm.try_ask(PROMPTS[3:4], Share)
+
+
+def test_a_cached_reply_still_counts_what_it_cost(server):
+    server.answer = lambda request: {
+        "message": {"role": "assistant", "content": echo(request)},
+        "prompt_eval_count": 7,
+        "eval_count": 2,
+    }
+    first, again = LLM("stub", server.host), LLM("stub", server.host)
+    for llm in (first, again, again):
+        percents(llm, PROMPTS[:5] * 2)
+    assert (again.calls, again.cost.calls, *again.cost[2:]) == (0, 5, 35, 10)
+    assert again.cost.seconds == pytest.approx(first.cost.seconds)
+
+
+def test_a_reply_cached_without_its_cost_is_still_used(server, tmp_path):
+    percents(LLM("stub", server.host), PROMPTS[:1])
+    (file,) = (path for path in tmp_path.glob("*/*") if "percent" in path.read_text())
+    file.write_text('{"percent":42}')
+    assert percents(LLM("stub", server.host), PROMPTS[:1]) == [42]
+
+
+def test_varied_answers_have_a_seed_and_a_schema_for_each_prompt(server):
+    schemas = [Narrowed(Share, {"title": str(n)}) for n in range(5)]
+    LLM("stub", server.host).at(0.7).ask(PROMPTS[:5], schemas)
+    assert all(request["format"]["title"] == question(request) for request in server.requests)
+    assert len({request["options"]["seed"] for request in server.requests}) == 5
+    assert {request["options"]["temperature"] for request in server.requests} == {0.7}
+
+
 @pytest.fixture
-def real(unavailable, tmp_path):
-    host = os.environ.get("MESA_TIMA_TEST_OLLAMA") or unavailable("no Ollama server: source .ci/ollama.sh")
-    return lambda name="smollm2-135m": LLM(name, host, cache=tmp_path)
+def real(ollama_host, tmp_path):
+    return lambda name="smollm2-135m": LLM(name, ollama_host, cache=tmp_path)
 
 
 def test_a_real_server_keeps_to_the_schema(real):
@@ -223,3 +261,10 @@ def test_a_real_server_gives_log_odds(real):
         [Prompt("Obey.", f"Say only the word {word}.") for word in ("Yes", "No")]
     )
     assert yes > no
+
+
+def test_a_real_embedder_knows_meaning_and_trigrams_only_spelling(real):
+    texts = ["physician", "doctor", "physics fan"]
+    by_meaning, by_spelling = embed(texts, real("all-minilm")), embed(texts)
+    assert by_meaning[0] @ by_meaning[1] > by_meaning[0] @ by_meaning[2]
+    assert by_spelling[0] @ by_spelling[1] < by_spelling[0] @ by_spelling[2]

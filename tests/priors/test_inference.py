@@ -1,6 +1,5 @@
 import json
 import math
-import os
 import re
 
 import numpy as np
@@ -195,9 +194,8 @@ def test_shifts_need_a_model_that_tells_situations_apart(example, server):
         infer(example, server, "pandemic", method="shift")
 
 
-def test_the_smallest_real_model_writes_valid_priors_and_fails_a_check(example, unavailable, tmp_path):
-    host = os.environ.get("MESA_TIMA_TEST_OLLAMA") or unavailable("no Ollama server: source .ci/ollama.sh")
-    llm = LLM("smollm2-135m", host, cache=tmp_path)
+def test_the_smallest_real_model_writes_valid_priors_and_fails_a_check(example, ollama_host, tmp_path):
+    llm = LLM("smollm2-135m", ollama_host, cache=tmp_path)
     table = mt.infer(example, llm, "pandemic", budget=2, skip_check=True).table
     assert (table["source"] == "asked").sum() == 2
     with pytest.raises(mt.TimaError, match="cannot tell situations apart"):

@@ -67,31 +67,27 @@ def records(trajectories: "Trajectories", people: Rows) -> list[str]:
     city, stops = trajectories.venue_city, outings(trajectories)
     stops = stops.assign(label=place_labels(city, stops), minute=since_dawn(stops["minute"].to_numpy()))
     area = addresses(city).table["neighbourhood"].to_numpy()
-    by_person, texts = stops.groupby("person"), []
+    rows_of, texts = stops.groupby("person").indices, []
     for row, profile in zip(people, describe(trajectories.people.iloc[people]), strict=True):
-        own = by_person.get_group(row)
-        days = own.groupby("plan")
-        before = days[["latitude", "longitude"]].shift()
-        step_km = pd.Series(haversine_km(own["latitude"], own["longitude"], *before.to_numpy().T)).mean()
-        by_label = own.groupby("label")["minute"].agg(["size", "median"]).nlargest(_FAVOURITES, "size")
         home, work = trajectories.people["home_zone"].array.codes[row], trajectories.people["work"].iloc[row]
-        lines = [
-            f"Profile: {profile}. Lives in {area[len(city.pois) + int(home)]}."
-            + f" Works in {area[work]}." * int(work >= 0),
-            f"Makes {days.size().median():.0f} stops a day"
-            + f", {step_km:.1f} km apart" * int(step_km > 0)
-            + ".",
-            "Most often: "
-            + ", ".join(f"{k} around {clock(m + DAWN_MINUTE)}" for k, m in by_label["median"].items())
-            + ".",
-        ]
-        typical = days.get_group((days.size() - days.size().median()).abs().idxmin())
-        texts.append(
-            "\n".join(
-                [*lines, f"One day: {day_in_words(typical['minute'] + DAWN_MINUTE, typical['label'])}."]
-            )
-        )
+        heading = f"Profile: {profile}. Lives in {area[len(city.pois) + int(home)]}."
+        heading += f" Works in {area[work]}." * int(work >= 0)
+        habits = _habits(stops.iloc[rows_of[row]]) if row in rows_of else "Stays at home."
+        texts.append(f"{heading}\n{habits}")
     return texts
+
+
+def _habits(stops: pd.DataFrame) -> str:
+    days, before = stops.groupby("plan"), stops[["latitude", "longitude"]].shift()
+    step_km = pd.Series(haversine_km(stops["latitude"], stops["longitude"], *before.to_numpy().T)).mean()
+    by_label = stops.groupby("label")["minute"].agg(["size", "median"]).nlargest(_FAVOURITES, "size")
+    favourites = (f"{label} around {clock(m + DAWN_MINUTE)}" for label, m in by_label["median"].items())
+    typical = days.get_group((days.size() - days.size().median()).abs().idxmin())
+    return (
+        f"Makes {days.size().median():.0f} stops a day{f', {step_km:.1f} km apart' * int(step_km > 0)}.\n"
+        f"Most often: {', '.join(favourites)}.\n"
+        f"One day: {day_in_words(typical['minute'] + DAWN_MINUTE, typical['label'])}."
+    )
 
 
 def notes(llm: LLM, trajectories: "Trajectories", people: Rows) -> pd.DataFrame:
