@@ -9,15 +9,20 @@ ROOT = Path(__file__).parents[1]
 
 
 @pytest.mark.parametrize(
-    ("page", "last_name"),
-    [("README.md", "model"), ("docs/models.md", "model"), ("docs/embedding.md", "lockdown")],
+    ("page", "last_name", "n_steps"),
+    [
+        ("README.md", "model", 50),
+        ("docs/models.md", "model", 50),
+        ("docs/embedding.md", "lockdown", 50),
+        ("docs/days.md", "lunch", 144),
+    ],
 )
-def test_examples_run(page, last_name, tmp_path, monkeypatch):
+def test_examples_run(page, last_name, n_steps, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {"__name__": __name__}
     for block in re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL):
         exec(block, names)
-    assert names[last_name].steps == 50
+    assert names[last_name].steps == n_steps
 
 
 def test_links_and_pictures_exist():
@@ -29,3 +34,11 @@ def test_links_and_pictures_exist():
     ]
     assert len(links) > 20
     assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_map_of_the_papers_names_code_and_tests_that_exist():
+    references = re.findall(r"`([\w/]+\.py)(?:::(\w+))?`", (ROOT / "docs/papers.md").read_text("utf-8"))
+    assert len(references) > 80
+    for file, name in references:
+        source = (ROOT / ("tests" if "test_" in file else "mesa_tima") / file).read_text("utf-8")
+        assert not name or re.search(rf"(def|class) {name}\b|^{name}\b", source, re.MULTILINE), (file, name)
