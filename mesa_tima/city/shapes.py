@@ -60,17 +60,18 @@ def read_shapes(
         raise TimaError(f"{name} has no geometry. Give a shapefile, GeoPackage, GeoJSON or GeoParquet file.")
     shapes = layer.geometry.reset_index(drop=True)
     if shapes.crs is None:
-        shapes = shapes.set_crs(given_crs(name, crs))
+        shapes = shapes.set_crs(given_crs(name, crs, has_option=role != "streets"))
     named = [level for level in layer.index.names if level and level not in layer.columns]
     frame = pd.DataFrame(layer.reset_index(named) if named else layer).drop(columns=layer.geometry.name)
     frame = frame.reset_index(drop=True).rename(columns=lambda column: str(column).strip().lower())
     return Table(name, frame.loc[:, ~frame.columns.duplicated()], np.arange(1, len(frame) + 1)), shapes
 
 
-def given_crs(name: str, crs: Any) -> pyproj.CRS:
+def given_crs(name: str, crs: Any, has_option: bool = True) -> pyproj.CRS:
     if crs is None:
+        advice = "Give it with --crs or crs=" if has_option else "Save it with one"
         raise TimaError(
-            f"{name} does not say which coordinate system it is in. Give it with --crs or crs=, such as "
+            f"{name} does not say which coordinate system it is in. {advice}, such as "
             "EPSG:4326 for longitude and latitude. A shapefile keeps it in the .prj file beside the .shp."
         )
     try:

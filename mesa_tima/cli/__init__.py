@@ -8,17 +8,32 @@ import argparse
 import importlib
 import pkgutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 from mesa_tima.errors import TimaError
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
+# The arguments of `LLM`, with the options that give them.
+SERVER_OPTIONS = {"host": "host", "concurrency": "concurrency", "timeout_s": "timeout"}
 
 
 def add_output(parser: argparse.ArgumentParser, metavar: str, what: str, default: str | None = None) -> None:
     parser.add_argument("--out", metavar=metavar, required=default is None, default=default, help=what)
     parser.add_argument("--overwrite", action="store_true", help=f"replace {metavar} if it exists")
+
+
+def add_server_options(add: Callable[..., Any]) -> None:
+    add("--host", metavar="URL", help="the Ollama server (default: OLLAMA_HOST, or this machine)")
+    add("--concurrency", metavar="N", type=int, help="requests at a time (default: 4)")
+    add("--timeout", metavar="SECONDS", type=float, help="how long to wait for a reply (default: 300)")
+
+
+def named_llm(arguments: argparse.Namespace, *options: str) -> Any:
+    """The `LLM` of --llm, on the server that `add_server_options` describes."""
+    from mesa_tima.llm import DEFAULT_MODEL, LLM
+
+    return LLM(arguments.llm or DEFAULT_MODEL, **given(arguments, *options, **SERVER_OPTIONS))
 
 
 def given(arguments: argparse.Namespace, *names: str, **renamed: str) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import argparse
 import warnings
 
 from mesa_tima.cli import Commands
-from mesa_tima.cli.days.run import add_model_options, model_options
+from mesa_tima.cli.days.run import add_model_options, model_options, print_trajectories
 
 
 def register(commands: Commands) -> None:
@@ -25,6 +25,7 @@ def _app(arguments: argparse.Namespace) -> None:
 
     city = as_city(arguments.city, arguments.within)
     day_options = model_options(arguments)
+    print_trajectories(day_options.get("trajectories"))
     # Solara finds fault with Mesa 3.3's own code, which no user can mend.
     warnings.filterwarnings("ignore", ".*ComponentsView: `use_state`")
     from mesa_tima.viz.page import explorer

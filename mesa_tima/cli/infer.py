@@ -4,7 +4,7 @@ import argparse
 import time
 from typing import Any
 
-from mesa_tima.cli import Commands, add_output, given
+from mesa_tima.cli import SERVER_OPTIONS, Commands, add_output, add_server_options, given, named_llm
 from mesa_tima.cli.evaluate import add_observed, observed_from
 from mesa_tima.outputs import check_output
 
@@ -38,7 +38,6 @@ def _add_arguments(parser: argparse.ArgumentParser, nargs: Any) -> None:
     add = parser.add_argument
     add("city", metavar="CITY", help='a built city, or "example"')
     add("--llm", metavar="NAME", nargs=nargs, help="the Ollama model (default: gemma3:12b)")
-    add("--host", metavar="URL", help="the Ollama server (default: OLLAMA_HOST, or this machine)")
     add("--scenario", metavar="S", help="a sentence, a TOML file, pandemic, heat-wave or transit-strike")
     add(
         "--budget",
@@ -51,19 +50,16 @@ def _add_arguments(parser: argparse.ArgumentParser, nargs: Any) -> None:
     add("--temperature", metavar="T", type=float, nargs=nargs, help="the model's temperature (default: 0)")
     add("--seed", metavar="N", type=int, nargs=nargs, help="the model's seed (default: 0)")
     add("--wording", metavar="W", nargs=nargs, help="the prompt: observer (default), resident or survey")
-    add("--concurrency", metavar="N", type=int, help="requests at a time (default: 4)")
-    add("--timeout", metavar="SECONDS", type=float, help="how long to wait for a reply (default: 300)")
+    add_server_options(add)
 
 
 def _infer(arguments: argparse.Namespace) -> None:
-    from mesa_tima.llm import LLM
     from mesa_tima.priors.files import check_destination
-    from mesa_tima.priors.inference import DEFAULT_MODEL, infer
+    from mesa_tima.priors.inference import infer
 
     check_destination(arguments.out, arguments.overwrite)
     start = time.perf_counter()
-    options = given(arguments, "host", "temperature", "seed", "concurrency", timeout_s="timeout")
-    llm = LLM(arguments.llm or DEFAULT_MODEL, **options)
+    llm = named_llm(arguments, "temperature", "seed")
     choices = given(arguments, "scenario", "method", "budget", "within", "wording", "skip_check")
     priors = infer(arguments.city, llm, **choices)
     priors.save(arguments.out, arguments.overwrite)
@@ -78,8 +74,7 @@ def _robustness(arguments: argparse.Namespace) -> None:
     from mesa_tima.priors.robustness import MARKER, robustness
 
     check_output(arguments.out, arguments.overwrite, MARKER)
-    options = given(arguments, "scenario", "budget", "within", "skip_check", "host", "concurrency")
-    options |= given(arguments, timeout_s="timeout")
+    options = given(arguments, "scenario", "budget", "within", "skip_check", **SERVER_OPTIONS)
     varied = given(arguments, llms="llm", temperatures="temperature", wordings="wording", seeds="seed")
     study = robustness(arguments.city, observed=observed_from(arguments), **options, **varied)
     study.save(arguments.out, arguments.overwrite)

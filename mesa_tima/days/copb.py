@@ -9,9 +9,9 @@ import pandas as pd
 from pydantic import Field, create_model
 
 from mesa_tima.city import City
+from mesa_tima.days.activities import ACTIVITIES, LEGEND, Activity, ActivityModel, Day, by_the_hour, real_days
 from mesa_tima.days.planned import Planning
 from mesa_tima.days.profiles import by_evidence, describe, has_job, profile_codes
-from mesa_tima.days.prompted import ACTIVITIES, LEGEND, Activity, Day, PromptedModel, by_the_hour, real_days
 from mesa_tima.days.rhythm import DAWN_MINUTE, DAY_MINUTES
 from mesa_tima.errors import TimaError
 from mesa_tima.llm import Prompt, Reply
@@ -90,7 +90,7 @@ class _Chain:
         self.minute += int(choice.minutes + jitter + gap)
 
 
-class CoPB(PromptedModel):
+class CoPB(ActivityModel):
     """The model states a profile's likes and habits, then chooses its activities one at a time.
 
     Args:

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import logsumexp
 
-from mesa_tima.days.prompted import ACTIVITIES, Day
+from mesa_tima.days.activities import ACTIVITIES, Day
 from mesa_tima.geometry import haversine_km
 from mesa_tima.vocabulary import INTENTS
 

@@ -9,10 +9,10 @@ import pandas as pd
 from pydantic import Field, create_model
 
 from mesa_tima.city import City
+from mesa_tima.days.activities import ACTIVITIES, LEGEND, Activity, ActivityModel, Day, by_the_hour, real_days
 from mesa_tima.days.histories import LATEST, Dates, date_features, fit_retrieval, summarise
 from mesa_tima.days.planned import Planning
 from mesa_tima.days.profiles import nearest
-from mesa_tima.days.prompted import ACTIVITIES, LEGEND, Activity, Day, PromptedModel, by_the_hour, real_days
 from mesa_tima.errors import TimaError
 from mesa_tima.llm import LLM, Prompt, Reply, Sentence
 from mesa_tima.outputs import StrPath
@@ -92,7 +92,7 @@ class _History(NamedTuple):
     ]  # some own days and some of others', with their weights in a pattern's score
 
 
-class LLMob(PromptedModel):
+class LLMob(ActivityModel):
     """Each profile borrows the past of the most similar template user, from which the model plans its days.
 
     Args:

@@ -17,7 +17,6 @@ from mesa_tima.days.profiles import distinct_profiles, has_job, profile_codes
 from mesa_tima.days.rhythm import DAY_MINUTES, Rhythm
 from mesa_tima.days.trajectories import as_trajectories
 from mesa_tima.errors import TimaError
-from mesa_tima.llm import LLM
 from mesa_tima.outputs import StrPath
 from mesa_tima.population import persona_counts, sample_residents
 from mesa_tima.simulation.behaviour import Behaviour
@@ -50,8 +49,6 @@ class PlannedModel(DayModel):
     With `align_hours`, the plans' times are shifted, in order, until start hours follow the trajectories'.
     """
 
-    llm: LLM
-
     def __init__(
         self, city: City | StrPath, trajectories: Any, *, align_hours: bool = True, **settings: Any
     ) -> None:
@@ -66,10 +63,6 @@ class PlannedModel(DayModel):
     def plan(self, profiles: pd.DataFrame) -> Planning:
         """Plans for the distinct profiles. `self.people_by_profile` says how many people have each."""
         raise NotImplementedError("A planned model must make its plans.")
-
-    def languages(self) -> list[LLM]:
-        """The language models whose cost counts as this model's."""
-        return [self.llm] if hasattr(self, "llm") else []
 
     def settle(self, population: pd.DataFrame, keys: NDArray[np.uint64]) -> pd.DataFrame:
         everyone = self._everyone(population)
@@ -139,9 +132,6 @@ class PlannedModel(DayModel):
         self._schedule(rows)
 
         self.diagnostics |= self.planning.diagnostics
-        for llm in self.languages():
-            for name, amount in llm.cost._asdict().items():
-                self.diagnostics[f"llm_{name}"] = self.diagnostics.get(f"llm_{name}", 0) + amount
 
     def depart(self, rows: Rows) -> None:
         diary, now = self.diary, self.diary.leave_minute[rows]

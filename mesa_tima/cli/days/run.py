@@ -4,12 +4,11 @@ import argparse
 from collections.abc import Mapping
 from typing import Any
 
-from mesa_tima.cli import Commands, given
+from mesa_tima.cli import SERVER_OPTIONS, Commands, add_server_options, given, named_llm
 from mesa_tima.cli.run import LAUNCH_OPTIONS, add_run_options
 from mesa_tima.errors import TimaError
 
 _READING = ("profiles", "time_zone", "min_visits")
-_SERVER = {"host": "host", "concurrency": "concurrency", "timeout_s": "timeout"}
 _GAMS = (
     *("streets", "city_llm", "embedder", "address_form", "retrieval", "n_similar", "mapper"),
     *("choose_homes", "individual", "collective", "plans_per_profile", "align_hours"),
@@ -40,9 +39,7 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
     add_trajectory_options(parser)
     add = parser.add_argument_group("language model").add_argument
     add("--llm", metavar="NAME", help="the Ollama model (default: as for `infer`)")
-    add("--host", metavar="URL", help="the Ollama server (default: OLLAMA_HOST, or this machine)")
-    add("--concurrency", metavar="N", type=int, help="requests at a time (default: 4)")
-    add("--timeout", metavar="SECONDS", type=float, help="how long to wait for a reply (default: 300)")
+    add_server_options(add)
     add("--plans-per-profile", metavar="N", type=int, help="from 2 to 7")
     off: dict[str, Any] = {"action": "store_false", "default": None}
     add("--no-align-hours", dest="align_hours", help="keep the plans' own times", **off)
@@ -74,15 +71,18 @@ def trajectories_from(arguments: argparse.Namespace) -> Any:
     return Trajectories.read(arguments.trajectories, city, **options)
 
 
+def print_trajectories(trajectories: Any) -> None:
+    if trajectories is not None:
+        print(repr(trajectories).strip("<>"), *trajectories.notes, sep="\n  ", flush=True)
+
+
 def model_options(arguments: argparse.Namespace) -> dict[str, Any]:
     """The constructors' arguments that the user gave: `trajectories` is read, and `llm` is an `LLM`."""
     options = given(arguments, *_GAMS)
     if (trajectories := trajectories_from(arguments)) is not None:
         options["trajectories"] = trajectories
-    if (server := given(arguments, **_SERVER)) or arguments.llm:
-        from mesa_tima.llm import DEFAULT_MODEL, LLM
-
-        options["llm"] = LLM(arguments.llm or DEFAULT_MODEL, **server)
+    if arguments.llm or given(arguments, **SERVER_OPTIONS):
+        options["llm"] = named_llm(arguments)
     return options
 
 
@@ -99,17 +99,11 @@ def _run(arguments: argparse.Namespace) -> None:
     from mesa_tima.simulation.signatures import setting_names
 
     taken = setting_names(day_model(arguments.model))
-    for name, value in given(arguments, *_RUN, *_GAMS, "llm", *_SERVER.values()).items():
-        if ("llm" if name in _SERVER.values() else name) not in taken:
+    for name, value in given(arguments, *_RUN, *_GAMS, "llm", *SERVER_OPTIONS.values()).items():
+        if ("llm" if name in SERVER_OPTIONS.values() else name) not in taken:
             raise TimaError(f"--model {arguments.model} takes no {_flag(name, value)}.")
     settings = model_options(arguments)
-    if "trajectories" in settings:
-        print(
-            repr(settings["trajectories"]).strip("<>"),
-            *settings["trajectories"].notes,
-            sep="\n  ",
-            flush=True,
-        )
+    print_trajectories(settings.get("trajectories"))
     settings |= given(arguments, *_RUN, *LAUNCH_OPTIONS, rng="seed")
     run = simulate_days(arguments.city, arguments.model, **settings)
     _print_numbers("Fitted", run.manifest["fitted"])

@@ -3,8 +3,8 @@
 import argparse
 import logging
 
-from mesa_tima.cli import Commands, given
-from mesa_tima.cli.days.run import add_trajectory_options, trajectories_from
+from mesa_tima.cli import Commands, add_server_options, given, named_llm
+from mesa_tima.cli.days.run import add_trajectory_options, print_trajectories, trajectories_from
 from mesa_tima.errors import TimaError
 
 _ROUND_OPTIONS = {
@@ -40,9 +40,7 @@ def register(commands: Commands) -> None:
     add("--learning-rate", metavar="R", type=float, help="default: 0.0002; DPO takes a fifth of it")
     add("--seed", metavar="N", type=int, help="default: 0")
     add("--threads", metavar="N", type=int, help="for training and the deployed model (default: all cores)")
-    add("--host", metavar="URL", help="the Ollama server (default: OLLAMA_HOST, or this machine)")
-    add("--concurrency", metavar="N", type=int, help="requests at a time (default: 4)")
-    add("--timeout", metavar="SECONDS", type=float, help="how long to wait for a reply (default: 300)")
+    add_server_options(add)
     add_trajectory_options(parser)
     add = parser.add_argument_group("DPO, with --trajectories").add_argument
     add("--llm", metavar="NAME", help="the Ollama model for patterns and judging (default: as for `infer`)")
@@ -58,13 +56,11 @@ def _train(arguments: argparse.Namespace) -> None:
     if arguments.trajectories is None and (unused := given(arguments, *_ROUND_OPTIONS)):
         raise TimaError(f"{_ROUND_OPTIONS[next(iter(unused))][0]} needs --trajectories.")
     from mesa_tima.days.training.pipeline import train
-    from mesa_tima.llm import DEFAULT_MODEL, LLM
 
     logger = logging.getLogger("mesa_tima.days.training")
     logger.handlers, logger.level = [logging.StreamHandler()], logging.INFO
-    llm = LLM(arguments.llm or DEFAULT_MODEL, **given(arguments, "host", "concurrency", timeout_s="timeout"))
-    if trajectories := trajectories_from(arguments):
-        print(repr(trajectories).strip("<>"), *trajectories.notes, sep="\n  ", flush=True)
+    llm, trajectories = named_llm(arguments), trajectories_from(arguments)
+    print_trajectories(trajectories)
     options = given(arguments, "name", "out", "base", "n_questions", "learning_rate", *_ROUND_OPTIONS)
     options |= given(arguments, "seed", "threads", "overwrite", within="part")
     training = train(arguments.city, arguments.streets, trajectories, llm=llm, **options)

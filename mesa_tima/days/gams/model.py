@@ -15,12 +15,12 @@ from mesa_tima.days.gams.planner import Brief, Planner, brief_places
 from mesa_tima.days.gams.words import labels
 from mesa_tima.days.mapper import fit_lookup
 from mesa_tima.days.placement import Placement
-from mesa_tima.days.planned import PlannedModel, Planning
-from mesa_tima.days.plans import plan_days
+from mesa_tima.days.planned import Planning
 from mesa_tima.days.profiles import describe, has_job, nearest
+from mesa_tima.days.prompted import PromptedModel
 from mesa_tima.days.recall import match_names, named_places, recall_names
 from mesa_tima.errors import TimaError
-from mesa_tima.llm import DEFAULT_MODEL, LLM, as_llm
+from mesa_tima.llm import LLM
 from mesa_tima.metrics.days import tvr
 from mesa_tima.outputs import StrPath
 from mesa_tima.vocabulary import CATEGORIES
@@ -31,12 +31,11 @@ REFLECTION_ROUNDS = 2
 _NEARBY = 20
 
 
-class GAMS(PlannedModel):
-    """The second paper's model. It takes `DayModel`'s arguments, `align_hours`, and these.
+class GAMS(PromptedModel):
+    """The second paper's model. It takes `PromptedModel`'s arguments, and these.
 
     Args:
         trajectories: the template users.
-        llm, host: the Ollama model and its server, or an `LLM`.
         city_llm: a model trained on the city, to recall places and write plans in `llm`'s stead.
         embedder: an Ollama embedding model, for profiles and names. Without one, spelling is compared.
         streets: a map layer of named lines, for addresses.
@@ -45,7 +44,6 @@ class GAMS(PlannedModel):
         mapper: "map" looks places up; with "recall", residents go only where the model can name.
         choose_homes: whether the model chooses homes too, as in the paper, though they are known.
         individual, collective: false for the paper's ablations: no patterns, and no reflection on anchors.
-        plans_per_profile: from 2 to 7.
     """
 
     label = "GAMS"
@@ -55,8 +53,6 @@ class GAMS(PlannedModel):
         city: City | StrPath,
         trajectories: Any,
         *,
-        llm: LLM | str = DEFAULT_MODEL,
-        host: str | None = None,
         city_llm: LLM | str | None = None,
         embedder: LLM | str | None = None,
         streets: Any = None,
@@ -67,7 +63,6 @@ class GAMS(PlannedModel):
         choose_homes: bool = False,
         individual: bool = True,
         collective: bool = True,
-        plans_per_profile: int = 4,
         **settings: Any,
     ) -> None:
         for name, value, allowed in (
@@ -81,23 +76,20 @@ class GAMS(PlannedModel):
         ):
             if value not in allowed:
                 raise TimaError(f"{name} must be one of {', '.join(map(str, allowed))}, not {value!r}.")
-        plan_days(plans_per_profile)
         if address_form == "corner" and streets is None:
             raise TimaError("Addresses by street corner need the streets. Give them with --streets.")
-        self.llm = as_llm(llm, host)
-        self.city_llm, self.embedder = (
-            self.llm.beside(other) if other else None for other in (city_llm, embedder)
-        )
+        self._other_models = city_llm, embedder
         self.streets, self.address_form = streets, address_form
         self.retrieval, self.mapper = retrieval, mapper
         self.choose_homes, self.individual, self.collective = choose_homes, individual, collective
-        self.n_similar, self.plans_per_profile = int(n_similar), plans_per_profile
+        self.n_similar = int(n_similar)
         super().__init__(city, trajectories, **settings)
 
     def languages(self) -> list[LLM]:
         return [self.llm, *filter(None, [self.city_llm])]
 
     def plan(self, profiles: pd.DataFrame) -> Planning:
+        self.city_llm, self.embedder = (self.llm.beside(m) if m else None for m in self._other_models)
         book, lookup = addresses(self.city, self.streets), fit_lookup(self.city, self.trajectories)
         texts, works = describe(profiles), has_job(profiles)
         diagnostics = {"profiles": len(profiles), **lookup.constants}
