@@ -125,7 +125,7 @@ def test_a_record_worked_by_hand(town):
     table = pd.DataFrame(rows, columns=["user", "time", "venue_id", "category", "latitude", "longitude"])
     ann, bob = extractor.records(Trajectories.read(table, town, min_visits=0), np.arange(2))
     assert ann.splitlines()[1:] == [
-        "Makes 3 stops a day, 0.8 km apart.",  # four steps of 1 km, and none overnight
+        "Makes 3 stops a day, 1.0 km apart.",
         "Most often: Bakery around 13:00, Museum around 12:30.",
         "One day: 08:00 Bakery, 12:30 Museum, 18:00 Bakery.",
     ]

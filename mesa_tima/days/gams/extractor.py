@@ -78,7 +78,8 @@ def records(trajectories: "Trajectories", people: Rows) -> list[str]:
 
 
 def _habits(stops: pd.DataFrame) -> str:
-    days, before = stops.groupby("plan"), stops[["latitude", "longitude"]].shift()
+    days = stops.groupby("plan")
+    before = days[["latitude", "longitude"]].shift()
     step_km = pd.Series(haversine_km(stops["latitude"], stops["longitude"], *before.to_numpy().T)).mean()
     by_label = stops.groupby("label")["minute"].agg(["size", "median"]).nlargest(_FAVOURITES, "size")
     favourites = (f"{label} around {clock(m + DAWN_MINUTE)}" for label, m in by_label["median"].items())
