@@ -52,7 +52,8 @@ def learn(job: Job, tokenizer: Any) -> dict[str, float] | None:
         "max_length": None,
         "bf16": in_bfloat16,
         "use_cpu": on_cpu,
-        "activation_checkpointing": not on_cpu,  # a third more work, to fit a GPU's memory
+        # A third more work. Without it, DPO's long prompts take 12 GB in the smallest of models.
+        "activation_checkpointing": is_dpo or not on_cpu,
         "ddp_find_unused_parameters": False,
         "save_strategy": "no",  # the trainer's checkpoints are pickles
         "logging_steps": 0.1,
