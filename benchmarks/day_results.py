@@ -1,21 +1,25 @@
 """The comparison of day models on New York's check-ins, with the Ollama server that OLLAMA_HOST names.
 
-python benchmarks/day_results.py MODEL OUT
+python benchmarks/day_results.py MODEL TRAINED_MODEL OUT
 """
 
 import sys
+from functools import partial
 
 from measuring import new_york
 
 import mesa_tima as mt
 from mesa_tima.llm import LLM
 
-model, out = sys.argv[1:]
+model, trained, out = sys.argv[1:]
 data = new_york()
 city = mt.City.from_files(zones=data / "zones.parquet", census=data / "census.csv", pois=data / "pois.csv")
+models = {each.label: each for each in map(mt.days.day_model, mt.days.DAY_MODELS)}
+models["GAMS, trained"] = partial(mt.days.GAMS, city_llm=trained)
 report = mt.days.compare_days(
     city,
     data / "checkins.csv.gz",
+    models,
     llm=LLM(model, concurrency=8, timeout_s=1800),
     streets=data / "streets.parquet",
     ablations=True,

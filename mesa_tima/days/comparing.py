@@ -106,7 +106,8 @@ def compare_days(
             for trial in trials:
                 trial.add(label, repeat, model)
             if repeat == 0:
-                diagnostics[label] = model.diagnostics | _toponyms(model, city, seed, label == gams)
+                names_places = label in factories and _is_gams(factory)
+                diagnostics[label] = model.diagnostics | _toponyms(model, city, seed, names_places)
 
     setup: dict[str, Any] = {"n_templates": len(templates.people), "n_test": len(test.people)}
     setup |= {"n_seeds": n_seeds, "n_simulated_days": N_SIMULATED_DAYS, "llm": getattr(llm, "name", llm)}
