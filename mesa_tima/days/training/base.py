@@ -16,7 +16,8 @@ DEFAULT_BASE = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 EXTRA = ("torch", "transformers", "peft", "trl", "accelerate", "datasets")
 # Weights in other formats are pickles, which run code as they load.
 SAFE_FILES = ["*.json", "model*.safetensors", "*.jinja", "merges.txt", "tokenizer.model"]
-WORKING_BYTES = 3e9
+# Beyond the weights. The second is the peak measured with the 135M model and its long patterns.
+WORKING_BYTES, DPO_ON_CPU_BYTES = 4e9, 8e9
 
 
 def require_extra() -> None:
@@ -54,7 +55,7 @@ def weights_digest(folder: Path) -> str:
     return digest.hexdigest()[:32]
 
 
-def require_room(folder: Path) -> None:
+def require_room(folder: Path, has_rounds: bool) -> None:
     """Merging holds the weights in 32 bits and a copy in 16. A GPU holds them in 16 bits if it can."""
     import torch
     from safetensors import SafetensorError, safe_open
@@ -67,7 +68,8 @@ def require_room(folder: Path) -> None:
         except SafetensorError as error:
             raise TimaError(f"{path} is damaged ({error}). Download it again.") from None
     what, advice = f"The {n_weights / 1e6:,.0f} million weights of the base model", "Choose a smaller --base."
-    require_memory(6 * n_weights + WORKING_BYTES, what, advice)
+    is_dpo_on_cpu = has_rounds and not torch.accelerator.is_available()
+    require_memory(6 * n_weights + (DPO_ON_CPU_BYTES if is_dpo_on_cpu else WORKING_BYTES), what, advice)
     needed_bytes = (2 if has_fast_bfloat16() else 4) * n_weights + WORKING_BYTES
     for gpu in map(torch.cuda.get_device_properties, range(torch.cuda.device_count())):
         if needed_bytes > gpu.total_memory:

@@ -52,7 +52,7 @@ def learn(job: Job, tokenizer: Any) -> dict[str, float] | None:
         "max_length": None,
         "bf16": in_bfloat16,
         "use_cpu": on_cpu,
-        # A third more work. Without it, DPO's long prompts take 12 GB in the smallest of models.
+        # A third more work, for the memory that DPO's long prompts need.
         "activation_checkpointing": is_dpo or not on_cpu,
         "ddp_find_unused_parameters": False,
         "save_strategy": "no",  # the trainer's checkpoints are pickles

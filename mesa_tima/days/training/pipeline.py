@@ -83,7 +83,7 @@ def train(
         preferences = Preferences(data, streets, llm, n_train, n_validation, n_test, seed)
         of_rounds = {"trajectories": data.fingerprint, "llm": llm.digest, **sizes}
     folder = fetch_base(str(base))
-    require_room(folder)
+    require_room(folder, preferences is not None)
     settings = {"base": weights_digest(folder), "n_questions": n_questions, "learning_rate": learning_rate}
     settings |= {
         "seed": seed,

@@ -111,7 +111,7 @@ def test_a_server_whose_probabilities_differ_is_an_error(ollama_host):
         ({"name": "my model"}, "cannot name a model"),
         ({"n_questions": 0}, "n_questions must be a whole number from 1"),
         ({"learning_rate": 1}, "learning rate"),
-        ({}, "million weights of the base model need about 3.8 GB of memory, and 1.0 GB is free"),
+        ({}, "million weights of the base model need about 4.8 GB of memory, and 1.0 GB is free"),
     ],
 )
 def test_what_cannot_work_is_refused_before_anything_is_written(train, tmp_path, monkeypatch, wrong, message):
