@@ -105,6 +105,7 @@ if __name__ == "__main__":
     parser.add_argument("city", nargs="?", default="example")
     parser.add_argument("--residents-per-zone", type=int, default=10)
     parser.add_argument("--first-cases", choices=["everywhere", "one zone"], default="everywhere")
+    parser.add_argument("--transmission", type=float, default=0.3)
     parser.add_argument("--day-model", help="such as tima or timegeo, in place of TIMA's steps")
     parser.add_argument("--trajectories", help="the check-ins that the day model is fitted to")
     settings = vars(parser.parse_args())
