@@ -13,7 +13,8 @@ from mesa_tima.llm import LLM
 
 model, trained, out = sys.argv[1:]
 data = new_york()
-city = mt.City.from_files(zones=data / "zones.parquet", census=data / "census.csv", pois=data / "pois.csv")
+files = {"zones": "zones.parquet", "census": "census.csv", "pois": "pois.csv"}
+city = mt.City.from_files(**{role: data / name for role, name in files.items()}, name="New York")
 models = {each.label: each for each in map(mt.days.day_model, mt.days.DAY_MODELS)}
 models["GAMS, trained"] = partial(mt.days.GAMS, city_llm=trained)
 report = mt.days.compare_days(
