@@ -10,8 +10,8 @@ DAY_MODEL_OF_LABEL = {"TIMA": None, "TIMA with a clock": "tima"}
 
 class ChosenEpidemic(Epidemic):
     # On Reset, Mesa 3.5 passes a `scenario`, and hides in it any `rng` that is not named here.
-    def __init__(self, movement, rng, scenario=None, **settings):
-        super().__init__(day_model=DAY_MODEL_OF_LABEL[movement], rng=rng, **settings)
+    def __init__(self, movement, rng, scenario=None, **kwargs):
+        super().__init__(day_model=DAY_MODEL_OF_LABEL[movement], rng=rng, **kwargs)
 
 
 model_params = {

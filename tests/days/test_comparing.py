@@ -19,6 +19,7 @@ from mesa_tima.days.trajectories import Trajectories
 from mesa_tima.days.trial import fortnights, paired, stand_ins
 from mesa_tima.llm import LLM
 from mesa_tima.metrics import DAY_JSDS, Infection
+from mesa_tima.viz import plot_days, plot_epidemic
 
 EIGHT = list(DAY_JSDS)
 QUICK = {"n_test": 10, "n_seeds": 2, "infection": Infection(transmission=0, n_days=5)}
@@ -159,6 +160,7 @@ def test_gams_has_a_tvr_its_costs_and_a_table_of_ablations(example, tmp_path):
     ablations = report.ablations
     assert len(report.table) == 2 and len(ablations) == 6 and ablations["mean_jsd"].nunique() > 3
     assert ablations.at["GAMS, neither", "llm_calls_per_person"] < gams["llm_calls_per_person"]
+    assert all("Synthetic" in plot(report).get_supxlabel() for plot in (plot_days, plot_epidemic))
     assert "Ablations of GAMS" in report.save(tmp_path / "report.html").read_text("utf-8")
 
 

@@ -13,7 +13,8 @@ import mesa_tima as mt
 from mesa_tima.geometry import haversine_km
 from mesa_tima.viz import maps
 
-PLOTS = [name for name in mt.viz.__all__ if name.startswith("plot_") and name != "plot_city"]
+NOT_OF_A_REPORT = ("plot_city", "plot_days", "plot_epidemic")
+PLOTS = [name for name in mt.viz.__all__ if name.startswith("plot_") and name not in NOT_OF_A_REPORT]
 
 
 @pytest.fixture(scope="module")
