@@ -49,8 +49,8 @@ class ChosenModel(mesa.Model):
         super().__init__(rng=rng)
         model_class = self.models_by_label[model]
         # The slider starts at the city's own radius, rounded for display.
-        settings = kwargs | {"d_max_km": None if d_max_km == _rounded_radius_km(self.city) else d_max_km}
-        settings |= self.day_options | {"priors": self.priors_by_name[priors]}
+        kwargs["d_max_km"] = None if d_max_km == _rounded_radius_km(self.city) else d_max_km
+        settings: dict[str, Any] = kwargs | self.day_options | {"priors": self.priors_by_name[priors]}
         taken = {name: settings[name] for name in setting_names(model_class) if name in settings}
         self.description = model
         if issubclass(model_class, TIMA):
