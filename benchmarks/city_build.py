@@ -15,7 +15,7 @@ COPIES = 10
 CSV_GB = 2
 PLACES = 500_000
 STREAM = """import sys
-from mesa_tima.tables import read_table_batches
+from mesa_tima.files.tables import read_table_batches
 for batch in read_table_batches(sys.argv[1], ["placekey", "visitor_home_cbgs"]):
     batch.text("visitor_home_cbgs")
 """

@@ -16,7 +16,8 @@ from fastmob.models import DensityEPR
 from measuring import new_york
 
 import mesa_tima as mt
-from mesa_tima.simulation import MODELS
+from mesa_tima.registry import STEP_MODELS
+from mesa_tima.registry import model_class as named
 
 
 def ours(model_class, city, threads=1, clock=time.process_time, repeats=5, **settings):
@@ -70,7 +71,10 @@ def main():
     for places, agent_counts in ((city, (50, 400)), (with_places(city, 5000), (400, 4000, 20000))):
         print(f"{len(places.pois):,} places, moves per CPU second")
         peer = fastmob(places, agent_counts)
-        cases = {name: (model_class, {}) for name, model_class in MODELS.items()}
+        cases = {
+            name: (model_class, {})
+            for name, model_class in zip(STEP_MODELS, map(named, STEP_MODELS), strict=True)
+        }
         for name, (model_class, settings) in (
             cases | {"tima, pandemic": (mt.TIMA, {"priors": "pandemic"})}
         ).items():

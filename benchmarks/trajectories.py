@@ -12,9 +12,9 @@ import pyarrow.csv
 from measuring import new_york
 
 import mesa_tima as mt
-from mesa_tima.days.trajectories import Trajectories
 from mesa_tima.geometry import haversine_km
-from mesa_tima.metrics.observed.individuals import RESIDENCE
+from mesa_tima.observed.individuals import RESIDENCE
+from mesa_tima.observed.timed.trajectories import Trajectories
 
 TIME_ZONE = "America/New_York"
 

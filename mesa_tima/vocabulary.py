@@ -42,3 +42,6 @@ PROFILE = ("sex", "age", "industry", "income", "education")
 INTENTS = ("home", "work", *CATEGORIES)
 # Codes in INTENTS. A category's is FIRST_CATEGORY plus its code in CATEGORIES.
 HOME, WORK, FIRST_CATEGORY = range(3)
+# A stay may also be at a pupil's own school, or at another's home. The paper's scores know neither.
+STAY_INTENTS = (*INTENTS, "school", "visit")
+SCHOOL, VISIT = len(INTENTS), len(INTENTS) + 1

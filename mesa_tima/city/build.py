@@ -23,7 +23,7 @@ from mesa_tima.city.places import place_in_zones, read_places
 from mesa_tima.city.shapes import read_shapes
 from mesa_tima.city.zones import NAME_COLUMNS, build_zones, longest_spelling, no_join, zone_ids
 from mesa_tima.errors import TimaError
-from mesa_tima.tables import Source, Table
+from mesa_tima.files.tables import Source, Table
 from mesa_tima.vocabulary import INDUSTRIES, LEVELS, PERSONA
 
 MAX_ZONES = 500_000  # twice the block groups of the United States

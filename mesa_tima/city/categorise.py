@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from mesa_tima.errors import TimaError
-from mesa_tima.tables import TEXT, Source, Table, column_key, read_table
+from mesa_tima.files.tables import TEXT, Source, Table, column_key, read_table
 from mesa_tima.vocabulary import CATEGORIES
 
 MAPPINGS = Path(__file__).with_name("categories")

@@ -11,7 +11,7 @@ from mesa_tima.city.ids import ID_COLUMNS, ID_PARTS, ids_from_parts, plain_ids
 from mesa_tima.city.model import Margins
 from mesa_tima.city.shapes import source_name
 from mesa_tima.errors import TimaError
-from mesa_tima.tables import Source, Table, read_table
+from mesa_tima.files.tables import Source, Table, read_table
 from mesa_tima.vocabulary import AGES, INDUSTRIES, SEXES
 
 

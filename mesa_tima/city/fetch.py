@@ -22,8 +22,8 @@ from mesa_tima.city.model import City
 from mesa_tima.city.places import COLUMNS
 from mesa_tima.city.shapes import WGS84
 from mesa_tima.errors import TimaError
-from mesa_tima.outputs import atomic_output
-from mesa_tima.tables import Source
+from mesa_tima.files.outputs import atomic_output
+from mesa_tima.files.tables import Source
 
 try:
     import overturemaps.core

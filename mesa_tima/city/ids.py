@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mesa_tima.tables import TEXT, Table
+from mesa_tima.files.tables import TEXT, Table
 
 ID_COLUMNS = (
     *("geoid", "geoid20", "geoid10", "geoidfq", "affgeoid", "census_block_group", "cbg", "cbg_code"),

@@ -20,8 +20,8 @@ from numpy.typing import NDArray
 
 from mesa_tima.city.ids import match_ids
 from mesa_tima.errors import TimaError
-from mesa_tima.outputs import StrPath, atomic_output, read_manifest, write_manifest
-from mesa_tima.tables import Source
+from mesa_tima.files.outputs import StrPath, atomic_output, read_manifest, write_manifest
+from mesa_tima.files.tables import Source
 from mesa_tima.vocabulary import AGES, CATEGORIES, INDUSTRIES, PERSONA, RACES, SEXES
 
 MANIFEST = "city.json"

@@ -17,7 +17,7 @@ from mesa_tima.city.ids import whole_ids
 from mesa_tima.city.shapes import WGS84, given_crs, holds_shapes, read_shapes, source_name
 from mesa_tima.city.zones import inner_points
 from mesa_tima.errors import TimaError
-from mesa_tima.tables import TEXT, Source, Table, read_table
+from mesa_tima.files.tables import TEXT, Source, Table, read_table
 from mesa_tima.vocabulary import CATEGORIES
 
 ID = (

@@ -17,8 +17,8 @@ from pyogrio.errors import DataLayerError, DataSourceError
 from shapely.errors import GEOSException
 
 from mesa_tima.errors import TimaError
-from mesa_tima.tables import PARQUET, Source, Table
-from mesa_tima.tables.grid import wanted_columns
+from mesa_tima.files.tables import PARQUET, Source, Table
+from mesa_tima.files.tables.grid import wanted_columns
 
 WGS84 = "EPSG:4326"
 _UNREADABLE = (OSError, ValueError, zipfile.BadZipFile, DataLayerError, DataSourceError, GEOSException)

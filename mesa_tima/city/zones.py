@@ -8,7 +8,7 @@ import shapely
 from mesa_tima.city.ids import ID_COLUMNS, among, ids_from_parts, match_ids, plain_ids
 from mesa_tima.city.shapes import WGS84
 from mesa_tima.errors import TimaError
-from mesa_tima.tables import Table
+from mesa_tima.files.tables import Table
 
 EQUAL_AREA = "EPSG:6933"
 NAME_COLUMNS = {"borough": ("borough", "boroname"), "neighbourhood": ("neighbourhood", "neighborhood")}

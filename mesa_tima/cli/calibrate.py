@@ -4,7 +4,7 @@ import argparse
 
 from mesa_tima.cli import Commands, add_output
 from mesa_tima.cli.evaluate import add_observed, observed_from
-from mesa_tima.outputs import check_output
+from mesa_tima.files.outputs import check_output
 
 
 def register(commands: Commands) -> None:
@@ -27,7 +27,7 @@ def _calibrate(arguments: argparse.Namespace) -> None:
     check_output(arguments.out, arguments.overwrite)
     observed = observed_from(arguments)
     assert observed
-    from mesa_tima.calibration import calibrate
+    from mesa_tima.experiments.calibrating import calibrate
 
     options = {"held_out": arguments.held_out, "within": arguments.within, "rng": arguments.seed}
     calibration = calibrate(arguments.city, observed, arguments.priors, **options)

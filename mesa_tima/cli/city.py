@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from mesa_tima.cli import Commands, add_output
 from mesa_tima.errors import TimaError
-from mesa_tima.outputs import atomic_output, check_output
+from mesa_tima.files.outputs import atomic_output, check_output
 
 if TYPE_CHECKING:
     from mesa_tima.city import City

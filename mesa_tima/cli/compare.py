@@ -46,7 +46,7 @@ def register(commands: Commands) -> None:
 
 def _compare(arguments: argparse.Namespace) -> None:
     report_files(arguments.out, arguments.overwrite)
-    from mesa_tima.viz.comparing import compare
+    from mesa_tima.experiments.comparing import compare
 
     settings = given(arguments, *_SETTINGS)
     if arguments.scenario == "none":

@@ -18,7 +18,7 @@ def _demo(arguments: argparse.Namespace) -> None:
     print("Simulating a week in a synthetic city with TIMA and its four baselines.")
     print("The first run also compiles the engine, which can take a minute.\n", flush=True)
     from mesa_tima.city import City
-    from mesa_tima.viz.comparing import compare
+    from mesa_tima.experiments.comparing import compare
 
     publish(compare(City.example(), residents_per_zone=30), arguments)
     print("\nWatch the residents move:  mesa-tima app")

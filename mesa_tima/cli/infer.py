@@ -6,7 +6,7 @@ from typing import Any
 
 from mesa_tima.cli import SERVER_OPTIONS, Commands, add_output, add_server_options, given, named_llm
 from mesa_tima.cli.evaluate import add_observed, observed_from
-from mesa_tima.outputs import check_output
+from mesa_tima.files.outputs import check_output
 
 
 def register(commands: Commands) -> None:
@@ -71,7 +71,7 @@ def _infer(arguments: argparse.Namespace) -> None:
 
 
 def _robustness(arguments: argparse.Namespace) -> None:
-    from mesa_tima.priors.robustness import MARKER, robustness
+    from mesa_tima.experiments.robustness import MARKER, robustness
 
     check_output(arguments.out, arguments.overwrite, MARKER)
     options = given(arguments, "scenario", "budget", "within", "skip_check", **SERVER_OPTIONS)

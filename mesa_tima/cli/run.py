@@ -49,7 +49,7 @@ def count_or_all(text: str) -> int | str:
 
 
 def _run(arguments: argparse.Namespace) -> None:
-    from mesa_tima.runs.launch import simulate
+    from mesa_tima.experiments.launch import simulate
 
     settings = given(
         arguments, "priors", "calibration", "residents_per_zone", "within", "n_steps", rng="seed"
@@ -63,7 +63,7 @@ def _run(arguments: argparse.Namespace) -> None:
 
 
 def _sweep(arguments: argparse.Namespace) -> int:
-    from mesa_tima.runs.sweeps import sweep
+    from mesa_tima.experiments.sweeps import sweep
 
     table = sweep(arguments.grid, **given(arguments, *LAUNCH_OPTIONS))
     failed = table[table["error"].notna()]

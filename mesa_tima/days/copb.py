@@ -9,13 +9,21 @@ import pandas as pd
 from pydantic import Field, create_model
 
 from mesa_tima.city import City
-from mesa_tima.days.activities import ACTIVITIES, LEGEND, Activity, ActivityModel, Day, by_the_hour, real_days
-from mesa_tima.days.planned import Planning
-from mesa_tima.days.profiles import by_evidence, describe, has_job, profile_codes
-from mesa_tima.days.rhythm import DAWN_MINUTE, DAY_MINUTES
+from mesa_tima.clock import DAWN_MINUTE, DAY_MINUTES
+from mesa_tima.days.planning.activity_model import (
+    ACTIVITIES,
+    LEGEND,
+    Activity,
+    ActivityModel,
+    Day,
+    by_the_hour,
+    real_days,
+)
+from mesa_tima.days.planning.planned_model import Planning
+from mesa_tima.days.planning.profiles import by_evidence, describe, has_job, profile_codes
 from mesa_tima.errors import TimaError
+from mesa_tima.files.outputs import StrPath
 from mesa_tima.llm import Prompt, Reply
-from mesa_tima.outputs import StrPath
 from mesa_tima.vocabulary import HOME, WORK
 
 _TEMPERATURE = 1.0
@@ -97,17 +105,17 @@ class CoPB(ActivityModel):
         reason_letters: the longest reason that it may give before each choice. 0 asks for none.
     """
 
-    label = "CoPB"
+    label, registered_as = "CoPB", "copb"
 
     def __init__(
-        self, city: City | StrPath, trajectories: Any, *, reason_letters: int = 80, **settings: Any
+        self, city: City | StrPath, trajectories: Any, *, reason_letters: int = 80, **kwargs: Any
     ) -> None:
         if reason_letters not in range(_MAX_REASON_LETTERS + 1):
             raise TimaError(
                 f"reason_letters must be from 0 to {_MAX_REASON_LETTERS}, not {reason_letters!r}."
             )
         self.reason_letters = int(reason_letters)
-        super().__init__(city, trajectories, **settings)
+        super().__init__(city, trajectories, **kwargs)
 
     def plan(self, profiles: pd.DataFrame) -> Planning:
         llm, days = self.llm.at(_TEMPERATURE), real_days(self.trajectories.visits)

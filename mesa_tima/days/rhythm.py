@@ -6,17 +6,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from mesa_tima.clock import DAY_SLOTS, IS_WEEKEND, SLOT_MINUTES, WEEK_SLOTS
 from mesa_tima.errors import TimaError
 
 if TYPE_CHECKING:
-    from mesa_tima.days.trajectories import Trajectories
+    from mesa_tima.observed.timed.trajectories import Trajectories
 
-SLOT_MINUTES, DAY_MINUTES = 10, 1440
-DAY_SLOTS = DAY_MINUTES // SLOT_MINUTES
-WEEK_SLOTS, WEEK_MINUTES = 7 * DAY_SLOTS, 7 * DAY_MINUTES
-# Where a night out must belong to its evening, days turn at this minute.
-DAWN_MINUTE = 4 * 60
-IS_WEEKEND = np.arange(7) >= 5
 # The middle of each slot of a day.
 SLOT_HOURS = (np.arange(DAY_SLOTS) + 0.5) * SLOT_MINUTES / 60
 

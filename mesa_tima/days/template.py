@@ -3,17 +3,17 @@
 import numpy as np
 import pandas as pd
 
-from mesa_tima.days.mapper import fit_lookup
-from mesa_tima.days.planned import PlannedModel, Planning
-from mesa_tima.days.plans import outings
-from mesa_tima.days.profiles import nearest
+from mesa_tima.days.planning.map_lookup import fit_lookup
+from mesa_tima.days.planning.planned_model import PlannedModel, Planning
+from mesa_tima.days.planning.plans import outings
+from mesa_tima.days.planning.profiles import nearest
 from mesa_tima.errors import TimaError
 
 
 class NearestTemplate(PlannedModel):
     """Residents copy the times and intents of the most similar template. Places are mapped as in GAMS."""
 
-    label = "Nearest template"
+    label, registered_as = "Nearest template", "template"
 
     def plan(self, profiles: pd.DataFrame) -> Planning:
         stops = outings(self.trajectories)[["person", "is_weekend", "plan", "minute", "intent"]]

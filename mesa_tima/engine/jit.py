@@ -1,7 +1,9 @@
 """How kernels are compiled, and the machine-level operations that Numba lacks."""
 
 import hashlib
+import inspect
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -9,15 +11,18 @@ import numba
 from llvmlite import ir
 from numba.core import cgutils, types
 
-# Numba checks only a function's own file before it reuses cached code, though kernels inline each other.
-_SOURCE_DIGEST = hashlib.sha256(
-    b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-).hexdigest()[:8]
+
+@cache
+def _source_digest(folder: Path) -> str:
+    """Hash the sources of a folder of kernels, and of the engine's shared parts."""
+    files = sorted({*folder.glob("*.py"), *Path(__file__).parent.glob("*.py")})
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:8]
 
 
 def _compiler(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     def compile_lazily(function: Callable[..., Any]) -> Any:
-        function.__qualname__ += f"_{_SOURCE_DIGEST}"
+        # Numba checks only a function's own file before it reuses cached code, but kernels inline each other.
+        function.__qualname__ += f"_{_source_digest(Path(inspect.getfile(function)).parent)}"
         return numba.njit(function, error_model="numpy", **options)
 
     return compile_lazily

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 # State.status
 FREE, KEPT_HOME, REMOVED = range(3)
 # State.action. Zero is a step that the resident has not taken; the rest follow vocabulary.ACTIONS.
-EXPLORE, RETURN, HOME = 1, 2, 3
+EXPLORE, RETURN, STAY_IN = 1, 2, 3
 # State.path. Zero is a step that counts towards no place.
 AT_HOME, FIRST_PLACE = 1, 2
 

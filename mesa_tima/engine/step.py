@@ -15,9 +15,9 @@ from mesa_tima.engine.state import (
     EXPLORE,
     FIRST_PLACE,
     FREE,
-    HOME,
     REMOVED,
     RETURN,
+    STAY_IN,
     Rules,
     State,
 )
@@ -36,8 +36,16 @@ def _record(forest: Forest, state: State, row: int, stop: int, action: int) -> N
     point = stop - FIRST_PLACE if stop >= FIRST_PLACE else state.home[row]
     state.distance_km[step, row] = distance_between(forest.xyz_km, state.position[row], point)
     state.path[step, row] = stop
-    state.action[step, row] = action if stop >= FIRST_PLACE else HOME
+    state.action[step, row] = action if stop >= FIRST_PLACE else STAY_IN
     state.position[row] = point
+
+
+@inlined
+def _visit(forest: Forest, state: State, row: int, place: int, is_new: bool) -> None:
+    if is_new:
+        state.known[row, state.n_known[row]] = place
+        state.n_known[row] += 1
+    _record(forest, state, row, FIRST_PLACE + place, EXPLORE if is_new else RETURN)
 
 
 @inlined
@@ -164,11 +172,7 @@ def _explore(
                 rows[n], streams[n], spent[n] = row, streams[i], spent[i] | 1 << pools[i]
                 n += 1
                 continue
-            is_new = rules.has_memory or not is_known(state, row, place)
-            if is_new:
-                state.known[row, state.n_known[row]] = place
-                state.n_known[row] += 1
-            _record(forest, state, row, FIRST_PLACE + place, EXPLORE if is_new else RETURN)
+            _visit(forest, state, row, place, rules.has_memory or not is_known(state, row, place))
 
 
 @kernel
@@ -192,7 +196,7 @@ def move(
                 continue
             state.clock[row] = own_step
             if stay or state.status[row] != FREE:
-                _record(forest, state, row, 0, HOME)
+                _record(forest, state, row, 0, STAY_IN)
                 continue
             stream[0] = branch(state.key[row], np.uint64(own_step))
             column = np.uint32(state.n_known[row] + rules.return_home) // np.uint32(rules.known_per_column)
@@ -219,3 +223,17 @@ def move(
                 explorers[n_explorers], explore_streams[n_explorers] = returners[i], return_streams[i]
                 n_explorers += 1
         _explore(forest, masses, rules, state, n_explorers, explorers, explore_streams)
+
+
+@kernel
+def move_to(forest: Forest, rules: Rules, state: State, step: int, rows: Any, places: Any) -> None:
+    """Take `step` for residents whose `places` have been chosen. -1 or a closed place means home."""
+    for i in range(len(rows)):
+        row, place = rows[i], places[i]
+        state.clock[row] = step
+        if place < 0:
+            _record(forest, state, row, AT_HOME if rules.return_home else 0, STAY_IN)
+        elif not rules.is_open[place]:
+            _record(forest, state, row, 0, STAY_IN)
+        else:
+            _visit(forest, state, row, place, not is_known(state, row, place))

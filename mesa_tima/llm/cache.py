@@ -8,7 +8,7 @@ from typing import Any
 
 import platformdirs
 
-from mesa_tima.outputs import StrPath, atomic_output
+from mesa_tima.files.outputs import StrPath, atomic_output
 
 
 class Cache:

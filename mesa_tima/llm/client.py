@@ -21,9 +21,9 @@ import ollama
 from pydantic import ValidationError
 
 from mesa_tima.errors import TimaError
+from mesa_tima.files.outputs import StrPath
 from mesa_tima.llm.cache import Cache
 from mesa_tima.llm.messages import Cost, Narrowed, Prompt, Reply, ReplyT, Schema, Schemas
-from mesa_tima.outputs import StrPath
 from mesa_tima.progress import progress_bar
 
 logger = logging.getLogger(__name__)

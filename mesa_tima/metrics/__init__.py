@@ -1,5 +1,5 @@
-"""Scores of simulated mobility, as plain functions of tables. The names are listed in `__init__.pyi`."""
+"""Scores of simulated mobility, as plain functions of tables. `__init__.pyi` lists them."""
 
-import lazy_loader
+from mesa_tima.lazy import attach_stub
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__getattr__, __dir__, __all__ = attach_stub(__name__, __file__)

@@ -1,3 +1,6 @@
+from ..observed import Observed as Observed
+from ..observed import as_observed as as_observed
+from ..priors.summary import priors_summary as priors_summary
 from .areas import area_table as area_table
 from .categories import category_mix as category_mix
 from .categories import category_share_density as category_share_density
@@ -40,9 +43,6 @@ from .measures import visits_per_location_ks as visits_per_location_ks
 from .names import DAY_JSDS as DAY_JSDS
 from .names import HEADLINE as HEADLINE
 from .names import METRICS as METRICS
-from .observed import Observed as Observed
-from .observed import as_observed as as_observed
-from .priors import priors_summary as priors_summary
 from .profile import Profile as Profile
 from .scores import Comparison as Comparison
 from .scores import comparison as comparison

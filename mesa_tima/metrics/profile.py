@@ -16,9 +16,9 @@ from mesa_tima.metrics.categories import category_mix, category_share_density, c
 from mesa_tima.metrics.flows import arrivals, between_tracts, ends, flow_table, home_stay_rate, hotspots
 from mesa_tima.metrics.laws import Laws, laws_of
 from mesa_tima.metrics.measures import ratio
-from mesa_tima.metrics.observed.records import Mask, Records
 from mesa_tima.metrics.segregation import Encounters, segregation_by_group
 from mesa_tima.metrics.trips import Places, Tally, distance_edges, distance_histogram, keep_rows
+from mesa_tima.observed.records import Mask, Records
 
 
 @dataclass(eq=False, repr=False)

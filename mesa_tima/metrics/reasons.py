@@ -2,8 +2,8 @@
 
 import re
 
-from mesa_tima.metrics.observed.records import Records
 from mesa_tima.metrics.profile import Profile
+from mesa_tima.observed.records import Records
 
 _OWN = r"(resident_)?(radius_of_gyration_median|returner_k)|experienced|home_stay|income_rank|.*_simulated"
 _ANONYMOUS = r"visit|category_mix|rank_freq|radius_of_gyration_kl|returner_mae|observed_resident"

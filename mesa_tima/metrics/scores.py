@@ -12,6 +12,7 @@ import pandas as pd
 from mesa_tima.arrays import Floats
 from mesa_tima.city import City, as_city
 from mesa_tima.errors import TimaError
+from mesa_tima.files.outputs import StrPath
 from mesa_tima.geometry import haversine_km
 from mesa_tima.metrics import laws
 from mesa_tima.metrics.areas import area_table, rows_of
@@ -19,14 +20,13 @@ from mesa_tima.metrics.categories import poi_proportion_kl
 from mesa_tima.metrics.flows import cpc_by_group, headline_cpcs, hotspot_overlap, income_rank_correlation
 from mesa_tima.metrics.measures import kl_divergence, visitation_density_mse, visits_per_location_ks
 from mesa_tima.metrics.names import METRICS
-from mesa_tima.metrics.observed import ObservedLike, Records, as_observed
-from mesa_tima.metrics.observed.individuals import read_individuals
-from mesa_tima.metrics.observed.records import Mask
 from mesa_tima.metrics.profile import Profile, ProfileBuilder, observed_profile
 from mesa_tima.metrics.reasons import why_absent
 from mesa_tima.metrics.segregation import mean_segregation
 from mesa_tima.metrics.trips import MAX_DISTANCE_KM, N_DISTANCE_BINS, Places, Tally
-from mesa_tima.outputs import StrPath
+from mesa_tima.observed import ObservedLike, Records, as_observed
+from mesa_tima.observed.individuals import read_individuals
+from mesa_tima.observed.records import Mask
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -92,7 +92,7 @@ def _simulated(
 ) -> tuple[City, Iterable[Tally], Places, Mask, list[str]]:
     is_path = isinstance(run, str | os.PathLike)
     if is_path and ((Path(run) / "run.json").exists() or (city is None and not Path(run).is_file())):
-        from mesa_tima.runs import Run
+        from mesa_tima.experiments.runs import Run
 
         run = Run.load(run)
     elif is_path or isinstance(run, pd.DataFrame):

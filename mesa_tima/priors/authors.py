@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from mesa_tima.errors import TimaError
-from mesa_tima.outputs import StrPath
+from mesa_tima.files.outputs import StrPath
 from mesa_tima.priors import personas
 from mesa_tima.priors.columns import PARAMETERS, RANGES
 from mesa_tima.priors.fitting import fitted_table

@@ -10,7 +10,7 @@ from urllib.parse import quote, unquote
 import pandas as pd
 
 from mesa_tima.errors import TimaError
-from mesa_tima.outputs import StrPath, check_output, check_version, csv_text
+from mesa_tima.files.outputs import StrPath, check_output, check_version, csv_text
 
 VERSION = 1
 VERSION_KEY = "mesa-tima priors"

@@ -4,8 +4,8 @@ from numbers import Integral
 from typing import TYPE_CHECKING, Any, Literal
 
 from mesa_tima.errors import TimaError
+from mesa_tima.files.outputs import StrPath
 from mesa_tima.llm import DEFAULT_MODEL, LLM
-from mesa_tima.outputs import StrPath
 from mesa_tima.priors.direct import infer_directly
 from mesa_tima.priors.prompts import PROMPT_VERSION, WORDINGS
 from mesa_tima.priors.scenario import Scenario, as_scenario

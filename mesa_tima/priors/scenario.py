@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 
 from mesa_tima.errors import TimaError
-from mesa_tima.outputs import StrPath
+from mesa_tima.files.outputs import StrPath
 from mesa_tima.priors.table import closed_categories
 from mesa_tima.vocabulary import CATEGORIES
 

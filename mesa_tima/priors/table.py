@@ -13,11 +13,11 @@ import numpy as np
 import pandas as pd
 
 from mesa_tima.errors import TimaError
-from mesa_tima.outputs import StrPath, atomic_output
+from mesa_tima.files.outputs import StrPath, atomic_output
+from mesa_tima.files.tables import Table, read_table
 from mesa_tima.priors import personas as persona_grid
 from mesa_tima.priors.columns import AFFINITY, EXPLORATION, INTEREST, PARAMETERS, RANGES
 from mesa_tima.priors.files import check_destination, priors_text, read_metadata
-from mesa_tima.tables import Table, read_table
 from mesa_tima.vocabulary import CATEGORIES, PERSONA
 
 SHIPPED = ("routine", "pandemic")

@@ -5,16 +5,17 @@ from typing import TYPE_CHECKING, Any
 import mesa
 import mesa_geo
 import numpy as np
-import pandas as pd
 import shapely
 from mesa.agent import AgentSet
 
+from mesa_tima.arrays import Rows
 from mesa_tima.engine.state import KEPT_HOME
 from mesa_tima.errors import TimaError
+from mesa_tima.simulation.mesa_internals import AGENT_BOOKKEEPING, share_crs
 from mesa_tima.vocabulary import PERSONA
 
 if TYPE_CHECKING:
-    from mesa_tima.simulation.model import MobilityModel
+    from mesa_tima.simulation.model import CityModel
 
 
 class _Column:
@@ -27,20 +28,20 @@ class _Column:
         self.name = name
 
     def __get__(self, agent: "_View | None", owner: type) -> Any:
-        return self if agent is None else agent.model.column(self.table, self.name)[agent.row]
+        return self if agent is None else agent.model.roster.column(self.table, self.name)[agent.row]
 
     def __set__(self, agent: "_View", value: Any) -> None:
         raise AttributeError(f"{self.name} comes from the model's tables, and cannot be set.")
 
 
 class _View(mesa_geo.GeoAgent):
-    model: "MobilityModel"
+    model: "CityModel"
     _shown: tuple[str, ...]
 
-    def __init__(self, model: "MobilityModel", row: int) -> None:
+    def __init__(self, model: "CityModel", row: int) -> None:
         self.row = row
         mesa.Agent.__init__(self, model)
-        self._crs = model.space.crs
+        share_crs(self, model.space.crs)
 
     @property
     def point(self) -> int:
@@ -54,9 +55,7 @@ class _View(mesa_geo.GeoAgent):
 
     def attributes(self) -> dict[str, Any]:
         """What the agent shows in a GeoDataFrame or as GeoJSON, with whatever a subclass stores on it."""
-        own = {
-            name: value for name, value in vars(self).items() if name not in ("model", "pos", "_crs", "row")
-        }
+        own = {name: value for name, value in vars(self).items() if name not in (*AGENT_BOOKKEEPING, "row")}
         return {name: getattr(self, name) for name in self._shown} | own
 
     def to_crs(self, crs: Any, inplace: bool = False) -> mesa_geo.GeoAgent | None:
@@ -91,16 +90,18 @@ class Resident(_View):
 
     @property
     def persona(self) -> dict[str, str | None]:
-        return {name: self.model.column("population", name)[self.row] for name in PERSONA}
+        return {name: self.model.roster.column("population", name)[self.row] for name in PERSONA}
 
     @property
     def parameters(self) -> dict[str, Any]:
-        return self.model.parameters_of(self.row)
+        """The numbers that their choices follow, such as `alpha`."""
+        crowd = self.model.movement
+        return crowd.behaviour.parameters.iloc[crowd.state.behaviour[self.row]].to_dict()
 
     @property
     def place(self) -> "Place | None":
         """Where they are now, or None at home and on the way."""
-        return None if self.is_travelling else self.model.place_at(self.point)
+        return None if self.is_travelling else self.model.roster.place_at(self.point)
 
     @property
     def is_travelling(self) -> bool:
@@ -124,7 +125,7 @@ class Resident(_View):
     @property
     def history(self) -> "list[Place | None]":
         """Where they were at each step so far (in a day model, at each stay), with None for home."""
-        return [self.model.place_at(row) for row in self.model.movement.stops(self.row).tolist()]
+        return [self.model.roster.place_at(row) for row in self.model.movement.stops(self.row).tolist()]
 
     @property
     def n_known_places(self) -> int:
@@ -164,12 +165,50 @@ class Place(_View):
     @property
     def visitors(self) -> AgentSet:
         """The residents who are here now."""
-        here = self.model.residents_at(np.array([self.row]), travellers=False)
+        here = self.model.roster.residents_at(np.array([self.row]), travellers=False)
         return AgentSet(here, random=self.random)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.poi_id!r}: {self.category}>"
 
 
-def plain_values(column: pd.Series) -> list[Any]:
-    return column.astype(object).where(column.notna(), None).tolist()
+class Roster:
+    """Makes a model's agents when one is first asked for, and finds them by their rows in its tables."""
+
+    def __init__(self, model: "CityModel") -> None:
+        self._model = model
+        self._columns: dict[tuple[str, str], list[Any]] = {}
+        self.is_made = False
+        self.residents: list[Resident] = []
+        self.places: list[Place] = []
+
+    def make_agents(self) -> None:
+        """Make an agent for every place and resident, unless that has been done."""
+        if self.is_made:
+            return
+        self.is_made, model = True, self._model
+        self.places += (model.place_class(model, row) for row in range(len(model.city.pois)))
+        self.residents += (model.resident_class(model, row) for row in range(len(model.population)))
+        for row in np.flatnonzero(~model.is_present).tolist():
+            self.residents[row].remove()
+
+    def place_at(self, row: int) -> Place | None:
+        """Find the agent for a row of `city.pois`. Any other number gives None."""
+        self.make_agents()
+        return self.places[row] if 0 <= row < len(self.places) else None
+
+    def residents_at(self, points: Rows, travellers: bool = True) -> list[Resident]:
+        """Find the residents at some points and, unless `travellers` is false, those on their way there."""
+        self.make_agents()
+        crowd = self._model.movement
+        rows = crowd.rows_at(points)
+        if not travellers:
+            rows = np.delete(rows, np.flatnonzero(crowd.is_travelling(rows)))
+        return [self.residents[row] for row in rows.tolist()]
+
+    def column(self, table: str, name: str) -> list[Any]:
+        """Return a column of "population" or "pois" as a list, which agents read much faster than pandas."""
+        if (table, name) not in self._columns:
+            values = (self._model.city.pois if table == "pois" else self._model.population)[name]
+            self._columns[table, name] = values.astype(object).where(values.notna(), None).tolist()
+        return self._columns[table, name]

@@ -9,12 +9,12 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from mesa_tima.city import City
+from mesa_tima.city.points import point_coordinates
 from mesa_tima.engine.forest import Forest, build_forest, to_xyz_km
 from mesa_tima.engine.masses import Masses, count_within, weigh
 from mesa_tima.engine.state import Rules
 from mesa_tima.engine.step import MAX_POOLS
 from mesa_tima.errors import TimaError
-from mesa_tima.points import point_coordinates
 from mesa_tima.vocabulary import CATEGORIES
 
 Opportunity = Literal["presence", "count"]
@@ -55,6 +55,11 @@ class Tables(NamedTuple):
     forest: Forest
     masses: Masses
     rules: Rules
+
+
+def at_places(city: City, column: str) -> pd.Series:
+    """Look up a column of the zones for the zone of each place."""
+    return city.zones[column].take(city.pois["zone"].cat.codes)
 
 
 def category_pools(city: City) -> list[NDArray[np.intp]]:

@@ -4,77 +4,73 @@ from collections import UserDict
 from collections.abc import ItemsView, Mapping
 from functools import partial
 from operator import attrgetter
-from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
-import mesa
 import pandas as pd
 
+from mesa_tima.simulation.mesa_internals import ResidentCollector
+
 if TYPE_CHECKING:
-    from mesa_tima.simulation.model import MobilityModel
+    from mesa_tima.simulation.model import CityModel
 
 
-def _measure(name: str, model: "MobilityModel") -> float:
+def _measure(name: str, model: "CityModel") -> float:
     return model.movement.measures()[name]
 
 
 class _Columns(UserDict[str, list[Any]]):
-    """`model_vars`. `batch_run` reads its items once a run is over, however the run ended."""
+    """The collector's `model_vars`. `batch_run` reads its items once a run is over, however the run ended."""
 
     def __init__(self, collector: "Collector") -> None:
         super().__init__()
         self.collector = collector
 
     def items(self) -> ItemsView[str, list[Any]]:
-        return (self.collector.score_columns() | self.data).items()
+        return (self.collector.last_row_columns() | self.data).items()
 
 
-class _Steps(list[float]):
-    """The collected steps. `batch_run` thins them by a slice, which must not lose the last."""
-
-    def __getitem__(self, index: Any) -> Any:
-        chosen = super().__getitem__(index)
-        return chosen + self[-1:] if getattr(index, "step", None) and chosen[-1:] != self[-1:] else chosen
-
-
-class Collector(mesa.DataCollector):
-    """Running measures at every step, and the metrics of the whole run in the last row.
+class Collector(ResidentCollector):
+    """Collects running measures at every step, and the metrics of the whole run in the last row.
 
     The metrics are computed when the finished run is first read, so stepping never pays for them.
+
+    Args:
+        model: The model to collect from.
+        model_reporters: More reporters, as for `mesa.DataCollector`.
+        agent_reporters: Reporters about each resident.
     """
 
     def __init__(
-        self, model: "MobilityModel", model_reporters: Mapping[str, Any], agent_reporters: Mapping[str, Any]
+        self, model: "CityModel", model_reporters: Mapping[str, Any], agent_reporters: Mapping[str, Any]
     ) -> None:
-        # Mesa wraps a string reporter in a closure, which cannot be pickled.
-        super().__init__(
-            agent_reporters={
-                name: attrgetter(reporter) if isinstance(reporter, str) else reporter
-                for name, reporter in agent_reporters.items()
-            }
-        )
         self._model = model
         self._scores: dict[str, float] | None = {}
-        self._collection_steps = _Steps()
-        self.model_vars = _Columns(self)
         measures = {name: partial(_measure, name) for name in model.movement.measure_names}
-        for name, reporter in {"step": "steps", "seed": "seed", **measures, **model_reporters}.items():
-            self._new_model_reporter(name, reporter)
+        # Mesa wraps an agent's string reporter in a closure, which cannot be pickled.
+        picklable = {
+            name: attrgetter(reporter) if isinstance(reporter, str) else reporter
+            for name, reporter in agent_reporters.items()
+        }
+        reporters = {"step": "steps", "seed": "seed", **measures, **model_reporters}
+        super().__init__(_Columns(self), reporters, picklable)
 
-    def collect(self, model: "MobilityModel") -> None:
+    def collect(self, model: "CityModel") -> None:
+        """Add a row for the latest step."""
         super().collect(model)
         self._scores = None
 
-    def score_columns(self) -> dict[str, list[Any]]:
+    def last_row_columns(self) -> dict[str, list[Any]]:
+        """Return the columns that only the last row fills: the metrics, and `cut_short`."""
         if self._scores is None:
-            self._scores = self._model.scores()
+            model = self._model
+            is_cut_short = model.n_steps is not None and model.steps < model.n_steps
+            self._scores = {"cut_short": is_cut_short, **model.scores()}
         blank = [float("nan")] * (len(self.model_vars["step"]) - 1)
         return {name: [*blank, value] for name, value in self._scores.items()}
 
     def get_model_vars_dataframe(self) -> pd.DataFrame:
+        """Return a row for each step. Once the model has stopped, the last has the metrics too."""
         measures = self.model_vars.data
-        return pd.DataFrame(measures if self._model.running else measures | self.score_columns() | measures)
-
-    def _record_agents(self, model: "MobilityModel") -> Any:
-        """Agent reporters are about residents, though places are agents too."""
-        return super()._record_agents(SimpleNamespace(agents=model.residents))
+        if self._model.running:
+            return pd.DataFrame(measures)
+        return pd.DataFrame(measures | self.last_row_columns() | measures)

@@ -16,11 +16,12 @@ from mesa_geo import GeoAgent
 from numpy.typing import NDArray
 
 from mesa_tima.city import City
-from mesa_tima.points import point_coordinates
+from mesa_tima.city.points import point_coordinates
 from mesa_tima.simulation.agents import Place, Resident
+from mesa_tima.simulation.mesa_internals import AGENT_BOOKKEEPING, check_agent
 
 if TYPE_CHECKING:
-    from mesa_tima.simulation.model import MobilityModel
+    from mesa_tima.simulation.model import CityModel
 
 
 def _project(city: City) -> tuple[pyproj.CRS, shapely.STRtree]:
@@ -35,7 +36,7 @@ def _project(city: City) -> tuple[pyproj.CRS, shapely.STRtree]:
 class CitySpace(mesa_geo.GeoSpace):
     """Holds a model's residents and places, and any other GeoAgents, of any model, that are added to it."""
 
-    def __init__(self, model: "MobilityModel") -> None:
+    def __init__(self, model: "CityModel") -> None:
         self._model = model
         self._guests: dict[GeoAgent, None] = {}
         crs, self._index = model.city.cached("projected points", partial(_project, model.city))
@@ -67,7 +68,7 @@ class CitySpace(mesa_geo.GeoSpace):
     def add_agents(self, agents: GeoAgent | Iterable[GeoAgent]) -> None:
         for agent in [agents] if isinstance(agents, GeoAgent) else agents:
             if not self._owns(agent):
-                self._check_agent(agent)
+                check_agent(self, agent)
                 self._guests[agent] = None
 
     def remove_agent(self, agent: GeoAgent) -> None:
@@ -102,7 +103,7 @@ class CitySpace(mesa_geo.GeoSpace):
 
     def get_agents_as_GeoDataFrame(self, agent_cls: type[GeoAgent] = GeoAgent) -> gpd.GeoDataFrame:
         agents = [agent for agent in self.agents if isinstance(agent, agent_cls)]
-        hidden = ("model", "pos", "_crs", "geometry")
+        hidden = (*AGENT_BOOKKEEPING, "geometry")
         records = [
             agent.attributes()
             if isinstance(agent, Resident | Place)
@@ -127,6 +128,6 @@ class CitySpace(mesa_geo.GeoSpace):
         points = points[test(self.points[points])]
         model, guests = self._model, self._present_guests()
         pois = model.pois
-        places = [place for place in map(model.place_at, points.tolist()) if place and place in pois]
+        places = [place for place in map(model.roster.place_at, points.tolist()) if place and place in pois]
         passes = test(np.array([guest.geometry for guest in guests], object))
-        return [*model.residents_at(points), *places, *(guests[i] for i in np.flatnonzero(passes))]
+        return [*model.roster.residents_at(points), *places, *(guests[i] for i in np.flatnonzero(passes))]

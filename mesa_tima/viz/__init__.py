@@ -1,5 +1,5 @@
 """Figures, the HTML report and the live page. The public names are listed in `__init__.pyi`."""
 
-import lazy_loader
+from mesa_tima.lazy import attach_stub
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__getattr__, __dir__, __all__ = attach_stub(__name__, __file__)

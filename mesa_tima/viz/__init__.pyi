@@ -1,3 +1,4 @@
+from ..experiments.comparing import compare as compare
 from .changes import plot_change_by_category as plot_change_by_category
 from .changes import plot_change_by_income as plot_change_by_income
 from .changes import plot_change_maps as plot_change_maps
@@ -7,7 +8,6 @@ from .charts import plot_mobility_laws as plot_mobility_laws
 from .charts import plot_segregation as plot_segregation
 from .charts import plot_trip_distances as plot_trip_distances
 from .city_map import plot_city as plot_city
-from .comparing import compare as compare
 from .day_charts import plot_days as plot_days
 from .day_charts import plot_epidemic as plot_epidemic
 from .maps import plot_density_maps as plot_density_maps

@@ -15,7 +15,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from mesa_tima.city import City, as_city
-from mesa_tima.outputs import StrPath
+from mesa_tima.files.outputs import StrPath
 from mesa_tima.viz.basemap import BLANK, Basemap
 
 INCOME_COLOURS = ("#d9f0a3", "#5db96b", "#00562f")

@@ -10,11 +10,11 @@ import pandas as pd
 from PIL import Image
 
 from mesa_tima.city import City
-from mesa_tima.days.scoring import visits_a_day
-from mesa_tima.days.trial import FLOORS, HALVES, OTHER_LUCK, OTHER_PEOPLE, Trial
+from mesa_tima.files.outputs import StrPath, atomic_output, csv_text, write_manifest
+from mesa_tima.metrics.day_scores import visits_a_day
 from mesa_tima.metrics.days import cmrr
 from mesa_tima.metrics.names import DAY_JSDS, DAY_VARIANTS
-from mesa_tima.outputs import StrPath, atomic_output, csv_text, write_manifest
+from mesa_tima.metrics.trial import FLOORS, HALVES, OTHER_LUCK, OTHER_PEOPLE, Trial
 from mesa_tima.viz import ranking
 from mesa_tima.viz.files import DAY_FILES, report_files
 from mesa_tima.viz.reports import OBSERVED, city_name

@@ -53,7 +53,7 @@ def _rendered(template: str, report: "Report | DayReport", **values: Any) -> str
 
 
 def day_page(report: "DayReport") -> str:
-    from mesa_tima.days import trial
+    from mesa_tima.metrics import trial
 
     styles = line_styles([OBSERVED, *report.models])
     colours = {label: style["color"] for label, style in styles.items()}

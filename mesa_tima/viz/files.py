@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from mesa_tima.errors import TimaError
-from mesa_tima.outputs import StrPath, check_output
+from mesa_tima.files.outputs import StrPath, check_output
 
 FILES = ("scores.csv", "places.csv")
 DAY_FILES = ("scores.csv", "days.png", "epidemic.png", "scores.json")

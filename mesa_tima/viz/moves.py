@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from scipy.ndimage import gaussian_filter
 
-from mesa_tima.points import point_coordinates
+from mesa_tima.city.points import point_coordinates
 from mesa_tima.viz.activity import Activity
 from mesa_tima.viz.basemap import Basemap
 from mesa_tima.viz.reports import Report

@@ -11,12 +11,12 @@ import pandas as pd
 
 from mesa_tima.city import City
 from mesa_tima.errors import TimaError
+from mesa_tima.experiments.runs import Run
+from mesa_tima.files.outputs import StrPath, atomic_output, csv_text
 from mesa_tima.metrics import Comparison, Profile, comparison
 from mesa_tima.metrics.names import OBSERVED
-from mesa_tima.metrics.observed import ObservedLike, Records, as_observed
-from mesa_tima.outputs import StrPath, atomic_output, csv_text
+from mesa_tima.observed import ObservedLike, Records, as_observed
 from mesa_tima.priors import Priors, as_priors
-from mesa_tima.runs import Run
 from mesa_tima.viz import ranking
 from mesa_tima.viz.activity import Activity
 from mesa_tima.viz.files import report_files
@@ -206,7 +206,7 @@ def unseen(records: Records, calibration: Any, city: City) -> Records | None:
     """The observed data that a calibration, if there is one, did not fit."""
     if calibration is None:
         return records
-    from mesa_tima.calibration import as_calibration
+    from mesa_tima.priors.calibration import as_calibration
 
     rest = as_calibration(calibration).unseen(records, city)
     if rest and (n_fitted := int(records.homes.sum() - rest.homes.sum())):

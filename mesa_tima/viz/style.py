@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, NullFormatter
 
-from mesa_tima.metrics.observed import ObservedLike
+from mesa_tima.observed import ObservedLike
 from mesa_tima.viz.reports import OBSERVED, Report, as_report
 
 ReportT = TypeVar("ReportT")

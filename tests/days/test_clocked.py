@@ -6,9 +6,9 @@ from timed_files import toy_checkins
 from toy_city import finished, toy_city
 
 import mesa_tima as mt
-from mesa_tima.days.clocked import ClockedTIMA
+from mesa_tima.days.clocked.model import ClockedTIMA
 from mesa_tima.days.rhythm import Rhythm
-from mesa_tima.days.trajectories import Trajectories
+from mesa_tima.observed.timed.trajectories import Trajectories
 
 
 def by_hour(hours):

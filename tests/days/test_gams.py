@@ -19,7 +19,7 @@ import mesa_tima as mt
 from mesa_tima.cli import main
 from mesa_tima.days import GAMS, DayRun, Trajectories, compare_days
 from mesa_tima.days.gams import extractor
-from mesa_tima.days.profiles import describe, has_job, nearest
+from mesa_tima.days.planning.profiles import describe, has_job, nearest
 from mesa_tima.llm import LLM
 from mesa_tima.vocabulary import WORK
 

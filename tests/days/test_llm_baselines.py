@@ -10,11 +10,11 @@ from timed_files import toy_checkins
 
 import mesa_tima as mt
 from mesa_tima.days.copb import CoPB
-from mesa_tima.days.histories import LATEST, date_features, fit_retrieval, similarities, summarise
-from mesa_tima.days.llmob import LLMob
-from mesa_tima.days.trajectories import Trajectories
+from mesa_tima.days.llmob.histories import LATEST, date_features, fit_retrieval, similarities, summarise
+from mesa_tima.days.llmob.model import LLMob
 from mesa_tima.geometry import haversine_km
 from mesa_tima.llm import LLM
+from mesa_tima.observed.timed.trajectories import Trajectories
 from mesa_tima.vocabulary import CATEGORIES, INTENTS
 
 HOME, WORK, RETAIL, ARTS, FOOD = map(INTENTS.index, ["home", "work", "retail", "arts", "food"])

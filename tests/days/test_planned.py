@@ -10,11 +10,11 @@ from timed_files import toy_checkins
 from toy_city import finished, toy_city
 
 import mesa_tima as mt
+from mesa_tima.city.addresses import addresses
 from mesa_tima.days import NearestTemplate, Trajectories
-from mesa_tima.days.addresses import addresses
-from mesa_tima.days.mapper import fit_lookup
-from mesa_tima.days.placement import Placement, Regions
-from mesa_tima.days.plans import PlanBook
+from mesa_tima.days.planning.map_lookup import fit_lookup
+from mesa_tima.days.planning.placement import Placement, Regions
+from mesa_tima.days.planning.plans import PlanBook
 from mesa_tima.geometry import haversine_km
 from mesa_tima.vocabulary import CATEGORIES, WORK
 

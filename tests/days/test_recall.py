@@ -5,8 +5,8 @@ import pytest
 from grid_town import at_blocks, named_town
 from ollama_stub import OllamaStub, question
 
-from mesa_tima.days.addresses import addresses
-from mesa_tima.days.recall import match_names, recall_names
+from mesa_tima.city.addresses import addresses
+from mesa_tima.days.gams.recall import match_names, recall_names
 from mesa_tima.llm import LLM
 
 NAMES = ["Joe's Pizza", "Golden Dragon", "Joe's Pizza", "Corner Pharmacy", "", "Blue Bottle Coffee"]

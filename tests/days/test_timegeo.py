@@ -7,10 +7,10 @@ from day_checks import check_stays, hours_jsd
 from timed_files import toy_checkins
 
 import mesa_tima as mt
-from mesa_tima.days.timegeo import TimeGeo
-from mesa_tima.days.tours import OTHER, Timetables, leave_minutes, make_chain, next_intents
-from mesa_tima.days.trajectories import Trajectories
+from mesa_tima.days.timegeo.model import TimeGeo
+from mesa_tima.days.timegeo.timing import OTHER, Timetables, leave_minutes, make_chain, next_intents
 from mesa_tima.geometry import haversine_km
+from mesa_tima.observed.timed.trajectories import Trajectories
 from mesa_tima.vocabulary import HOME, WORK
 
 WEEK = 7 * 1440

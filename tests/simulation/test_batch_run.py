@@ -7,7 +7,8 @@ from toy_city import finished, toy_city
 
 import mesa_tima as mt
 from mesa_tima.engine.threads import thread_count
-from mesa_tima.simulation import MODELS
+from mesa_tima.registry import STEP_MODELS
+from mesa_tima.registry import model_class as named
 
 
 @pytest.fixture(scope="module")
@@ -23,7 +24,7 @@ def batch(model_class, parameters, seeds, **options):
     return pd.DataFrame(mesa.batch_run(model_class, parameters, display_progress=False, **options))
 
 
-@pytest.mark.parametrize("model_class", MODELS.values())
+@pytest.mark.parametrize("model_class", [*map(named, STEP_MODELS)])
 def test_rows_hold_the_last_step_its_metrics_and_the_seed(town, model_class):
     rows = batch(model_class, {"city": town, "n_steps": 12}, [1, 1, None, None])
     assert list(rows.step) == [12] * 4

@@ -112,7 +112,7 @@ def test_calibration_enters_every_draw(town, monkeypatch, band_factor):
         band_edges_km=np.array([1.0 if band_factor[1] == 1 else 1e-6, 2.5]),
         band_factor=np.array(band_factor),
     )
-    monkeypatch.setattr("mesa_tima.calibration.as_calibration", lambda calibration: calibration)
+    monkeypatch.setattr("mesa_tima.simulation.tima_rule.as_calibration", lambda calibration: calibration)
     model = finished(mt.TIMA(town, calibration=fitted, **SIZE | {"n_steps": 12}))
     equations = eq.TIMA(model, ROUTINE, alpha=1.6)
     band = np.digitize(equations.km[equations.home, : len(mass)], fitted.band_edges_km)

@@ -10,9 +10,10 @@ import pytest
 from toy_city import finished, toy_city
 
 import mesa_tima as mt
-from mesa_tima.simulation import MODELS
+from mesa_tima.registry import STEP_MODELS
+from mesa_tima.registry import model_class as named
 
-every_model = pytest.mark.parametrize("model_class", MODELS.values())
+every_model = pytest.mark.parametrize("model_class", [*map(named, STEP_MODELS)])
 
 
 @pytest.fixture(scope="module")

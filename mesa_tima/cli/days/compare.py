@@ -38,9 +38,9 @@ def _compare(arguments: argparse.Namespace) -> None:
     if arguments.trajectories is None:
         raise TimaError("A comparison needs real people's days. Give them with --trajectories.")
     report_files(arguments.out, arguments.overwrite, DAY_FILES)
-    from mesa_tima.days.comparing import compare_days
-    from mesa_tima.days.trajectories import Trajectories
+    from mesa_tima.experiments.comparing_days import compare_days
     from mesa_tima.metrics.epidemic import COVID_19_INCUBATION, Infection
+    from mesa_tima.observed.timed.trajectories import Trajectories
 
     settings = model_options(arguments) | given(arguments, *_SETTINGS)
     if arguments.models:

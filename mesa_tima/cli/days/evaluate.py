@@ -27,8 +27,8 @@ def register(commands: Commands) -> None:
 
 
 def _evaluate(arguments: argparse.Namespace) -> None:
-    from mesa_tima.days.scoring import evaluate_days, run_and_city
-    from mesa_tima.days.trajectories import Trajectories
+    from mesa_tima.metrics.day_scores import evaluate_days, run_and_city
+    from mesa_tima.observed.timed.trajectories import Trajectories
 
     run, city = run_and_city(arguments.run, arguments.city)
     observed = Trajectories.read(arguments.observed, city, **given(arguments, "time_zone", "min_visits"))

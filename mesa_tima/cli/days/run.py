@@ -60,7 +60,7 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
 def trajectories_from(arguments: argparse.Namespace) -> Any:
     """The `Trajectories` that the options name, read for `arguments.city`; or None."""
     from mesa_tima.city import as_city
-    from mesa_tima.days.trajectories import Trajectories
+    from mesa_tima.observed.timed.trajectories import Trajectories
 
     options = given(arguments, *_READING)
     if arguments.trajectories is None:
@@ -91,12 +91,12 @@ def _flag(name: str, value: Any = None) -> str:
 
 
 def _run(arguments: argparse.Namespace) -> None:
-    from mesa_tima.outputs import check_output
+    from mesa_tima.files.outputs import check_output
 
     check_output(arguments.out, arguments.overwrite, "run.json")
-    from mesa_tima.days.folder import simulate_days
-    from mesa_tima.days.registry import day_model
-    from mesa_tima.simulation.signatures import setting_names
+    from mesa_tima.experiments.day_runs import simulate_days
+    from mesa_tima.registry import day_model
+    from mesa_tima.simulation.settings import setting_names
 
     taken = setting_names(day_model(arguments.model))
     for name, value in given(arguments, *_RUN, *_GAMS, "llm", *SERVER_OPTIONS.values()).items():

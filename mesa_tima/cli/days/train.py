@@ -50,14 +50,14 @@ def register(commands: Commands) -> None:
 
 
 def _train(arguments: argparse.Namespace) -> None:
-    from mesa_tima.days.training.base import require_extra
+    from mesa_tima.experiments.training.base import require_extra
 
     require_extra()
     if arguments.trajectories is None and (unused := given(arguments, *_ROUND_OPTIONS)):
         raise TimaError(f"{_ROUND_OPTIONS[next(iter(unused))][0]} needs --trajectories.")
-    from mesa_tima.days.training.pipeline import train
+    from mesa_tima.experiments.training.pipeline import train
 
-    logger = logging.getLogger("mesa_tima.days.training")
+    logger = logging.getLogger("mesa_tima.experiments.training")
     logger.handlers, logger.level = [logging.StreamHandler()], logging.INFO
     llm, trajectories = named_llm(arguments), trajectories_from(arguments)
     print_trajectories(trajectories)

@@ -7,14 +7,14 @@ import pandas as pd
 
 from mesa_tima.arrays import Floats, Rows
 from mesa_tima.city import City
-from mesa_tima.days.addresses import Addresses
+from mesa_tima.city.addresses import Addresses
 from mesa_tima.days.gams.words import json_object
-from mesa_tima.days.placement import LEVELS, Regions, anchor_regions, template_zones
+from mesa_tima.days.planning.placement import LEVELS, Regions, anchor_regions, template_zones
 from mesa_tima.errors import TimaError
 from mesa_tima.llm import LLM, Narrowed, Prompt, Reply
 
 if TYPE_CHECKING:
-    from mesa_tima.days.trajectories import Trajectories
+    from mesa_tima.observed.timed.trajectories import Trajectories
 
 
 _OPTIONS = 12

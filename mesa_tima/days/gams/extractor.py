@@ -7,16 +7,16 @@ import pandas as pd
 from pydantic import Field
 
 from mesa_tima.arrays import Rows
-from mesa_tima.days.addresses import addresses
+from mesa_tima.city.addresses import addresses
+from mesa_tima.clock import DAWN_MINUTE
 from mesa_tima.days.gams.words import clock, day_in_words, json_object, place_labels
-from mesa_tima.days.plans import outings, since_dawn
-from mesa_tima.days.profiles import by_evidence, describe, distinct_profiles, similarities
-from mesa_tima.days.rhythm import DAWN_MINUTE
+from mesa_tima.days.planning.plans import outings, since_dawn
+from mesa_tima.days.planning.profiles import by_evidence, describe, distinct_profiles, similarities
 from mesa_tima.geometry import haversine_km
 from mesa_tima.llm import LLM, Narrowed, Prompt, Reply, Sentence
 
 if TYPE_CHECKING:
-    from mesa_tima.days.trajectories import Trajectories
+    from mesa_tima.observed.timed.trajectories import Trajectories
 
 _SHORTLIST = 10
 _FAVOURITES = 4

@@ -8,21 +8,21 @@ from numpy.typing import NDArray
 
 from mesa_tima.arrays import Rows
 from mesa_tima.city import City
-from mesa_tima.days.addresses import FORMS, Addresses, addresses
+from mesa_tima.city.addresses import FORMS, Addresses, addresses
 from mesa_tima.days.gams import extractor
 from mesa_tima.days.gams.cascade import Cascade
 from mesa_tima.days.gams.planner import Brief, Planner, brief_places
+from mesa_tima.days.gams.recall import match_names, named_places, recall_names
 from mesa_tima.days.gams.words import labels
-from mesa_tima.days.mapper import fit_lookup
-from mesa_tima.days.placement import Placement
-from mesa_tima.days.planned import Planning
-from mesa_tima.days.profiles import describe, has_job, nearest
-from mesa_tima.days.prompted import PromptedModel
-from mesa_tima.days.recall import match_names, named_places, recall_names
+from mesa_tima.days.planning.map_lookup import fit_lookup
+from mesa_tima.days.planning.placement import Placement
+from mesa_tima.days.planning.planned_model import Planning
+from mesa_tima.days.planning.profiles import describe, has_job, nearest
+from mesa_tima.days.planning.prompted_model import PromptedModel
 from mesa_tima.errors import TimaError
+from mesa_tima.files.outputs import StrPath
 from mesa_tima.llm import LLM
 from mesa_tima.metrics.days import tvr
-from mesa_tima.outputs import StrPath
 from mesa_tima.vocabulary import CATEGORIES
 
 TEMPERATURE = 0.7
@@ -46,7 +46,7 @@ class GAMS(PromptedModel):
         individual, collective: false for the paper's ablations: no patterns, and no reflection on anchors.
     """
 
-    label = "GAMS"
+    label, registered_as = "GAMS", "gams"
 
     def __init__(
         self,
@@ -63,7 +63,7 @@ class GAMS(PromptedModel):
         choose_homes: bool = False,
         individual: bool = True,
         collective: bool = True,
-        **settings: Any,
+        **kwargs: Any,
     ) -> None:
         for name, value, allowed in (
             ("address_form", address_form, FORMS),
@@ -83,7 +83,7 @@ class GAMS(PromptedModel):
         self.retrieval, self.mapper = retrieval, mapper
         self.choose_homes, self.individual, self.collective = choose_homes, individual, collective
         self.n_similar = int(n_similar)
-        super().__init__(city, trajectories, **settings)
+        super().__init__(city, trajectories, **kwargs)
 
     def languages(self) -> list[LLM]:
         return [self.llm, *filter(None, [self.city_llm])]

@@ -12,15 +12,15 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import Field
 
+from mesa_tima.clock import DAWN_MINUTE, DAY_MINUTES, SLOT_MINUTES
 from mesa_tima.days.gams.extractor import Pattern
 from mesa_tima.days.gams.words import WORK_LABEL, clock, day_in_words, json_object, place_labels
-from mesa_tima.days.plans import outings, plan_days
-from mesa_tima.days.rhythm import DAWN_MINUTE, DAY_MINUTES, SLOT_MINUTES
+from mesa_tima.days.planning.plans import outings, plan_days
 from mesa_tima.llm import LLM, Narrowed, Prompt, Reply
 from mesa_tima.vocabulary import FIRST_CATEGORY, HOME, INTENTS, WORK
 
 if TYPE_CHECKING:
-    from mesa_tima.days.trajectories import Trajectories
+    from mesa_tima.observed.timed.trajectories import Trajectories
 
 MAX_STOPS = 10
 _RETRIES = 1

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from mesa_tima.city import City
-from mesa_tima.days.rhythm import DAY_MINUTES, SLOT_MINUTES
+from mesa_tima.clock import DAY_MINUTES, SLOT_MINUTES
 from mesa_tima.vocabulary import WORK
 
 WORK_LABEL = "work"

@@ -8,8 +8,8 @@ from matplotlib import colormaps
 from matplotlib.colors import to_hex
 from numpy.typing import ArrayLike, NDArray
 
-from mesa_tima.days.model import DayModel
-from mesa_tima.simulation import MobilityModel
+from mesa_tima.simulation.day_model import DayModel
+from mesa_tima.simulation.step_model import MobilityModel
 from mesa_tima.vocabulary import CATEGORIES, LEVELS
 
 # Mid-tones, which read on the dark map and on a light or dark plot alike.

@@ -11,9 +11,9 @@ import solara
 from mesa.visualization import Slider, SolaraViz
 from mesa.visualization.utils import update_counter
 
-from mesa_tima.days.model import DayModel
 from mesa_tima.errors import TimaError
-from mesa_tima.simulation import MobilityModel
+from mesa_tima.simulation.day_model import DayModel
+from mesa_tima.simulation.step_model import MobilityModel
 from mesa_tima.viz.page import drawing
 from mesa_tima.viz.page.colours import PALETTE, Colouring, by_density
 

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from mesa_tima.arrays import Rows
 from mesa_tima.city import City
-from mesa_tima.days.model import DayModel
 from mesa_tima.geometry import EARTH_RADIUS_KM
-from mesa_tima.simulation import MobilityModel
+from mesa_tima.simulation.day_model import DayModel
+from mesa_tima.simulation.step_model import MobilityModel
 from mesa_tima.viz.page.colours import Colouring
 
 SIDE_PIXELS = 2**16 - 1

@@ -8,15 +8,17 @@ import solara
 from mesa.visualization import Slider
 
 from mesa_tima.city import City, as_city
-from mesa_tima.days.model import DayModel
-from mesa_tima.days.registry import DAY_MODELS, day_model
-from mesa_tima.days.rhythm import DAY_SLOTS, SLOT_MINUTES
-from mesa_tima.days.trajectories import as_trajectories
+from mesa_tima.clock import DAY_SLOTS, SLOT_MINUTES
 from mesa_tima.errors import TimaError
-from mesa_tima.outputs import StrPath
+from mesa_tima.files.outputs import StrPath
+from mesa_tima.observed.timed.trajectories import as_trajectories
 from mesa_tima.priors import SHIPPED, Priors, as_priors
-from mesa_tima.simulation import MODELS, TIMA, MobilityModel
-from mesa_tima.simulation.signatures import setting_names
+from mesa_tima.registry import DAY_MODELS, STEP_MODELS, day_model
+from mesa_tima.registry import model_class as named
+from mesa_tima.simulation.day_model import DayModel
+from mesa_tima.simulation.settings import setting_names
+from mesa_tima.simulation.step_model import MobilityModel
+from mesa_tima.simulation.tima_rule import TimaRule
 from mesa_tima.viz.page.colours import by_category, by_density, by_income
 from mesa_tima.viz.page.components import CityMap, LivePage, LivePlot, Panels, clock, history
 from mesa_tima.viz.page.resident import ResidentCard
@@ -53,7 +55,7 @@ class ChosenModel(mesa.Model):
         settings: dict[str, Any] = kwargs | self.day_options | {"priors": self.priors_by_name[priors]}
         taken = {name: settings[name] for name in setting_names(model_class) if name in settings}
         self.description = model
-        if issubclass(model_class, TIMA):
+        if issubclass(model_class, TimaRule):
             self.description = f"{model}, {priors} priors, α = {settings['alpha']:g}"
         self.n_moves = step_minutes // SLOT_MINUTES if issubclass(model_class, DayModel) else 1
         self.mobility: MobilityModel | None = None
@@ -89,7 +91,7 @@ def explorer(
     if day_options.get("trajectories") is not None:
         day_options["trajectories"] = as_trajectories(day_options["trajectories"], city)
         day_models = list(DAY_MODELS)
-    models = {model.label: model for model in (*MODELS.values(), *map(day_model, day_models))}
+    models = {model.label: model for model in (*map(named, STEP_MODELS), *map(day_model, day_models))}
     offered: dict[str, Priors] = {}
     for table in map(as_priors, dict.fromkeys([*priors, *SHIPPED])):
         offered[f"{table.name} ({len(offered) + 1})" if table.name in offered else table.name] = table

@@ -7,8 +7,8 @@ import pandas as pd
 import solara
 from mesa.visualization.utils import update_counter
 
-from mesa_tima.days.model import DayModel
-from mesa_tima.simulation import MobilityModel
+from mesa_tima.simulation.day_model import DayModel
+from mesa_tima.simulation.step_model import MobilityModel
 from mesa_tima.viz.page.colours import GREY, INTENT_COLOURS
 from mesa_tima.viz.page.components import row_of
 from mesa_tima.vocabulary import ACTIONS, INTENTS, PERSONA

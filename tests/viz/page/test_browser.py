@@ -26,7 +26,7 @@ from timed_files import toy_checkins
 
 import mesa_tima as mt
 from mesa_tima.cli import main
-from mesa_tima.days.clocked import ClockedTIMA
+from mesa_tima.days.clocked.model import ClockedTIMA
 
 MARKUP = "<b id=markup>{{ 6*7 }}</b> & $5"
 

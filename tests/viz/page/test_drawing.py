@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import mesa_tima as mt
-from mesa_tima.days.clocked import ClockedTIMA
+from mesa_tima.days.clocked.model import ClockedTIMA
 from mesa_tima.geometry import haversine_km
 from mesa_tima.viz.page import Colouring, by_category, by_density, by_income, drawing
 from mesa_tima.viz.page.colours import people_per_km2

@@ -1,5 +1,0 @@
-"""Corrections to TIMA's rules, fitted to observed mobility."""
-
-import lazy_loader
-
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,1 @@
+"""TIMA with a clock."""

@@ -1,0 +1,1 @@
+"""LLMob (Wang et al. 2024)."""

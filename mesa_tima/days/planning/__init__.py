@@ -1,0 +1,1 @@
+"""What the day models that follow plans share: GAMS, its control, CoPB and LLMob."""

@@ -1,0 +1,194 @@
+"""The base of the day models whose residents follow plans made before the first step."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from mesa_tima.arrays import Rows
+from mesa_tima.city import City, as_city
+from mesa_tima.clock import DAY_MINUTES
+from mesa_tima.days.planning.placement import Placement, draw_homes, draw_workplaces
+from mesa_tima.days.planning.plans import PlanBook, StayLengths
+from mesa_tima.days.planning.profiles import distinct_profiles, has_job, profile_codes
+from mesa_tima.days.rhythm import Rhythm
+from mesa_tima.errors import TimaError
+from mesa_tima.files.outputs import StrPath
+from mesa_tima.observed.timed.trajectories import as_trajectories
+from mesa_tima.population import persona_counts, sample_residents
+from mesa_tima.simulation.behaviour import Behaviour, category_pools
+from mesa_tima.simulation.day_model import DayModel
+from mesa_tima.simulation.diary import travel_minutes
+from mesa_tima.vocabulary import CATEGORIES, FIRST_CATEGORY, HOME, WORK
+
+# A plan serves everyone with its profile, so a place that it names is for those within a walk of it.
+_WALK_KM = 1.0
+_HABITS = 32
+# After a lockdown, stops that were missed by more than this are given up.
+_MAX_LATENESS_MINUTES = 180
+
+
+class Planning(NamedTuple):
+    """All that a planned model decides before it steps."""
+
+    # profile (a row), is_weekend, plan (a number), minute (of arrival), intent (a code), and maybe place
+    stops: pd.DataFrame
+    work: Placement | None = None  # by default like the templates'
+    mass: ArrayLike = 1.0  # [place]
+    alpha: ArrayLike = 2.0  # [profile]
+    habit_share: float = 0.0  # of trips from one place to one category, those that end where the last did
+    diagnostics: Mapping[str, float] = {}
+    home: Placement | None = None  # by default everyone keeps theirs
+
+
+class PlannedModel(DayModel):
+    """Each day a resident follows one of their profile's plans. A subclass gives `plan`.
+
+    With `align_hours`, the plans' times are shifted, in order, until start hours follow the trajectories'.
+    """
+
+    def __init__(
+        self, city: City | StrPath, trajectories: Any, *, align_hours: bool = True, **kwargs: Any
+    ) -> None:
+        if trajectories is None:
+            raise TimaError(
+                f"{self.label} learns from template users, so it needs trajectories (--trajectories)."
+            )
+        self.trajectories = as_trajectories(trajectories, as_city(city, kwargs.get("within")))
+        self.align_hours = bool(align_hours)
+        super().__init__(city, **kwargs)
+
+    def plan(self, profiles: pd.DataFrame) -> Planning:
+        """Plans for the distinct profiles. `self.people_by_profile` says how many people have each."""
+        raise NotImplementedError("A planned model must make its plans.")
+
+    def settle(self, population: pd.DataFrame, keys: NDArray[np.uint64]) -> pd.DataFrame:
+        everyone = self._everyone(population)
+        self.profiles, row = distinct_profiles(everyone)
+        self.people_by_profile = np.bincount(row, everyone["weight"])
+        self._profile = profile_codes(self.profiles).searchsorted(profile_codes(population))
+        self.planning = planning = self.plan(self.profiles)
+
+        stops = planning.stops
+        is_idle = (stops["intent"] == WORK) & ~has_job(self.profiles)[stops["profile"]]
+        rhythm = Rhythm.fit(self.trajectories).share if self.align_hours else None
+        self._book = PlanBook(
+            stops.assign(intent=stops["intent"].mask(is_idle, HOME)), self.people_by_profile, rhythm
+        )
+        self._stay_lengths = StayLengths(self.trajectories)
+
+        home = population["home_zone"].array.codes.astype(np.intp) + len(self.city.pois)
+        if planning.home is not None:
+            home = draw_homes(planning.home, self._profile, keys)
+            zones = pd.Categorical.from_codes(home - len(self.city.pois), dtype=population["home_zone"].dtype)
+            population = population.assign(home_zone=zones)
+        picked = None if planning.work is None else (planning.work, self._profile)
+        workplaces = draw_workplaces(self.city, self.trajectories, home, keys, picked)
+        self.work_rows = np.where(has_job(population), workplaces, -1)
+        return population
+
+    def _everyone(self, population: pd.DataFrame) -> pd.DataFrame:
+        """Those to plan for. A run over some homes plans for all, so that it moves as in the whole run."""
+        if self.people is None and self.residents_per_zone == "all":
+            return persona_counts(self.city).rename(columns={"people": "weight"})
+        if self.people is None and self.homes is not None:
+            return sample_residents(self.city, self.residents_per_zone, self.seed)
+        return population
+
+    def behaviour(self) -> Behaviour:
+        parameters = pd.DataFrame({"alpha": self.planning.alpha}, self.profiles.index)
+        return Behaviour(
+            parameters, self._profile, has_memory=False, pools=category_pools, mass=self.planning.mass
+        )
+
+    def choose(self, rows: Rows, categories: Rows) -> Rows:
+        """A place of its category for each resident, or -1: where the same trip last ended, or a draw."""
+        diary = self.diary
+        trip = diary.state.position[rows] * len(CATEGORIES) + categories
+        slot = trip % _HABITS
+        places = self._habit_place[rows, slot].astype(np.intp)
+        is_habit = (self._habit_trip[rows, slot] == trip) & (diary.uniform(rows) < self.planning.habit_share)
+        is_habit &= (places >= 0) & diary.is_open[places]
+        places[~is_habit] = diary.draw(rows[~is_habit], categories[~is_habit])
+        self._habit_trip[rows, slot], self._habit_place[rows, slot] = trip, places
+        return places
+
+    def begin(self) -> None:
+        n = len(self.population)
+        self._habit_trip, self._habit_place = np.full((2, n, _HABITS), -1, np.int32)
+        # The evening before the run reaches into its first night.
+        self._day = np.full(n, -2)
+        self._stop, self._plan_end, self._due_minute, self._place, self._intent = np.zeros((5, n), np.intp)
+        self._earliness, self._is_weekend, self._is_homeward = (
+            np.zeros(n),
+            np.zeros(n, bool),
+            np.zeros(n, bool),
+        )
+        rows = np.arange(n)
+        self.diary.leave_minute[:] = 0
+        self._take_next_stop(rows, np.zeros(n, int))
+        self._schedule(rows)
+
+        self.diagnostics |= self.planning.diagnostics
+
+    def depart(self, rows: Rows) -> None:
+        diary, now = self.diary, self.diary.leave_minute[rows]
+        is_homeward, is_missed = self._is_homeward[rows], now > self._due_minute[rows] + _MAX_LATENESS_MINUTES
+        is_going = is_homeward | ~is_missed
+        going, is_homeward_trip = rows[is_going], is_homeward[is_going]
+        # Places are chosen ahead, to know when to leave, and may have closed or reopened since.
+        is_stale = ~is_homeward_trip & ((self._place[going] < 0) | ~diary.is_open[self._place[going]])
+        self._find_places(going[is_stale & (self._intent[going] != HOME)])
+        places = np.where(is_homeward_trip, -1, self._place[going])
+        diary.go(going, places, np.where(places < 0, HOME, self._intent[going]))
+        self._take_next_stop(rows[~is_homeward], now[~is_homeward] - _MAX_LATENESS_MINUTES)
+        self._schedule(rows)
+
+    def _take_next_stop(self, rows: Rows, not_before_minute: NDArray[np.integer]) -> None:
+        diary, book = self.diary, self._book
+        while len(rows):
+            self._stop[rows] += 1
+            if len(done := rows[self._stop[rows] >= self._plan_end[rows]]):
+                self._day[done] += 1
+                self._is_weekend[done] = is_weekend = self.weekday(self._day[done] * DAY_MINUTES) >= 5
+                self._stop[done], self._plan_end[done] = book.draw(
+                    self._profile[done], is_weekend, diary.uniform(done)
+                )
+                self._earliness[done] = diary.uniform(done)
+            minute = book.arrival_minute(self._stop[rows], self._is_weekend[rows], self._earliness[rows])
+            self._due_minute[rows] = due_minute = self._day[rows] * DAY_MINUTES + minute
+            is_past = due_minute < not_before_minute
+            rows, not_before_minute = rows[is_past], not_before_minute[is_past]
+
+    def _schedule(self, rows: Rows) -> None:
+        """Set when each leaves: for home after a usual stay, or so as to reach the next stop on time."""
+        diary, lengths = self.diary, self._stay_lengths
+        arrived, intent, stop = diary.arrive_minute[rows], diary.intent[rows], self._stop[rows]
+        is_new_day = stop == self._book.first_stop_of[stop]
+        is_homeward = lengths.goes_home(intent, self._due_minute[rows] - arrived) | (
+            is_new_day & (intent != HOME)
+        )
+        self._is_homeward[rows] = is_homeward
+        leave_minute = np.minimum(arrived + lengths.usual_minutes[intent], self._due_minute[rows])
+
+        onward = rows[~is_homeward]
+        self._intent[onward] = self._book.intent[self._stop[onward]]
+        self._find_places(onward)
+        points = np.where(self._place[onward] < 0, diary.state.home[onward], self._place[onward])
+        trip_minutes = travel_minutes(diary.distance_km(diary.state.position[onward], points))
+        leave_minute[~is_homeward] = self._due_minute[onward] - trip_minutes
+        diary.leave_minute[rows] = np.maximum(leave_minute, diary.leave_minute[rows])
+
+    def _find_places(self, rows: Rows) -> None:
+        if not len(rows):
+            return
+        diary, intent, named = self.diary, self._intent[rows], self._book.place[self._stop[rows]]
+        position = diary.state.position[rows]
+        is_named = (named >= 0) & (named != position) & diary.is_open[named]
+        is_named &= diary.distance_km(position, named.clip(0)) <= _WALK_KM
+        places = np.where(intent == WORK, self.work_rows[rows], np.where(is_named, named, -1))
+        is_free = (intent >= FIRST_CATEGORY) & ~is_named
+        places[is_free] = self.choose(rows[is_free], intent[is_free] - FIRST_CATEGORY)
+        self._place[rows] = places

@@ -1,0 +1,69 @@
+"""Profiles: who has which, how they read, and which template users are most like them."""
+
+import zlib
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from mesa_tima.arrays import Rows
+from mesa_tima.llm import LLM, embed
+from mesa_tima.vocabulary import AGES, NOT_EMPLOYED, PERSONA, PROFILE
+
+if TYPE_CHECKING:
+    from mesa_tima.observed.timed.trajectories import Trajectories
+
+# More days than this make a template no more trustworthy.
+_ENOUGH_DAYS = 10
+
+
+def profile_codes(people: pd.DataFrame) -> NDArray[np.int64]:
+    """A number for each row that stands for its profile, the same in every table."""
+    code = np.zeros(len(people), np.int64)
+    for name in PROFILE:
+        code = code * (len(PERSONA[name]) + 1) + people[name].array.codes + 1
+    return code
+
+
+def distinct_profiles(people: pd.DataFrame) -> tuple[pd.DataFrame, Rows]:
+    """The profiles that occur, in the order of their codes, and each person's row among them."""
+    _, first, row = np.unique(profile_codes(people), return_index=True, return_inverse=True)
+    return people[list(PROFILE)].iloc[first].reset_index(drop=True), row
+
+
+def has_job(profiles: pd.DataFrame) -> NDArray[np.bool_]:
+    """Where the census does not tell, adults do."""
+    return ((profiles["industry"] != NOT_EMPLOYED) & (profiles["age"] != AGES[0])).to_numpy()
+
+
+def describe(profiles: pd.DataFrame) -> list[str]:
+    """Each row in words, leaving out what is unknown."""
+    phrases = ("{}", "aged {}", "works in {}", "{} income", "{} education")
+    texts = []
+    for values in zip(*(profiles[name].tolist() for name in PROFILE), strict=True):
+        known = [phrase.format(v) for phrase, v in zip(phrases, values, strict=True) if isinstance(v, str)]
+        texts.append(", ".join(known).replace(f"works in {NOT_EMPLOYED}", "has no job") or "a resident")
+    return texts
+
+
+def similarities(profiles: pd.DataFrame, others: pd.DataFrame, embedder: LLM | None) -> NDArray[np.float32]:
+    """[profile, other]: cosines, rounded so that equal ones tie on every machine."""
+    return (embed(describe(profiles), embedder) @ embed(describe(others), embedder).T).round(4)
+
+
+def by_evidence(trajectories: "Trajectories") -> Rows:
+    """The rows of its people, those with enough days first, and otherwise in no meaningful order."""
+    people = trajectories.people
+    lottery = [zlib.crc32(person.encode()) for person in people["person"].tolist()]
+    return np.lexsort([lottery, -people["n_days"].clip(upper=_ENOUGH_DAYS)])
+
+
+def nearest(
+    profiles: pd.DataFrame, trajectories: "Trajectories", k: int, embedder: LLM | None = None
+) -> Rows:
+    """[profile, k or fewer]: the rows of the people whose profiles are most similar."""
+    order = by_evidence(trajectories)
+    theirs, row = distinct_profiles(trajectories.people)
+    cosines = similarities(profiles, theirs, embedder)
+    return np.array([order[np.argsort(-cosine[row[order]], kind="stable")[:k]] for cosine in cosines])

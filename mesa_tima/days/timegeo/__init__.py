@@ -1,0 +1,1 @@
+"""TimeGeo (Jiang et al. 2016)."""

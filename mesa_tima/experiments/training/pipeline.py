@@ -1,0 +1,145 @@
+"""Training a city model: fine-tuning on the city's places, then iterated DPO on its people's days."""
+
+import hashlib
+import json
+from functools import partial
+from typing import Any
+
+import pandas as pd
+
+from mesa_tima.city import City, as_city
+from mesa_tima.days.gams.recall import recall_at, recall_prompt
+from mesa_tima.errors import TimaError
+from mesa_tima.experiments.training.base import (
+    DEFAULT_BASE,
+    fetch_base,
+    require_extra,
+    require_room,
+    weights_digest,
+)
+from mesa_tima.experiments.training.deployment import Deployment
+from mesa_tima.experiments.training.jobs import Example, chat
+from mesa_tima.experiments.training.preferences import Preferences
+from mesa_tima.experiments.training.questions import N_QUESTIONS, place_questions, score_recall
+from mesa_tima.experiments.training.results import Training
+from mesa_tima.experiments.training.stages import BASE, PLACES, ROUND, Stages
+from mesa_tima.files.outputs import StrPath
+from mesa_tima.files.tables import Source
+from mesa_tima.llm import DEFAULT_MODEL, LLM, as_llm
+from mesa_tima.observed.timed.trajectories import Trajectories, as_trajectories
+
+N_PROBES = 4
+DPO_RATE_SHARE = 0.2  # of fine-tuning's learning rate
+
+
+def train(
+    city: City | StrPath,
+    streets: Source,
+    trajectories: Trajectories | Source | None = None,
+    *,
+    name: str,
+    out: StrPath,
+    base: StrPath = DEFAULT_BASE,
+    llm: LLM | str = DEFAULT_MODEL,
+    host: str | None = None,
+    within: str | None = None,
+    n_questions: int = N_QUESTIONS,
+    n_rounds: int = 3,
+    n_pairs: int = 1_000,
+    n_train: int = 300,
+    n_validation: int = 50,
+    n_test: int = 50,
+    learning_rate: float = 2e-4,
+    seed: int = 0,
+    threads: int | None = None,
+    overwrite: bool = False,
+) -> Training:
+    """Train a model for GAMS's `city_llm`, and put it on the Ollama server as `name`.
+
+    Args:
+        trajectories: real people's days, for DPO. Without them, only the places are learnt.
+        out: the folder of the stages. The same call carries on from those that are finished.
+        base: a model on Hugging Face, or a folder.
+        llm, host: the Ollama model that writes GAMS's patterns and judges days, and the server of both.
+        within: learn only the places of the zones whose ids begin so. People come from the whole city.
+        n_pairs: the real days drawn for each round. Each makes a pair if the model's day passes the judge.
+        n_train, n_validation, n_test: people. The test people are those of `compare_days` with this `seed`.
+        threads: for training and for the deployed model. By default, all cores.
+        overwrite: replace another model called `name`, and stages that were made with other settings.
+    """
+    require_extra()
+    sizes = {"n_pairs": n_pairs, "n_train": n_train, "n_validation": n_validation, "n_test": n_test}
+    counts = sizes | {"n_questions": n_questions, "n_rounds": n_rounds, "seed": seed}
+    for option, count in (counts | {"threads": 1 if threads is None else threads}).items():
+        least = int(option not in ("n_test", "n_rounds", "seed"))
+        if not isinstance(count, int) or count < least:
+            raise TimaError(f"{option} must be a whole number from {least}, not {count!r}.")
+    if not 0 < learning_rate <= 0.01:
+        raise TimaError(f"The learning rate must be above 0 and at most 0.01, not {learning_rate}.")
+    llm = as_llm(llm, host)
+    stages = Stages(out, Deployment(name, llm), overwrite, threads)
+
+    city, part = as_city(city), as_city(city, within)
+    questions = place_questions(part, streets, n_questions, seed)
+    test, examples = questions[questions["is_test"]], _examples(questions)
+    lesson = {"examples": examples[:n_questions], "learning_rate": learning_rate, "seed": seed}
+    preferences, of_rounds = None, {}
+    if trajectories is not None and n_rounds:
+        data = as_trajectories(trajectories, city)
+        preferences = Preferences(data, streets, llm, n_train, n_validation, n_test, seed)
+        of_rounds = {"trajectories": data.fingerprint, "llm": llm.digest, **sizes}
+    folder = fetch_base(str(base))
+    require_room(folder, preferences is not None)
+    settings = {"base": weights_digest(folder), "n_questions": n_questions, "learning_rate": learning_rate}
+    settings |= {
+        "seed": seed,
+        "places and streets": hashlib.sha256(json.dumps(examples).encode()).hexdigest()[:32],
+    }
+    of_rounds |= settings
+
+    def recall(model: LLM) -> dict[str, float]:
+        return score_recall(part, test, recall_at(model, test["address"], test["category"]))
+
+    def prefer(preferences: Preferences, before: str, number: int) -> dict[str, Any]:
+        return lesson | {
+            "examples": preferences.pairs(stages.model(before), n_pairs, number),
+            "start_from": str(stages.adapter(before)),
+            "learning_rate": DPO_RATE_SHARE * learning_rate,
+        }
+
+    probes = [example["prompt"] for example in examples[-N_PROBES:]]
+    with stages.opened(folder, probes, {ROUND: of_rounds, PLACES: settings}):
+        done, best = [BASE, PLACES], PLACES
+        for stage, fields in zip(done, ({}, lesson), strict=True):
+            stages.train(stage, settings, fields.copy)
+            stages.score(stage, "recall", recall)
+        if preferences:
+            stages.note(f"{ROUND}-0", of_rounds)
+            stages.score(f"{ROUND}-0", "days", preferences.scores, of=PLACES)
+            for number in range(1, n_rounds + 1):
+                stage = f"{ROUND}-{number}"
+                stages.train(stage, of_rounds, partial(prefer, preferences, done[-1], number))
+                stages.score(stage, "recall", recall)
+                stages.score(stage, "days", preferences.scores)
+                done.append(stage)
+        rounds = stages.table("days", [f"{ROUND}-0", *done[2:]] if preferences else [])
+        if preferences:
+            best = done[1 + rounds["mean_jsd"].fillna(float("inf")).argmin()]
+        stages.keep(best)
+    floor = pd.Series(preferences.floor if preferences else {}, dtype=float)
+    training = Training(
+        city, name, best, stages.table("recall", done), rounds, floor, stages.table("log", done)
+    )
+    training.save(stages.folder)
+    return training
+
+
+def _examples(questions: pd.DataFrame) -> list[Example]:
+    prompts = map(recall_prompt, questions["address"], questions["category"])
+    return [
+        {
+            "prompt": chat(system=prompt.instructions, user=prompt.question),
+            "completion": chat(assistant=json.dumps({"names": names}, ensure_ascii=False)),
+        }
+        for prompt, names in zip(prompts, questions["names"], strict=True)
+    ]

@@ -1,0 +1,260 @@
+"""A table's dates and times, however they are spelled, as the clock on the wall showed them."""
+
+import datetime
+import re
+import zoneinfo
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from mesa_tima.errors import TimaError
+from mesa_tima.files.tables.table import HEAD_ROWS, TEXT, Table, column_key
+
+ZONE_COLUMNS = (
+    *("timezone_offset", "tz_offset", "utc_offset", "gmt_offset", "timezone_offset_minutes"),
+    *("utc_offset_minutes", "offset_minutes", "offset", "timezone", "tz"),
+)
+DAY_SECONDS = 86_400
+# Civil time runs from an hour behind the sun (eastern India) to three ahead (western China and Alaska).
+HOURS_AHEAD_OF_SUN = (-1.0, 3.25)
+YEARS = (1971, 2099)
+
+_MONTHS = "january february march april may june july august september october november december"
+_MONTH = {name[:n]: i for i, name in enumerate(_MONTHS.split(), 1) for n in (3, 4, None)}
+_FILLER = r"\b(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|at|of)\b|(?<=\d)(?:st|nd|rd|th|t)\b"
+_OFFSET = r"(?:utc|gmt)? ?[+-]\d\d?(?::?\d\d)?|z|utc|gmt"
+_CLOCK = r"\d\d?:\d\d(?::\d\d)?"
+_PARTS = (
+    rf"^(?P<before>[^:]*?)(?:(?P<clock>{_CLOCK})(?:[.,]\d+)? ?(?P<half>[ap]\.? ?m\.?)? ?"
+    rf"(?P<offset>(?:{_OFFSET})\b)?(?P<after>[^:]*))?$"
+)
+_EXAMPLE = "is not a date and time, such as 2024-01-31 18:30"
+_EXCEL_EPOCH_DAYS = 25_569
+
+Seconds = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Clock:
+    """The local time of a place: `time_zone` if it is known, and a longitude to check offsets against."""
+
+    longitude: float
+    time_zone: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.time_zone is not None and not _is_zone(str(self.time_zone)):
+            raise TimaError(f"{self.time_zone!r} is not a time zone. Give a name such as America/New_York.")
+
+    def read(
+        self, table: Table, column: str, date_column: str | None, notes: list[str]
+    ) -> NDArray[np.datetime64]:
+        """A column as local times, NaT where empty. `date_column` gives the day of a bare time of day."""
+        if date_column and is_time_of_day(table, column):
+            dates, clocks = table.text(date_column), table.text(column)
+            table.refuse(date_column, dates.isna() & clocks.notna(), "is not a date")
+            joined = dates.str.replace(r"[ T]0?0:00(?::00)?$", "", regex=True) + " " + clocks
+            column = f"{date_column} and {column}"
+            table = replace(table, frame=table.frame.assign(**{column: joined}))
+        seconds, offset = _written(table, column)
+        first, last = (np.datetime64(str(year), "s").astype(float) for year in (YEARS[0], YEARS[1] + 1))
+        table.refuse(column, (seconds < first) | (seconds >= last), "is not from {} to {}".format(*YEARS))
+        if re.search("utc|gmt", column):
+            offset = np.nan_to_num(offset)
+        elif self.time_zone and "local" not in column and np.isnan(offset).all():
+            notes.append(f"Read {column} as local time. If it is in UTC, rename it to utc_{column}.")
+        return _as_times(self._local(table, column, seconds, offset))
+
+    def _local(self, table: Table, column: str, seconds: Seconds, offset: Seconds) -> Seconds:
+        is_given = ~np.isnan(seconds)
+        is_zoned = is_given & ~np.isnan(offset)
+        zone_column = table.find(*ZONE_COLUMNS)
+        if not is_zoned.any():
+            if zone_column and "local" not in column and "offset" in zone_column:
+                raise TimaError(
+                    f"{table.name} has a column {zone_column}, but {column} does not say whether it is in "
+                    f"UTC or local time. Rename it to utc_{column} or local_{column}."
+                )
+            return seconds
+        table.refuse(column, is_given & ~is_zoned, "has no time zone, and other rows have one")
+        utc = seconds - offset
+        if self.time_zone is not None:
+            return _in_zone(utc, self.time_zone)
+        advice = "Give the city's zone, such as time_zone='America/New_York' or --time-zone America/New_York"
+        if zone_column and not offset[is_given].any():
+            column, offset = zone_column, _stated_offsets(table, zone_column, utc)
+            table.refuse(column, is_given & np.isnan(offset), "is not a time zone or an offset from UTC")
+        elif not offset[is_given].any():
+            table.refuse(column, is_given, f"is in UTC, and days need local time. {advice}")
+        behind, ahead = HOURS_AHEAD_OF_SUN
+        is_foreign = (offset / 3600 - self.longitude / 15 - behind) % 24 > ahead - behind
+        table.refuse(
+            column, is_given & is_foreign, f"has an offset from UTC that is not the city's. {advice}"
+        )
+        return utc + offset
+
+
+def is_time_of_day(table: Table, column: str) -> bool:
+    head = table.take(np.arange(min(len(table), HEAD_ROWS)))
+    return bool(head.text(column).str.fullmatch(rf"{_CLOCK}\D*(?:[.,+-][\d:+-]+)?").any())
+
+
+def _as_times(seconds: Seconds) -> NDArray[np.datetime64]:
+    return np.floor(seconds).astype("datetime64[s]")
+
+
+def _as_seconds(times: Any) -> Seconds:
+    times = np.asarray(times, "datetime64[s]")
+    return np.where(np.isnat(times), np.nan, times.astype(np.int64))
+
+
+def _is_zone(name: str) -> bool:
+    try:
+        return bool(zoneinfo.ZoneInfo(name))
+    except (KeyError, ValueError, OSError):
+        return False
+
+
+def _in_zone(utc: Seconds, name: str) -> Seconds:
+    return _as_seconds(pd.DatetimeIndex(_as_times(utc), tz="UTC").tz_convert(str(name)).tz_localize(None))
+
+
+def _written(table: Table, column: str) -> tuple[Seconds, Seconds]:
+    """The time that each cell shows, and its offset from UTC or NaN."""
+    cells = table.frame[column]
+    no_offset = np.full(len(table), np.nan)
+    if isinstance(cells.dtype, pd.DatetimeTZDtype):
+        seconds = _as_seconds(cells.dt.tz_localize(None))
+        return seconds, seconds - _as_seconds(cells.dt.tz_convert(None))
+    if cells.dtype.kind == "M" and isinstance(cells.dtype, np.dtype):
+        return _as_seconds(cells), no_offset
+    text = table.text(column)
+    if text.dropna().head(1).str.fullmatch(r"[\d,' ]*[.,]?\d+").any():
+        return _numbered(table, column)
+    if (text.str.len().dropna() > len("2024-01-31T18")).all():
+        try:
+            return _as_seconds(
+                pa.array(text).cast(pa.timestamp("s"))
+            ), no_offset  # plain ISO, 20 times faster
+        except pa.ArrowInvalid:
+            pass
+    return _spelled(table, column, text)
+
+
+def _numbered(table: Table, column: str) -> tuple[Seconds, Seconds]:
+    """A spreadsheet's days since 1900, digits as in 202401311830, or Unix time in any unit."""
+    values = table.numbers(column)
+    usual, offset = np.nanmedian(values), np.full(len(table), np.nan)
+    if usual < 1e5 and (values % 1 > 0).any():
+        return np.round((values - _EXCEL_EPOCH_DAYS) * DAY_SECONDS), offset
+    table.refuse(column, values < 1e8, _EXAMPLE)
+    for scale in (100, 1):
+        if YEARS[0] <= usual * scale / 1e10 < YEARS[1] + 1:
+            digits = pd.Series(values * scale).astype(TEXT).str.removesuffix(".0")
+            seconds = _as_seconds(pd.to_datetime(digits, format="%Y%m%d%H%M%S", errors="coerce"))
+            table.refuse(column, np.isnan(seconds) & ~np.isnan(values), _EXAMPLE)
+            return seconds, offset
+    return values / 1000.0 ** ((np.log10(usual) - 8) // 3), np.zeros(len(table))
+
+
+def _spelled(table: Table, column: str, text: pd.Series) -> tuple[Seconds, Seconds]:
+    """Cut each cell into date, clock and offset. Each has few distinct values, which are read one by one."""
+    tidy = text.str.lower().str.replace("[\u00a0\u202f]| {2,}", " ", regex=True)
+    parts = pc.extract_regex(pa.array(tidy), _PARTS)
+    before, clock, half, offset, after = (
+        pd.Series(pd.array(pc.struct_field(parts, [i]), TEXT)) for i in range(5)
+    )
+    table.refuse(column, text.notna() & before.isna(), _EXAMPLE)
+    days = _days(table, column, before + " " + after)
+    clocks = _each(clock + half.str[:1], _clock_seconds)
+    # Spreadsheets and R write midnight as a bare date, but then they do so in every row.
+    is_bare = (clock == "").to_numpy()
+    if is_bare.any() and (np.isnan(clocks).all() or (clocks == 0).any()):
+        table.refuse(column, is_bare, "has no time of day")
+    seconds = days * DAY_SECONDS + np.where(is_bare, 0, clocks)
+    table.refuse(column, text.notna() & np.isnan(seconds), _EXAMPLE)
+    return seconds, _each(offset, _offset_seconds)
+
+
+def _each(text: pd.Series, parse: Any) -> Seconds:
+    codes, values = pd.factorize(text)
+    return np.array([*map(parse, values.tolist()), np.nan], float)[codes]
+
+
+def _clock_seconds(clock: str) -> float:
+    if not clock:
+        return np.nan
+    hour, minute, second, *_ = (*map(int, clock.rstrip("ap").split(":")), 0)
+    if clock[-1] in "ap":
+        hour = hour % 12 + 12 * (clock[-1] == "p") if hour <= 12 else 99
+    seconds = 3600 * hour + 60 * minute + second
+    return seconds if minute < 60 and second <= 60 and seconds <= DAY_SECONDS else np.nan
+
+
+def _offset_seconds(offset: str) -> float:
+    if found := re.fullmatch(r"(?:utc|gmt)? ?([+-])(\d\d?):?(\d\d)?", offset):
+        return int(f"{found[1]}1") * (3600 * int(found[2]) + 60 * int(found[3] or 0))
+    return 0 if offset in ("z", "utc", "gmt") else np.nan
+
+
+def _days(table: Table, column: str, dates: pd.Series) -> Seconds:
+    """Days since 1970, in the order of day, month and year that fits the most rows."""
+    codes, values = pd.factorize(dates)
+    readings = np.array(
+        [[*(_day(date, order) for date in values.tolist()), np.nan] for order in ("mdy", "dmy", "ymd")]
+    )
+    misfits = np.isnan(readings).sum(axis=1)
+    best, *rivals = readings[misfits == misfits.min()]
+    table.refuse(column, np.isnan(readings).all(axis=0)[codes] & (codes >= 0), _EXAMPLE)
+    advice = "Write dates as 2024-01-31"
+    table.refuse(
+        column, np.isnan(best)[codes] & (codes >= 0), f"has day and month unlike other rows. {advice}"
+    )
+    for rival in rivals:
+        is_unclear = (np.abs(rival - best) > 0)[codes]
+        table.refuse(
+            column, is_unclear, f"is ambiguous: no row shows which is the day and the month. {advice}"
+        )
+    return best[codes]
+
+
+def _day(date: str, order: str) -> float:
+    """The day that a date means if its numbers are in this order, unless it shows its own."""
+    parts = re.findall(r"\d+|[^\W\d]+", re.sub(_FILLER, " ", date))
+    if len(parts) == 1 and len(parts[0]) == 8:
+        parts = [parts[0][:4], parts[0][4:6], parts[0][6:]]
+    if len(parts) != 3:
+        return np.nan
+    if parts[0] in _MONTH:
+        order = "mdy"
+    elif len(parts[0]) == 4:
+        order = "ymd"
+    elif parts[1] in _MONTH:
+        order = "dmy"
+    elif order == "ymd" and ("-" not in date or len(parts[2]) == 4):
+        return np.nan
+    year, month, day = (parts[order.index(unit)] for unit in "ymd")
+    try:
+        full_year = int(year) + 2000 * (len(year) == 2)
+        found = datetime.date(full_year, _MONTH.get(month) or int(month), int(day))
+    except (ValueError, OverflowError):
+        return np.nan
+    return (found - datetime.date(1970, 1, 1)).days
+
+
+def _stated_offsets(table: Table, column: str, utc: Seconds) -> Seconds:
+    """From a column of zones' names, of offsets such as -04:00, or of hours, minutes or seconds."""
+    text = table.text(column)
+    if text.dropna().str.fullmatch(r"[+-]0\d{3}|.*[:A-Za-z].*").any():
+        offsets = _each(text.str.lower(), _offset_seconds)
+        for name in filter(_is_zone, text[np.isnan(offsets)].dropna().unique()):
+            rows = (text == name).to_numpy()
+            offsets[rows] = _in_zone(utc[rows], name) - np.floor(utc[rows])
+        return offsets
+    values = table.numbers(column)
+    size = np.nan_to_num(np.abs(values)).max()
+    return values * (1 if size > 14 * 60 else 60 if size > 14 or "minutes" in column_key(column) else 3600)

@@ -1,0 +1,121 @@
+"""A trial of day models: some real people's days, each paired with a generated day of the same person."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mesa_tima.errors import TimaError
+from mesa_tima.metrics.day_scores import Generated, between_halves, day_scores, observed_days
+from mesa_tima.metrics.days import DayBins, day_histograms, day_starts
+from mesa_tima.metrics.epidemic import Infection, epidemic_course, epidemic_scores
+from mesa_tima.metrics.names import OBSERVED
+from mesa_tima.observed.timed.trajectories import Trajectories
+
+# A fortnight of each person. A few keen people hold much of any check-in data, and would sway the scores.
+MAX_WEEKDAYS, MAX_WEEKEND_DAYS = 10, 4
+N_FLOOR_DRAWS = 10
+OTHER_PEOPLE, HALVES, OTHER_LUCK = "Other real people", "Two halves", "Other luck"
+FLOORS = (OTHER_PEOPLE, HALVES, OTHER_LUCK)
+_PAIR = ["person", "is_weekend", "nth"]
+
+
+def numbered_days(visits: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
+    """Each `person` and `date`, with its `nth` place in a random order of that person's days of its kind."""
+    days = visits.loc[day_starts(visits), ["person", "date"]].sample(frac=1, random_state=rng)
+    days["is_weekend"] = days["date"].dt.weekday >= 5
+    return days.assign(nth=days.groupby(["person", "is_weekend"]).cumcount())
+
+
+def fortnights(visits: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
+    days = numbered_days(visits, rng)
+    return days[days["nth"] < np.where(days["is_weekend"], MAX_WEEKEND_DAYS, MAX_WEEKDAYS)]
+
+
+def paired(visits: pd.DataFrame, wanted: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
+    """Each wanted day gets its own day of the same person and kind, while they last, under its date."""
+    pairs = numbered_days(visits, rng).merge(wanted, on=_PAIR, suffixes=("", "_wanted"))
+    chosen = visits.merge(pairs[["person", "date", "date_wanted"]])
+    chosen["date"] = chosen.pop("date_wanted")
+    return chosen.assign(weight=1.0)
+
+
+def stand_ins(others: pd.DataFrame, wanted: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
+    """Give each wanted person the visits of a different other person, with enough days and few to spare.
+
+    Keen people have more visits a day, so anyone with enough days would differ by more than chance.
+    """
+
+    def counts(days: pd.DataFrame) -> pd.DataFrame:
+        return pd.crosstab(days["person"], days["is_weekend"]).reindex(columns=[False, True], fill_value=0)
+
+    needs, offers = counts(wanted), counts(fortnights(others, rng)).sample(frac=1, random_state=rng)
+    offered, is_taken, stands_for = offers.to_numpy(), np.zeros(len(offers), bool), {}
+    for person in needs.sum(axis=1).nlargest(len(offers)).index:
+        spare = offered - needs.loc[person].to_numpy()
+        misfit = np.where(spare < 0, -100 * spare, spare).sum(axis=1)
+        is_taken[choice := np.where(is_taken, np.inf, misfit).argmin()] = True
+        stands_for[offers.index[choice]] = person
+    visits = others[others["person"].isin(stands_for)]
+    return visits.assign(person=visits["person"].map(stands_for))
+
+
+@dataclass(eq=False, repr=False)
+class Trial:
+    """The test people's days in one file, and all that was scored against them, by label.
+
+    `scores` has a row for each label and repeat. `histograms` and `courses` have an item for each repeat.
+    """
+
+    observed: Trajectories
+    test_ids: Sequence[str]
+    bins: DayBins
+    per_person: bool
+    infection: Infection
+    seed: int
+    scores: dict[tuple[str, int], pd.Series] = field(default_factory=dict)
+    histograms: dict[str, list[dict[str, pd.Series]]] = field(default_factory=lambda: defaultdict(list))
+    courses: dict[str, list[pd.DataFrame]] = field(default_factory=lambda: defaultdict(list))
+
+    def __post_init__(self) -> None:
+        everyone, rng = observed_days(self.observed), np.random.default_rng(self.seed)
+        is_test = self.observed.people["person"].isin(self.test_ids).to_numpy()[everyone["person"]]
+        if not is_test.any():
+            raise TimaError(
+                f"None of the {len(self.test_ids):,} test people has a usable day in {self.observed.name}."
+            )
+        self.days = fortnights(everyone[is_test], rng)
+        self.real = everyone[is_test].merge(self.days[["person", "date"]])
+        self.people = self.real["person"].unique()
+        self.histograms[OBSERVED].append(day_histograms(self.real, self.bins))
+        for repeat in range(N_FLOOR_DRAWS):
+            self._add(OTHER_PEOPLE, repeat, stand_ins(everyone[~is_test], self.days, rng))
+            self.scores[OTHER_LUCK, repeat] = epidemic_scores(*map(self._real_course, (repeat + 1, repeat)))
+        for repeat, scores in enumerate(between_halves(everyone, self.bins, self.seed)):
+            self.scores[HALVES, repeat] = scores
+
+    def add(self, label: str, repeat: int, model: Any) -> None:
+        """Score a finished run of the test people."""
+        generated = Generated.of_run(model, self.observed)
+        self._add(label, repeat, generated.visits, generated.undefined)
+        self.scores[label, repeat]["counted_share"] = generated.counted_share
+
+    def _add(self, label: str, repeat: int, visits: pd.DataFrame, undefined: Sequence[str] = ()) -> None:
+        visits = paired(visits, self.days, np.random.default_rng([self.seed, repeat]))
+        self.histograms[label].append(day_histograms(visits, self.bins))
+        self.courses[label].append(course := self._course(visits, repeat))
+        scores = day_scores(visits, self.real, self.bins, self.per_person, undefined)
+        scores["paired_share"] = day_starts(visits).sum() / len(self.days)
+        errors = epidemic_scores(course, self._real_course(repeat))
+        self.scores[label, repeat] = pd.concat([scores, errors * np.nan if visits.empty else errors])
+
+    def _course(self, visits: pd.DataFrame, repeat: int) -> pd.DataFrame:
+        return epidemic_course(visits, self.infection, self.seed + repeat, self.people)
+
+    def _real_course(self, repeat: int) -> pd.DataFrame:
+        courses = self.courses[OBSERVED]
+        courses += [self._course(self.real, i) for i in range(len(courses), repeat + 1)]
+        return courses[repeat]

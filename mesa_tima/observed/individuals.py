@@ -1,0 +1,124 @@
+"""Tables with one row for each visit of a person: check-ins, or another simulator's output."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from mesa_tima.arrays import Rows
+from mesa_tima.city import City
+from mesa_tima.city.categorise import WORDED
+from mesa_tima.city.places import LATITUDE, LONGITUDE
+from mesa_tima.errors import TimaError
+from mesa_tima.files.tables import Source, Table, read_table
+from mesa_tima.metrics.trips import Tally
+from mesa_tima.observed.matching import (
+    PLACE_COLUMNS,
+    PLACE_ID,
+    PlaceMatcher,
+    ZoneMatcher,
+    amounts,
+    distinct,
+    dropped,
+)
+from mesa_tima.observed.records import Records
+
+PERSON = ("resident", "user", "user_id", "uid", "agent_id", "person", "person_id", "device_id")
+HOME = ("home_zone", "home_cbg")
+RESIDENCE = r"(?:.*> *)?(?:home|home \(private\)|residence|residential\b.*|apartment or condo)"
+
+
+def read_individuals(sources: Sequence[Source], name: str, city: City, min_match: float | None) -> Records:
+    """Without `min_match` this is a simulator's table, in which every home and place must be known."""
+    table = _joined(
+        [read_table(source, (*PERSON, *HOME, *PLACE_COLUMNS, "weight", "action")) for source in sources]
+    )
+    if not len(table):
+        raise TimaError(f"{name} has no rows.")
+    who = table.require(*PERSON)
+    home_column = table.require(*HOME) if min_match is None else table.find(*HOME)
+    person, people = distinct(table, filter(None, [who, home_column]))
+    people.refuse(who, people.text(who).isna(), "is not a person's id")
+
+    spot, spots = distinct(
+        table, filter(None, map(table.find, (*PLACE_ID, *LATITUDE, *LONGITUDE, "action", *WORDED)))
+    )
+    matcher = PlaceMatcher(city)
+    place = matcher.look_up(spots)
+    at_home = at_residence(spots)
+    id_column = spots.find(*PLACE_ID)
+    ids = spots.text(id_column) if id_column else pd.Series(np.nan, spots.frame.index)
+    unknown = (place == matcher.UNKNOWN) & ids.notna().to_numpy() & ~at_home
+    if min_match is None and id_column:
+        spots.refuse(id_column, unknown, f"is not a place of {city.name}, and has no latitude and longitude")
+    if not (at_home | (place == matcher.UNKNOWN) & ~unknown).all():
+        matcher.check(name, int((place >= 0).sum()), ids[unknown].tolist(), min_match or 0)
+    places = matcher.places
+
+    if home_column:
+        home = stated_homes(people, home_column, city, name, min_match)
+    else:
+        home = commonest(person, np.where(at_home, zones_of(place, places.table), -1)[spot], len(people))
+    population = np.append(city.zones["population"], 0)
+    if table.find("weight"):
+        weight = amounts(table, "weight")
+    else:
+        home = np.where(population[home] > 0, home, -1)
+        sample = np.bincount(home + 1, minlength=len(population))[home + 1]
+        weight = np.where(home >= 0, population[home] / sample, 1.0)[person]
+
+    reasons = {
+        "at home or at another residence": at_home & (min_match is not None),
+        "outside the city": ~at_home & (place == matcher.OUTSIDE),
+        "at unknown places": unknown,
+        "without a place": ~at_home & ~unknown & (place == matcher.UNKNOWN) & (min_match is not None),
+    }
+    per_spot = np.bincount(spot)
+    what = "simulated visits" if min_match is None else "check-ins"
+    notes = dropped({reason: int(per_spot[mask].sum()) for reason, mask in reasons.items()}, what)
+    if (home < 0).any():
+        notes.append(f"Homes in the city are known for {(home >= 0).sum():,} of {len(home):,} people.")
+    tally = Tally(person, home[person], np.where(at_home, -1, place)[spot], np.ones(len(table)), weight)
+    homes = np.isin(np.arange(len(city.zones)), home)
+    tallies = [tally.in_order().summed(len(places))]
+    return Records("check-ins", name, homes, notes, places, tallies, bool(home_column and homes.any()))
+
+
+def _joined(tables: list[Table]) -> Table:
+    if len(tables) == 1:
+        return tables[0]
+    frame = pd.concat([table.frame for table in tables], ignore_index=True)
+    name = " or ".join(table.name for table in tables)
+    return replace(tables[0], name=name, frame=frame, rows=np.concatenate([table.rows for table in tables]))
+
+
+def at_residence(spots: Table) -> np.ndarray:
+    at_home = np.zeros(len(spots), bool)
+    for column in filter(None, map(spots.find, ("action", *WORDED))):
+        at_home |= spots.text(column).str.fullmatch(RESIDENCE, case=False).to_numpy(bool)
+    return at_home
+
+
+def stated_homes(people: Table, column: str, city: City, name: str, min_match: float | None) -> Rows:
+    matcher = ZoneMatcher(city)
+    home, tract = matcher.column(people, column)
+    people.refuse(column, (home < 0) & (tract >= 0), "is a tract, but a home must be one of the city's zones")
+    if min_match is None:
+        people.refuse(column, home < 0, f"is not a zone of {city.name}")
+    elif people.text(column).notna().any():
+        matcher.check(name, min_match, visitors_from_afar=True)
+    return home
+
+
+def zones_of(place: Rows, places: pd.DataFrame) -> Rows:
+    return np.where(place >= 0, places["zone"].cat.codes.to_numpy()[np.maximum(place, 0)], -1)
+
+
+def commonest(person: Rows, value: Rows, n_people: int) -> Rows:
+    """Each person's most frequent value from 0 up, the highest of equals; or -1."""
+    counts = pd.DataFrame({"person": person, "value": value})[value >= 0].value_counts(sort=False)
+    best = counts.reset_index().sort_values(["count", "value"]).drop_duplicates("person", keep="last")
+    found = np.full(n_people, -1, np.int32)
+    found[best["person"]] = best["value"]
+    return found

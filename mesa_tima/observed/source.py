@@ -1,0 +1,139 @@
+"""Where observed data is and how to read it. What has been read is remembered."""
+
+import functools
+import os
+import threading
+import uuid
+from collections.abc import Hashable, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from mesa_tima.city import City, as_city
+from mesa_tima.errors import TimaError
+from mesa_tima.files.outputs import StrPath
+from mesa_tima.files.tables import Source, column_key, file_version, table_columns
+from mesa_tima.observed.flow_tables import DESTINATION, ORIGIN, read_flows
+from mesa_tima.observed.individuals import PERSON, read_individuals
+from mesa_tima.observed.matching import PLACE_ID
+from mesa_tima.observed.patterns import DEVICES, VISITORS, read_patterns
+from mesa_tima.observed.records import Records
+
+Sources = Source | Sequence[Source]
+_KINDS: dict[str, list[tuple[str, ...]]] = {
+    "patterns": [(VISITORS,)],
+    "panel": [(DEVICES,)],
+    "check-ins": [PERSON, (*PLACE_ID, "latitude", "lat")],
+    "flows": [ORIGIN, DESTINATION],
+}
+_reading = threading.Lock()
+
+
+class Observed:
+    """Observed mobility. Its kind is told from its columns, and it is read when first used with a city.
+
+    `source` is a file, a data frame, a folder, or a list of them. `panel` is the home panel of weekly
+    patterns, and `min_coverage` the least share of a zone's people that must be in it. `same_tract`
+    keeps the flows within one tract. `min_match` is the least share of zone ids that must be the city's.
+    """
+
+    def __init__(
+        self,
+        source: Sources,
+        *,
+        panel: Sources | None = None,
+        min_coverage: float = 0.0,
+        same_tract: bool = False,
+        min_match: float = 0.95,
+    ) -> None:
+        for option, share in {"min_coverage": min_coverage, "min_match": min_match}.items():
+            if not 0 <= share <= 1:
+                raise TimaError(f"{option} must be a share from 0 to 1, such as 0.05, not {share!r}.")
+        self.sources, self.panels = _listed(source), [] if panel is None else _listed(panel)
+        self.min_coverage, self.same_tract, self.min_match = min_coverage, same_tract, min_match
+        first = self.sources[0]
+        self.name = "the observed table" if isinstance(first, pd.DataFrame) else first.name
+        self.name += f" and {len(self.sources) - 1} more" if len(self.sources) > 1 else ""
+        self._identity = uuid.uuid4()
+
+    def __repr__(self) -> str:
+        return f"Observed({self.name})"
+
+    def _version(self) -> Hashable:
+        def of(source: pd.DataFrame | Path) -> Hashable:
+            return self._identity if isinstance(source, pd.DataFrame) else file_version(source)
+
+        options = self.min_coverage, self.same_tract, self.min_match
+        return tuple(map(of, self.sources)), tuple(map(of, self.panels)), options
+
+    def _read(self, city: City) -> Records:
+        kinds = [_kind(source) for source in self.sources]
+        panels = self.panels + [
+            source for source, kind in zip(self.sources, kinds, strict=True) if kind == "panel"
+        ]
+        sources = [source for source, kind in zip(self.sources, kinds, strict=True) if kind != "panel"]
+        if len(found := set(kinds) - {"panel"}) != 1:
+            held = " and ".join(sorted(found)) or "only a home panel"
+            raise TimaError(f"{self.name} must hold one kind of observed data, and holds {held}.")
+        if found == {"patterns"} and (panels or not self.min_coverage):
+            return read_patterns(sources, panels, self.name, city, self.min_coverage, self.min_match)
+        if panels or self.min_coverage:
+            raise TimaError("A panel goes with weekly patterns, and min_coverage needs both.")
+        if found == {"flows"}:
+            return read_flows(sources, self.name, city, self.same_tract, self.min_match)
+        return read_individuals(sources, self.name, city, self.min_match)
+
+
+ObservedLike = Observed | Records | Sources
+
+
+def as_observed(observed: ObservedLike, city: City | StrPath) -> Records:
+    """Observed data matched with a city. A file is read once in a process, and again if it changes."""
+    city = as_city(city)
+    if isinstance(observed, Records):
+        if observed.fingerprint == city.fingerprint:
+            return observed
+        if observed.source is None:
+            raise TimaError(f"This part of {observed.name} was chosen for another city than {city.name}.")
+        return as_observed(observed.source, city)
+    source = observed if isinstance(observed, Observed) else Observed(observed)
+    with _reading:
+        slot = _slot(city.fingerprint, source._version())
+        if not slot:
+            records = source._read(city)
+            records.source, records.fingerprint = source, city.fingerprint
+            slot.append(records)
+    return slot[0]
+
+
+@functools.lru_cache(maxsize=4)
+def _slot(fingerprint: str, version: Hashable) -> list[Records]:
+    return []
+
+
+def _listed(sources: Any) -> list[pd.DataFrame | Path]:
+    if isinstance(sources, pd.DataFrame):
+        return [sources.copy()]
+    if isinstance(sources, list | tuple) and sources:
+        return [each for source in sources for each in _listed(source)]
+    if not isinstance(sources, str | os.PathLike):
+        raise TimaError(f"Observed data must be a path, a data frame or a list of them, not {sources!r:.60}.")
+    path = Path(sources).expanduser().resolve()
+    if not path.exists():
+        raise TimaError(f"{sources} does not exist.")
+    files = sorted(file for file in path.rglob("[!._]*") if file.is_file()) if path.is_dir() else []
+    return [path] if all(file.suffix == ".parquet" for file in files) else list(files)
+
+
+def _kind(source: Source) -> str:
+    columns = table_columns(source)
+    present = set(map(column_key, columns))
+    for kind, needs in _KINDS.items():
+        if all(present.intersection(map(column_key, aliases)) for aliases in needs):
+            return kind
+    raise TimaError(
+        f"{'The table' if isinstance(source, pd.DataFrame) else source} is no known kind of observed data. "
+        f"Flows have the columns origin, destination and flow; weekly patterns have {VISITORS}; check-ins "
+        f"have user, with poi_id or latitude and longitude. Found: {', '.join(columns[:12])}."
+    )

@@ -1,0 +1,1 @@
+"""Real people's timed days, from check-ins or stays."""

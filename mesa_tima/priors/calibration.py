@@ -1,0 +1,139 @@
+"""A calibration, and its file."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from mesa_tima.arrays import Floats
+from mesa_tima.errors import TimaError
+from mesa_tima.files.outputs import StrPath, atomic_output, read_manifest, write_manifest
+from mesa_tima.vocabulary import CATEGORIES
+
+if TYPE_CHECKING:
+    from mesa_tima.city import City
+    from mesa_tima.observed import ObservedLike, Records
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Calibration:
+    """Multipliers on top of any priors. They are the same for everyone, so personas still differ."""
+
+    city_name: str
+    city_fingerprint: str
+    alpha_factor: float  # on the distance exponent
+    band_edges_km: Floats  # distances from home
+    band_factor: Floats  # on a place, by its band; one more than the edges
+    category_factor: Floats  # on the interests, in the order of CATEGORIES
+    attractiveness: pd.Series  # on a place, by its "zone" or "tract": the index's name says which
+    fitted_with: dict[str, Any] = field(default_factory=dict)
+    fitted_homes: tuple[str, ...] = ()
+    held_out_homes: tuple[str, ...] = ()  # observed home zones that the fit never saw
+    scores: pd.DataFrame = field(default_factory=pd.DataFrame)  # on those, `uncalibrated` and `calibrated`
+
+    def __post_init__(self) -> None:
+        for name in ("alpha_factor", "band_edges_km", "band_factor", "category_factor", "attractiveness"):
+            values = np.asarray(getattr(self, name), np.float64)
+            if not (np.isfinite(values) & (values > 0)).all():
+                raise TimaError(f"{name} must be finite and above 0")
+        if (np.diff(self.band_edges_km) <= 0).any() or len(self.band_factor) != len(self.band_edges_km) + 1:
+            raise TimaError("band_edges_km must ascend, with one band_factor more than there are edges")
+        if self.attractiveness.index.name not in ("zone", "tract"):
+            raise TimaError("attractiveness must be by zone or by tract")
+
+    def place_mass(self, city: "City") -> Floats:
+        """The multiplier on each of a city's places. The city must be the fitted one, or part of it."""
+        if self.city_fingerprint not in (city.fingerprint, city.whole.fingerprint):
+            raise TimaError(
+                f"This calibration was fitted for another city ({self.city_name}), whose zones, census or "
+                f"places differ from those of {city.name}. Fit one with `mesa-tima calibrate`."
+            )
+        by_zone = self.attractiveness.reindex(city.zones[self.attractiveness.index.name], fill_value=1.0)
+        return by_zone.to_numpy(np.float64)[city.pois["zone"].cat.codes]
+
+    def unseen(self, observed: "ObservedLike", city: "City") -> "Records | None":
+        """Observed data less the origins that were fitted, for a fair score. None if no origin is left."""
+        from mesa_tima.metrics import as_observed
+
+        records = as_observed(observed, city).without(city.zones["zone"].isin(self.fitted_homes).to_numpy())
+        return records if records.homes.any() else None
+
+    def save(self, path: StrPath, overwrite: bool = False) -> None:
+        content = {
+            "city_name": self.city_name,
+            "city_fingerprint": self.city_fingerprint,
+            "fitted_with": self.fitted_with,
+            "held_out_scores": self.scores.to_dict("index"),
+            "alpha_factor": self.alpha_factor,
+            "band_edges_km": self.band_edges_km.tolist(),
+            "band_factor": self.band_factor.tolist(),
+            "category_factor": dict(zip(CATEGORIES, self.category_factor.tolist(), strict=True)),
+            "attractiveness_by": self.attractiveness.index.name,
+            "attractiveness": self.attractiveness.to_dict(),
+            "fitted_homes": self.fitted_homes,
+            "held_out_homes": self.held_out_homes,
+        }
+        with atomic_output(path, overwrite) as draft:
+            write_manifest(draft, "calibration", FORMAT_VERSION, content)
+
+    @classmethod
+    def load(cls, path: StrPath) -> "Calibration":
+        saved = read_manifest(Path(path).expanduser(), "calibration", FORMAT_VERSION)
+        try:
+            return cls(
+                saved["city_name"],
+                saved["city_fingerprint"],
+                float(saved["alpha_factor"]),
+                np.array([float(edge) for edge in saved["band_edges_km"]]),
+                np.array([float(factor) for factor in saved["band_factor"]]),
+                np.array([float(saved["category_factor"][name]) for name in CATEGORIES]),
+                pd.Series({**saved["attractiveness"]}, dtype=np.float64).rename_axis(
+                    saved["attractiveness_by"]
+                ),
+                saved["fitted_with"],
+                tuple(saved["fitted_homes"]),
+                tuple(saved["held_out_homes"]),
+                pd.DataFrame.from_dict({**saved["held_out_scores"]}, orient="index"),
+            )
+        except (KeyError, TypeError, ValueError) as error:
+            cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+            raise TimaError(f"The calibration {path} is damaged: {cause}.") from None
+
+    @property
+    def summary(self) -> str:
+        """The corrections, and the scores on the origins that were not fitted."""
+        edges = zip([0, *self.band_edges_km], self.band_factor, strict=True)
+        categories = zip(CATEGORIES, self.category_factor, strict=True)
+        low, median, high = self.attractiveness.quantile([0.1, 0.5, 0.9])
+        lines = [
+            f"Calibration for {self.city_name}",
+            f"  distance exponent × {self.alpha_factor:.2f}",
+            "  from home: " + ", ".join(f"{km:g}+ km × {factor:.2f}" for km, factor in edges),
+            f"  attractiveness of {len(self.attractiveness):,} {self.attractiveness.index.name}s: "
+            f"× {median:.2f} at the median, {low:.2f} to {high:.2f} for the middle 80%",
+        ]
+        if (self.category_factor != 1).any():
+            lines.append("  interests: " + ", ".join(f"{name} × {factor:.2f}" for name, factor in categories))
+        if len(self.scores):
+            lines.append(
+                f"Scores on {len(self.held_out_homes):,} home zones that were not fitted, "
+                f"at {self.fitted_with.get('scoring_residents_per_zone')} residents a zone:"
+            )
+            lines.append(self.scores.to_string(float_format="{:.4f}".format))
+        return "\n".join([*lines, *self.fitted_with.get("notes", [])])
+
+    def __repr__(self) -> str:
+        return f"<Calibration for {self.city_name}, fitted to {self.fitted_with.get('observed')}>"
+
+
+def as_calibration(calibration: Calibration | StrPath) -> Calibration:
+    if isinstance(calibration, Calibration):
+        return calibration
+    if not isinstance(calibration, str | os.PathLike):
+        raise TimaError(f"calibration must be a Calibration or its path, not {type(calibration).__name__}.")
+    return Calibration.load(calibration)

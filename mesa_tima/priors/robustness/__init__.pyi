@@ -1,0 +1,1 @@
+from ...experiments.robustness import robustness as robustness

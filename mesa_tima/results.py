@@ -1,0 +1,58 @@
+"""What a run is, to everything that scores, exports or draws one. Models and saved runs both fit."""
+
+from collections.abc import Iterator
+from typing import Protocol
+
+import pandas as pd
+from typing_extensions import TypeIs
+
+from mesa_tima.city import City
+
+
+class _Results(Protocol):
+    label: str
+    seed: int
+
+    @property
+    def city(self) -> City: ...
+
+    @property
+    def population(self) -> pd.DataFrame: ...
+
+
+class StepResults(_Results, Protocol):
+    """A step model, or its saved run."""
+
+    @property
+    def visits(self) -> pd.DataFrame:
+        """One row for each resident and step."""
+
+    def visit_batches(self) -> Iterator[pd.DataFrame]:
+        """Yield the visits in pieces of whole residents, each small enough to hold in memory."""
+
+
+class DayResults(_Results, Protocol):
+    """A day model, or its saved run."""
+
+    @property
+    def start(self) -> pd.Timestamp:
+        """The first midnight."""
+
+    @property
+    def end(self) -> pd.Timestamp:
+        """The time up to which the run has been simulated."""
+
+    @property
+    def stays(self) -> pd.DataFrame:
+        """One row for each stay, ordered by resident and time."""
+
+    def stay_batches(self) -> Iterator[pd.DataFrame]:
+        """Yield the stays in pieces of whole residents, each small enough to hold in memory."""
+
+
+Results = StepResults | DayResults
+
+
+def has_clock(run: Results) -> TypeIs[DayResults]:
+    """Tell whether a run has timed stays, as opposed to visits by step."""
+    return hasattr(run, "stay_batches")

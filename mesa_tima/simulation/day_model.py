@@ -1,0 +1,177 @@
+"""The base of the day models: a Mesa model whose step is ten minutes, over a `Diary`."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from mesa_tima.arrays import Rows
+from mesa_tima.city import City
+from mesa_tima.clock import DAY_MINUTES, DAY_SLOTS, SLOT_MINUTES
+from mesa_tima.engine.state import FREE
+from mesa_tima.engine.streams import branch, zone_keys
+from mesa_tima.errors import TimaError
+from mesa_tima.files.outputs import StrPath
+from mesa_tima.metrics.day_scores import evaluate_days
+from mesa_tima.observed.timed.trajectories import as_trajectories
+from mesa_tima.population.people import listed_residents
+from mesa_tima.simulation.agents import Resident
+from mesa_tima.simulation.crowd import check_memory
+from mesa_tima.simulation.diary import MIN_STAY_MINUTES, NEVER, Diary, travel_minutes
+from mesa_tima.simulation.model import CityModel
+from mesa_tima.simulation.settings import checked_count
+
+__all__ = ["DAY_MINUTES", "MIN_STAY_MINUTES", "NEVER", "SLOT_MINUTES", "DayModel", "travel_minutes"]
+
+# Room is made for this many stays a day, and a day takes as much memory as this many moves of a step model.
+_STAYS_PER_DAY, _MOVES_PER_DAY = 10, 16
+_NO_ZONE = np.array([2**32])
+
+
+def _first_midnight(start_date: Any) -> pd.Timestamp:
+    start = pd.to_datetime(str(start_date), format="ISO8601", errors="coerce")
+    if pd.isna(start) or start.tzinfo or start != start.normalize():
+        raise TimaError(f"The start date must be a date such as 2024-01-31, not {start_date!r}.")
+    return start
+
+
+class DayModel(CityModel):
+    """Residents who spend their days in timed stays. A subclass gives `behaviour`, `begin` and `depart`.
+
+    It takes `CityModel`'s arguments, and these.
+
+    Args:
+        n_days: when `running` turns false. None goes on for as long as it is stepped.
+        start_date: the first day, as 2024-01-31. Everyone is at home at its start, which is minute 0.
+        people: a table of `home_zone` and persona columns, to simulate in place of the census's sample.
+        observed: trajectories to score the run against.
+    """
+
+    label = "Day model"
+    movement: Diary
+
+    def __init__(
+        self,
+        city: City | StrPath,
+        *,
+        n_days: int | None = 7,
+        start_date: Any = "2024-01-01",
+        people: pd.DataFrame | None = None,
+        **kwargs: Any,
+    ) -> None:
+        self.n_days, self.people = checked_count(n_days, "days"), people
+        self.start = _first_midnight(start_date)
+        self.start_date = self.start.date().isoformat()
+        # Plain numbers: how the model was made, and what it fitted. A subclass may have begun either.
+        self.diagnostics: dict[str, Any] = getattr(self, "diagnostics", {})
+        self.fitted: dict[str, Any] = getattr(self, "fitted", {})
+        self.n_steps = None if self.n_days is None else self.n_days * DAY_SLOTS
+        super().__init__(city, **kwargs)
+        self._has_stepped = np.zeros(len(self.population), bool)
+        self.begin()
+
+    def _read_observed(self, observed: Any) -> Any:
+        return as_trajectories(observed, self.city)
+
+    def _start_movement(self) -> Diary:
+        n_days = self.n_days or 1
+        if self.people is None:
+            population, keys = self._sample(n_days * _MOVES_PER_DAY)
+        else:
+            population = listed_residents(self.city, self.people, self.homes)
+            check_memory(len(population), n_days * _MOVES_PER_DAY)
+            keys = branch(zone_keys(self.seed, _NO_ZONE), population["resident"].to_numpy(np.uint64))
+            self._last_id = len(self.people)
+        return Diary(self.city, self.settle(population, keys), keys, n_days * _STAYS_PER_DAY)
+
+    # What a subclass gives, in the order in which it is called
+
+    def settle(self, population: pd.DataFrame, keys: NDArray[np.uint64]) -> pd.DataFrame:
+        """The residents, whose `home_zone` this may change. `keys` are those of their random streams."""
+        return population
+
+    def begin(self) -> None:
+        """Set everyone's first `diary.leave_minute`."""
+        raise NotImplementedError("A day model must say when its residents first leave home.")
+
+    def depart(self, rows: Rows) -> None:
+        """These residents' `diary.leave_minute` has come: call `diary.go` or not, then set their next."""
+        raise NotImplementedError("A day model must say where its residents go.")
+
+    # Time
+
+    @property
+    def diary(self) -> Diary:
+        return self.movement
+
+    @property
+    def now(self) -> pd.Timestamp:
+        """The local time at the end of the latest step."""
+        return self.start + pd.Timedelta(minutes=self.diary.minute)
+
+    @property
+    def end(self) -> pd.Timestamp:
+        """The time up to which the run has been simulated, as for a saved run."""
+        return self.now
+
+    def weekday(self, minutes: ArrayLike) -> Any:
+        """From 0 for Monday, at minutes since the start."""
+        return (np.floor_divide(minutes, DAY_MINUTES) + self.start.day_of_week) % 7
+
+    def move(self) -> None:
+        """Let ten minutes pass."""
+        diary = self.diary
+        diary.open_slot(self.steps * SLOT_MINUTES)
+        if self.resident_class.step is Resident.step:
+            self._let_go(np.flatnonzero(diary.leave_minute < diary.minute))
+        else:
+            self._has_stepped[:] = False
+            self.residents.do("step")
+            diary.send_home(np.flatnonzero(~self._has_stepped & self.is_present))
+
+    def move_one(self, row: int) -> None:
+        self._has_stepped[row] = True
+        if self.diary.leave_minute[row] < self.diary.minute:
+            self._let_go(np.array([row]))
+
+    def _let_go(self, rows: Rows) -> None:
+        diary = self.diary
+        rows = diary.hold(rows[diary.state.status[rows] == FREE]) if len(rows) else rows
+        while len(rows):
+            next_minute = diary.leave_minute[rows] + 1
+            self.depart(rows)
+            rows = diary.hold(rows, next_minute)
+
+    # Results
+
+    @property
+    def stays(self) -> pd.DataFrame:
+        """One row per stay so far, by resident and time. A stay that is under way ends now."""
+        return self.diary.stays(self.start)
+
+    def stay_batches(self) -> Iterator[pd.DataFrame]:
+        yield self.stays
+
+    def scores(self) -> dict[str, float]:
+        if self.observed is None:
+            return dict(self.diagnostics)
+        return self.diagnostics | dict(evaluate_days(self, self.observed))
+
+    # What a run folder asks of its model
+
+    @classmethod
+    def moves_each(cls, arguments: Mapping[str, Any]) -> int | None:
+        n_days = checked_count(arguments["n_days"], "days")
+        return n_days and n_days * _STAYS_PER_DAY
+
+    def length_so_far(self) -> dict[str, float]:
+        n_days, rest = divmod(self.diary.minute, DAY_MINUTES)
+        return {"n_days": n_days + rest / DAY_MINUTES if rest else n_days}
+
+    def results(self) -> pd.DataFrame:
+        return self.stays
+
+    def manifest_entries(self) -> dict[str, Any]:
+        return {"fitted": self.fitted, "diagnostics": self.diagnostics}

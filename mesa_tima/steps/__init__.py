@@ -1,0 +1,1 @@
+"""The step models of the TIMA paper: TIMA and its four baselines."""
