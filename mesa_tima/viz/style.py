@@ -31,6 +31,19 @@ CATEGORY_NAMES = {
     "arts": "Arts, recreation",
     "food": "Food, lodging",
 }
+# In the order of `vocabulary.STAY_INTENTS`. Mid-tones, which read on a dark map and on a white page alike.
+INTENT_COLOURS = {
+    "home": "#8492a6",
+    "work": "#14c2cc",
+    "retail": "#3d9df2",
+    "other": "#f97316",
+    "education": "#1a9a62",
+    "health": "#e8579e",
+    "arts": "#e0b000",
+    "food": "#9d7bf5",
+    "school": "#9bd34a",
+    "visit": "#b5764a",
+}
 RC: dict[Any, Any] = {
     "font.size": 8,
     "text.color": INK,
