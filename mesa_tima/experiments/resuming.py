@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from mesa_tima.errors import TimaError
-from mesa_tima.files.outputs import StrPath, atomic_output
+from mesa_tima.files.outputs import StrPath, replacing_file
 
 
 def unfinished_path(out: StrPath) -> Path:
@@ -14,7 +14,7 @@ def unfinished_path(out: StrPath) -> Path:
 
 
 def keep(path: Path, content: bytes) -> None:
-    with atomic_output(path, overwrite=True) as draft:
+    with replacing_file(path) as draft:
         draft.write_bytes(content)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import platformdirs
 
-from mesa_tima.files.outputs import StrPath, atomic_output
+from mesa_tima.files.outputs import StrPath, replacing_file
 
 
 class Cache:
@@ -34,5 +34,5 @@ class Cache:
             return None
 
     def write(self, name: str, text: str) -> None:
-        with atomic_output(self.folder / name, overwrite=True) as draft:
+        with replacing_file(self.folder / name) as draft:
             draft.write_text(text, "utf-8")
