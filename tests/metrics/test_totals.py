@@ -1,0 +1,68 @@
+"""`measure_totals`, against loops over the stays and the steps."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from toy_city import finished
+
+import mesa_tima as mt
+from mesa_tima.metrics.totals import measure_totals
+
+
+@pytest.fixture(scope="module")
+def town(example):
+    return example.within("99001")
+
+
+@pytest.fixture(scope="module")
+def timed(town):
+    return finished(mt.days.ClockedTIMA(town, n_days=3, residents_per_zone=4, rng=2))
+
+
+def test_timed_totals_count_only_the_chosen_days(timed):
+    stays = timed.stays.merge(timed.population[["resident", "income"]])
+    first, last = timed.start + pd.Timedelta(days=1), timed.start + pd.Timedelta(days=2)
+    stays["home_hours"] = [
+        max((min(stay.end, last) - max(stay.start, first)).total_seconds(), 0)
+        / 3600
+        * (stay.intent == "home")
+        for stay in stays.itertuples()
+    ]
+    stays["trips"] = stays["resident"].duplicated() & (stays["start"] >= first) & (stays["start"] < last)
+    stays["visits"] = stays["trips"] & (stays["intent"] != "home")
+    stays["visits_food"] = stays["trips"] & (stays["intent"] == "food")
+    names = ["home_hours", "trips", "visits", "visits_food"]
+    expected = stays[names].mul(stays["weight"], axis=0).groupby(stays["income"], observed=False).sum()
+    people = timed.population.groupby("income", observed=False)["weight"].sum()
+
+    shop = stays.loc[stays["visits"], "poi_id"].mode()[0]
+    totals = measure_totals(timed, days=[1], sites={"shop": [shop, "not in the city"]})
+    np.testing.assert_allclose(totals.rates("income")[names], expected.div(people, axis=0))
+    np.testing.assert_allclose(totals.rates("day").loc[1], totals.rates().loc["all"])
+    there = stays[stays["visits"] & (stays["poi_id"] == shop)]
+    assert totals.by_place[shop] == pytest.approx(there["weight"].sum())
+    by_hour = there.groupby(there["start"].dt.hour)["weight"].sum().reindex(range(24), fill_value=0)
+    np.testing.assert_allclose(totals.visitors["shop", "hour"], by_hour)
+
+
+def test_fifty_steps_are_seven_days(town):
+    model = finished(mt.TIMA(town, n_steps=20, return_home=True, residents_per_zone=4, rng=3))
+    visits, rates = model.visits, measure_totals(model).rates().loc["all"]
+
+    def mean(values):
+        return np.average(values, weights=visits["weight"])
+
+    assert rates["home_hours"] == pytest.approx(24 * mean(visits["action"] == "home"))
+    assert rates["km"] == pytest.approx(50 / 7 * mean(visits["distance_km"]))
+    assert rates["trips"] == pytest.approx(50 / 7 * mean(visits["distance_km"] > 0))
+    assert rates["visits_arts"] == pytest.approx(50 / 7 * mean(visits["category"] == "arts"))
+
+
+def test_the_totals_of_other_homes_add_up_to_the_whole(timed, town):
+    zones, settings = town.zones["zone"], {"n_days": 3, "residents_per_zone": 4, "rng": 2}
+    first, second = (
+        measure_totals(finished(mt.days.ClockedTIMA(town, homes=homes, **settings)))
+        for homes in (zones[:20], zones[20:])
+    )
+    for by, sums in measure_totals(timed).sums.items():
+        pd.testing.assert_frame_equal((first + second).sums[by], sums)
