@@ -12,9 +12,12 @@ import pyproj
 import shapely
 from numpy.typing import NDArray
 
-from mesa_tima.city.categorise import LABEL_COLUMNS, NO_DESTINATION, categorise
+from mesa_tima.city.categorise import LABEL_COLUMNS, categorise, find_kinds
 from mesa_tima.city.ids import whole_ids
+from mesa_tima.city.kinds import KIND_DTYPE, KINDS, refine_by_name
+from mesa_tima.city.labels import NO_DESTINATION
 from mesa_tima.city.shapes import WGS84, given_crs, holds_shapes, read_shapes, source_name
+from mesa_tima.city.sizes import SIZE_COLUMNS, place_sizes, read_measures
 from mesa_tima.city.zones import inner_points
 from mesa_tima.errors import TimaError
 from mesa_tima.files.tables import TEXT, Source, Table, read_table
@@ -43,7 +46,9 @@ COLUMNS = (
     *CLOSING_DATE,
     STATUS,
     *LABEL_COLUMNS,
+    *SIZE_COLUMNS,
 )
+POI_COLUMNS = ["poi_id", "name", "category", "zone", "latitude", "longitude", "kind", "size"]
 
 
 def read_places(
@@ -61,7 +66,7 @@ def read_places(
     categories = categorise(table, overrides)
     places = pd.DataFrame(
         {"poi_id": _ids(table), "name": _names(table), "latitude": latitude, "longitude": longitude}
-    ).join(categories)
+    ).join([categories, read_measures(table, notes)])
 
     reasons = {
         "without coordinates": np.isnan(latitude) | np.isnan(longitude),
@@ -214,4 +219,51 @@ def place_in_zones(
     places["zone"] = pd.Categorical.from_codes(rows[inside], pd.Index(zones.zone.array))
     if absent := [category for category in CATEGORIES if not (places.category == category).any()]:
         notes.append(f"There is no place in these categories: {', '.join(absent)}.")
-    return places[["poi_id", "name", "category", "zone", "latitude", "longitude"]]
+    places["kind"] = refine_by_name(places["kind"].astype(KIND_DTYPE), places["name"])
+    places["size"] = place_sizes(places, notes)
+    return places[POI_COLUMNS]
+
+
+def new_place(
+    kind: str,
+    *,
+    poi_id: str,
+    latitude: float,
+    longitude: float,
+    zones: gpd.GeoDataFrame,
+    name: str = "",
+    size: float | None = None,
+) -> pd.DataFrame:
+    """Make one place of a named kind, to be appended to a city's places.
+
+    Args:
+        kind: The kind, in any spelling that `find_kinds` knows.
+        poi_id: Its id, which the caller must keep distinct from the city's.
+        latitude: In degrees.
+        longitude: In degrees.
+        zones: The city's zones, one of which must hold the point.
+        name: Its name.
+        size: Its pull on the outings of its category, on the scale of `city.pois`. By default the kind's.
+
+    Returns:
+        One row, with the columns and dtypes of `city.pois`.
+    """
+    kind = find_kinds(kind)[0]
+    what = name or f"The new {kind}"
+    rows = zone_rows(zones, [longitude], [latitude])
+    if rows[0] < 0:
+        raise TimaError(f"{what}, at latitude {latitude} and longitude {longitude}, lies outside the zones.")
+    if size is not None and not 0 <= size < np.inf:
+        raise TimaError(f"{what} has the size {size}. A size is a number from 0 up.")
+    return pd.DataFrame(
+        {
+            "poi_id": pd.array([poi_id], TEXT),
+            "name": pd.array([name], TEXT),
+            "category": pd.Categorical([KINDS["category"][kind]], CATEGORIES),
+            "zone": pd.Categorical.from_codes(rows, pd.Index(zones.zone.array)),
+            "latitude": float(latitude),
+            "longitude": float(longitude),
+            "kind": pd.Categorical([kind], dtype=KIND_DTYPE),
+            "size": float(KINDS["size"][kind] if size is None else size),
+        }
+    )

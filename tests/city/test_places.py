@@ -6,7 +6,7 @@ import pytest
 from city_files import IDS, WEST, places, town
 
 from mesa_tima.city import build
-from mesa_tima.city.categorise import MAPPINGS, read_mapping
+from mesa_tima.city.labels import each_rule
 from mesa_tima.errors import TimaError
 
 
@@ -92,8 +92,8 @@ def test_users_override_the_mappings():
 
 
 def test_the_shipped_mappings_do_not_contradict_each_other():
-    rows = pd.DataFrame([row for path in MAPPINGS.glob("*.csv") for row in read_mapping(path).items()])
-    assert len(rows) > 400 and rows.groupby(0)[1].nunique().max() == 1
+    rows = pd.DataFrame(each_rule())
+    assert len(rows) > 400 and not rows[0][rows.duplicated(0)].tolist()
 
 
 def test_the_summary_counts_every_row_that_is_dropped_or_unmapped():
