@@ -85,7 +85,9 @@ def find_kinds(label: str) -> tuple[str, ...]:
         if kind:
             return SCHOOLS if kind == "school" else (kind,)
     nearest = dict.fromkeys(known[phrase] for phrase in difflib.get_close_matches(key, phrases, 3))
-    advice = f"Did you mean {' or '.join(nearest)}?" if nearest else f"The kinds are {', '.join(KINDS.index)}."
+    advice = (
+        f"Did you mean {' or '.join(nearest)}?" if nearest else f"The kinds are {', '.join(KINDS.index)}."
+    )
     raise TimaError(f"{label!r} is not a kind of place. {advice}")
 
 

@@ -3,6 +3,7 @@
 `KINDS` has a row for each kind, in the order of `KIND_DTYPE`, and these model-labelled columns:
 
 - `category`: one of `vocabulary.CATEGORIES`.
+- `purpose`: which outings of that category go there. Missing where all do, and "none" where none does.
 - `size`: the pull on outings of that category. An ordinary place has 1, and one that nobody visits has 0.
 - `jobs` and `industry`: how many people typically work there, and in which of `vocabulary.INDUSTRIES`.
 - `min_age` and `max_age`: the ages of its pupils in years, both included. NaN where it has no pupils.
@@ -43,6 +44,21 @@ MIN_MIDDLE_PER_HIGH_SCHOOL = 0.2
 def default_sizes(kinds: pd.Series) -> NDArray[np.float64]:
     """Return the typical size of each of `kinds`, which have the dtype `KIND_DTYPE`."""
     return KINDS["size"].to_numpy()[kinds.cat.codes.to_numpy()]
+
+
+def place_purposes(pois: pd.DataFrame) -> pd.Series:
+    """Return the purpose of the outings that go to each place, such as "groceries" or "worship".
+
+    Args:
+        pois: Places with a `category`, a `kind` and a `size`, as in `city.pois`.
+
+    Returns:
+        Text by row: "none" where the size is 0, and missing where the place serves every purpose of its category.
+    """
+    of_kind = KINDS.iloc[pois["kind"].cat.codes.to_numpy()].set_axis(pois.index)
+    # A kind's purpose holds only in the kind's own category, and only while its size is not 0 by default.
+    applies = (of_kind["category"].astype(TEXT) == pois["category"].astype(TEXT)) & (of_kind["size"] > 0)
+    return of_kind["purpose"].astype(TEXT).where(applies).mask(pois["size"] == 0, "none")
 
 
 def refine_by_name(kinds: pd.Series, names: pd.Series) -> pd.Series:

@@ -48,7 +48,8 @@ def each_rule() -> Iterator[tuple[str, str]]:
     """Yield the key and the kind of each shipped rule."""
     yield from ((label_key(kind), kind) for kind in KINDS.index)
     naics, words, osm = (
-        tomllib.loads((RULES_FOLDER / f"{name}.toml").read_text("utf-8")) for name in ("naics", "words", "osm")
+        tomllib.loads((RULES_FOLDER / f"{name}.toml").read_text("utf-8"))
+        for name in ("naics", "words", "osm")
     )
     for prefix, rules in [("", naics), ("", words), *((f"{key}=", values) for key, values in osm.items())]:
         for kind, labels in rules.items():

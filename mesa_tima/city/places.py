@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
@@ -32,17 +33,14 @@ NAME = ("name", "location_name", "names", "names.primary", "venue_name")
 LATITUDE = ("latitude", "lat", "@lat")
 LONGITUDE = ("longitude", "lon", "lng", "long", "@lon")
 GEOMETRY = ("geometry", "wkt", "the_geom", "geom")
+COORDINATES = (*LATITUDE, *LONGITUDE, "x", "y", *GEOMETRY)
 CLOSING_DATE = ("closed_on", "date_closed")  # SafeGraph and Advan; Foursquare
 STATUS = "operating_status"  # Overture
 COLUMNS = (
     *ID,
     *OSM_ELEMENT,
     *NAME,
-    *LATITUDE,
-    *LONGITUDE,
-    "x",
-    "y",
-    *GEOMETRY,
+    *COORDINATES,
     *CLOSING_DATE,
     STATUS,
     *LABEL_COLUMNS,
@@ -51,16 +49,34 @@ COLUMNS = (
 POI_COLUMNS = ["poi_id", "name", "category", "zone", "latitude", "longitude", "kind", "size"]
 
 
+def read_points(
+    source: Source, role: str, crs: Any, max_rows: int, columns: Collection[str] | None
+) -> tuple[Table, NDArray[np.float64], NDArray[np.float64]]:
+    """Read a table or a map layer whose rows are points.
+
+    Args:
+        source: A file or a data frame. An outline counts as a point inside it.
+        role: What the rows are, such as "schools", for messages.
+        crs: The coordinate system of projected coordinates that state none.
+        max_rows: More rows than this are refused.
+        columns: The columns to read besides the coordinates, or None for all.
+
+    Returns:
+        The table, and each row's latitude and longitude in degrees, NaN where it has none.
+    """
+    wanted = None if columns is None else (*columns, *COORDINATES)
+    if holds_shapes(source):
+        table, shapes = read_shapes(source, role, crs, max_rows, wanted)
+        return table, *_points(shapes)
+    table = replace(read_table(source, wanted, max_rows), name=source_name(source, role))
+    return table, *_coordinates(table, crs)
+
+
 def read_places(
     source: Source, crs: Any, overrides: Source | None, max_rows: int, notes: list[str]
 ) -> tuple[Table, pd.DataFrame]:
     """The file as read, and its places that are open destinations with coordinates."""
-    if holds_shapes(source):
-        table, shapes = read_shapes(source, "places", crs, max_rows, COLUMNS)
-        latitude, longitude = _points(shapes)
-    else:
-        table = replace(read_table(source, COLUMNS, max_rows), name=source_name(source, "places"))
-        latitude, longitude = _coordinates(table, crs)
+    table, latitude, longitude = read_points(source, "places", crs, max_rows, COLUMNS)
     if not len(table):
         raise TimaError(f"{table.name} has no places.")
     categories = categorise(table, overrides)
@@ -218,7 +234,10 @@ def place_in_zones(
     places["category"] = pd.Categorical(places.category, CATEGORIES)
     places["zone"] = pd.Categorical.from_codes(rows[inside], pd.Index(zones.zone.array))
     if absent := [category for category in CATEGORIES if not (places.category == category).any()]:
-        notes.append(f"There is no place in these categories: {', '.join(absent)}.")
+        notes.append(
+            f"There is no place in these categories: {', '.join(absent)}. "
+            "TIMA with a clock holds those outings at zones with jobs."
+        )
     places["kind"] = refine_by_name(places["kind"].astype(KIND_DTYPE), places["name"])
     places["size"] = place_sizes(places, notes)
     return places[POI_COLUMNS]

@@ -14,7 +14,15 @@ PULL_COLUMNS = (
 )
 # These compare only places of one kind: a warehouse has more floor than a supermarket, and fewer shoppers.
 SCALE_COLUMNS = (
-    *("floor_area", "floor_area_m2", "floor_area_sqft", "floorspace", "square_feet", "square_footage", "sqft"),
+    *(
+        "floor_area",
+        "floor_area_m2",
+        "floor_area_sqft",
+        "floorspace",
+        "square_feet",
+        "square_footage",
+        "sqft",
+    ),
     *("square_metres", "square_meters", "sqm", "area_m2", "area_sqm", "area_sqft", "wkt_area_sq_meters"),
     *("beds", "capacity", "seats", "enrolment", "enrollment", "employees"),
 )
