@@ -35,6 +35,7 @@ def served(*command):
             ["http_proxy", "https_proxy"], f"http://127.0.0.1:{proxy.getsockname()[1]}"
         )
         environment |= {"no_proxy": "127.0.0.1", "PYTHONUNBUFFERED": "1", "SOLARA_HOME": home}
+        environment["MESA_TIMA_CACHE"] = str(Path(home, "cache"))
         log = Path(home, "log")
         with log.open("w") as file:
             server = subprocess.Popen(command, stdout=file, stderr=file, env=environment)
@@ -83,7 +84,7 @@ def tab(browser, url):
         faults.append(f"asked for {route.request.url}")
         route.abort()
 
-    with browser.new_context(viewport={"width": 1440, "height": 900}) as context:
+    with browser.new_context(viewport={"width": 1280, "height": 800}) as context:
         context.set_default_timeout(PATIENCE_S * 1000)
         context.route(re.compile(f"^(?!{re.escape(url)}/)"), block)
         page = context.new_page()
@@ -100,6 +101,31 @@ def press(page, label):
 def choose(page, label, option):
     page.locator(".v-select", has_text=label).click()
     page.get_by_role("option", name=option, exact=True).click()
+
+
+def slide(page, label, key):
+    page.locator(".v-input__slider", has_text=label).get_by_role("slider").press(key)
+
+
+def enter(page, label, text):
+    page.get_by_label(label, exact=True).fill(text)
+    page.get_by_label(label, exact=True).press("Enter")
+
+
+def assert_in_view(page, width, height):
+    """Maps, legends and plots fit the window's width; on a desk, its height too. Nothing covers the map."""
+    page.set_viewport_size({"width": width, "height": height})
+    page.wait_for_function(
+        """() => {
+        document.querySelector(".tima-page").scrollIntoView();
+        const parts = [...document.querySelectorAll(".tima-map, .tima-map-keys span, .tima-plot, .tima-buttons")];
+        const map = parts.find(part => part.matches(".tima-map")), {x, y} = map.getBoundingClientRect();
+        return map.contains(document.elementFromPoint(x + 20, y + 60)) && parts.every(part => {
+            const box = part.getBoundingClientRect();
+            return box.left >= 0 && box.right <= innerWidth && (innerWidth < 1000 || box.bottom <= innerHeight);
+        });
+    }"""
+    )
 
 
 def wait_for_step(page, step):

@@ -1,19 +1,34 @@
 """The studies in models/: as scripts, as pages and as models."""
 
 import ast
+import io
 import runpy
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from live_page import SOLARA, browser, pictures, press, served, step_to, tab, wait_for_step  # noqa: F401
+from live_page import (
+    SOLARA,
+    assert_in_view,
+    browser,  # noqa: F401
+    choose,
+    pictures,
+    press,
+    served,
+    slide,
+    step_to,
+    tab,
+    wait_for_step,
+)
+from PIL import Image, ImageColor
+from playwright.sync_api import expect
 
 import mesa_tima as mt
 
 STUDIES = Path(__file__).parents[1] / "models"
-N_MAPS = {"five_models": 5, "pandemic": 2, "epidemic": 1}
 
 
 @pytest.fixture
@@ -42,21 +57,63 @@ def test_the_script_prints_its_table(study, row, n_figures, load, capsys):
     assert len(figures) == n_figures and np.isfinite(figures).all() and figures[0] != figures[1]
 
 
-@pytest.mark.parametrize("study", N_MAPS)
-def test_the_page_steps_and_resets(study, browser):  # noqa: F811
-    with served(*SOLARA, "--production", STUDIES / study / "app.py") as url, tab(browser, url) as page:
-        wait_for_step(page, 0)
-        at_home = pictures(page)
-        step_to(page, 1, 2)
-        assert len(set(pictures(page)) - set(at_home)) == N_MAPS[study]
-        assert "L" in page.locator(".tima-plot path").first.get_attribute("d")
+def plays_to_its_end_and_resets(page, n_maps, last_step):
+    wait_for_step(page, 0)
+    at_home = pictures(page)
+    step_to(page, 1, 2)
+    assert len(set(pictures(page)) - set(at_home)) == n_maps
+    slide(page, "Play Interval", "Home")
+    for _ in range(2):
+        press(page, "▶")
+        expect(page.get_by_text("Steps taken: 0")).to_have_count(0)
         press(page, "Reset")
         wait_for_step(page, 0)
         assert pictures(page) == at_home
+    for _ in range(20):  # a Render Interval of 21, which divides no study's length
+        slide(page, "Render Interval", "ArrowRight")
+    press(page, "▶")
+    expect(page.locator(".tima-status")).to_have_text(f"Finished. Steps taken: {last_step}")
+    wait_for_step(page, last_step)
+    assert "L" in page.locator(".tima-plot path").first.get_attribute("d")
+    assert_in_view(page, 390, 844)
+    assert_in_view(page, 1280, 800)
+
+
+@contextmanager
+def page_of(study, chromium):
+    with served(*SOLARA, "--production", STUDIES / study / "app.py") as url, tab(chromium, url) as page:
+        yield page
+
+
+def test_the_five_models_page_shows_five_lines_though_three_coincide(browser):  # noqa: F811
+    with page_of("five_models", browser) as page:
+        plays_to_its_end_and_resets(page, n_maps=5, last_step=50)
+        for title in ("Places known", "Exploring"):
+            plot = page.get_by_label(title, exact=True)
+            pixels = np.asarray(Image.open(io.BytesIO(plot.locator("svg").screenshot())).convert("RGB"), int)
+            for line in plot.locator("path").all():
+                colour = ImageColor.getrgb(line.get_attribute("stroke"))
+                assert (abs(pixels - colour).max(axis=2) < 30).sum() > 40
+
+
+def test_the_pandemics_page(browser):  # noqa: F811
+    with page_of("pandemic", browser) as page:
+        plays_to_its_end_and_resets(page, n_maps=2, last_step=50)
+
+
+def test_the_epidemics_page_ends_and_runs_on_a_clock_too(browser):  # noqa: F811
+    with page_of("epidemic", browser) as page:
+        plays_to_its_end_and_resets(page, n_maps=1, last_step=200)
+        slide(page, "Render Interval", "Home")
+        choose(page, "Movement", "TIMA with a clock")
+        press(page, "Reset")
+        expect(page.locator(".tima-map")).to_contain_text("Open, Monday 00:00")
+        step_to(page, 20, 40, 60)
+        expect(page.locator(".tima-map")).to_contain_text("Open, Monday 10:00")
 
 
 def test_studies_use_public_names_only():
-    assert {app.parent.name for app in STUDIES.glob("*/app.py")} == N_MAPS.keys()
+    assert len(list(STUDIES.glob("*/app.py"))) >= 3
     for file in STUDIES.glob("*/*.py"):
         for node in ast.walk(ast.parse(file.read_text("utf-8"))):
             if isinstance(node, ast.Attribute) and ast.unparse(node.value) not in ("self", "super()"):

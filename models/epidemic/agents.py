@@ -1,3 +1,5 @@
+"""The agent who orders the lockdown."""
+
 import math
 
 import mesa
@@ -16,6 +18,7 @@ class HealthOfficer(mesa.Agent):
         self.rota = self.rng.random(len(model.mobility.population))
 
     def step(self):
+        """Begin, enforce or lift the lockdown."""
         epidemic, mobility = self.model, self.model.mobility
         if math.isnan(self.start_step) and epidemic.share(epidemic.infectious) > self.threshold:
             self.start_step = epidemic.steps

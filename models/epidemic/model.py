@@ -15,10 +15,11 @@ SLOTS_A_STEP = 20
 
 
 class Epidemic(mesa.Model):
-    """A resident stands for many people, so each holds the shares of them that are in each state.
+    """Spreads an SIR infection among the residents of a mobility model.
 
+    A resident stands for many people, so each holds the shares of them that are in each state.
     `transmission` and `recovery` are rates per step. A `lockdown_threshold` of 1 means no lockdown.
-    A `day_model`, by name or class, moves the residents in TIMA's stead, and may need `trajectories`.
+    A `day_model`, by name or class, moves the residents instead of TIMA, and may need `trajectories`.
     """
 
     def __init__(
@@ -67,19 +68,22 @@ class Epidemic(mesa.Model):
         )
 
     def share(self, values):
-        """The mean over all of the city's people."""
+        """Average a value for each resident over all of the city's people."""
         return float(np.average(values, weights=self.weight))
 
     def is_at_home(self):
-        """In a day model, those at no place may also be on their way."""
-        is_at_no_place, diary = self.mobility.place_rows < 0, getattr(self.mobility, "diary", None)
-        return is_at_no_place if diary is None else is_at_no_place & ~diary.is_travelling(slice(None))
+        """Tell whether each resident is at home."""
+        diary = getattr(self.mobility, "diary", None)
+        if diary is None:
+            return self.mobility.place_rows < 0
+        return (diary.state.position == diary.state.home) & ~diary.is_travelling(slice(None))
 
     def infectious_nearby(self):
-        """The weighted infectious share at each resident's place. Nobody is infected at home."""
+        """Compute the weighted infectious share at each resident's place. Nobody is infected at home."""
         return self.mobility.exposure(self.infectious)
 
     def step(self):
+        """Let the officer act, move everyone, and spread the infection."""
         self.agents.do("step")
         for _ in range(self.moves_a_step):
             self.mobility.step()
@@ -87,10 +91,11 @@ class Epidemic(mesa.Model):
             chances = [-np.expm1(-rate / self.moves_a_step) for rate in rates]
             states = mt.metrics.advance_infection([self.susceptible, self.infectious, 0], chances)
             self.susceptible, self.infectious, _recovered = states
-        self.running = self.steps != self.n_steps
+        self.running = self.n_steps is None or self.steps < self.n_steps
         self.datacollector.collect(self)
 
     def outcome(self):
+        """Sum up the run: when the lockdown began, the peak, and the share ever infected."""
         course = self.datacollector.get_model_vars_dataframe()
         return {
             "lockdown step": self.officer.start_step,

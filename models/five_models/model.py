@@ -11,6 +11,8 @@ MODELS = (mt.TIMA, mt.Gravity, mt.EPR, mt.DensityEPR, mt.SocialEPR)
 
 
 class FiveModels(mesa.Model):
+    """Holds the five models in `models`, by label, and steps them together."""
+
     def __init__(self, city="example", residents_per_zone=10, n_steps=50, rng=0):
         super().__init__(rng=rng)
         # One seed gives all five the same residents.
@@ -20,12 +22,13 @@ class FiveModels(mesa.Model):
         }
 
     def step(self):
+        """Step each model once."""
         for model in self.models.values():
             model.step()
         self.running = all(model.running for model in self.models.values())
 
     def scores(self, observed=None):
-        """A row for each metric that can be computed, and a column for each model."""
+        """Score the models, with a row for each metric that can be computed and a column for each model."""
         columns = {label: mt.evaluate(model, observed) for label, model in self.models.items()}
         return pd.DataFrame(columns).dropna(how="all")
 

@@ -1,15 +1,17 @@
+"""The counterfactual's page: `solara run models/pandemic/app.py [-- CITY]`."""
+
 import sys
 
 from mesa.visualization import Slider
 from model import Counterfactual
 
-from mesa_tima.viz.page import CityMap, LivePage, LivePlot, Panels, by_category, history
+from mesa_tima.viz.page import CityMap, LivePage, LivePlot, Panels, by_category, history, seed_field
 
 model_params = {
     "city": sys.argv[-1] if "--" in sys.argv else "example",
     "routine_steps": Slider("Routine steps first", 0, 0, 50),
     "residents_per_zone": Slider("Residents a zone", 10, 1, 100),
-    "rng": Slider("Seed", 0, 0, 100),
+    "rng": seed_field(),
 }
 PLOTS = {
     "step_distance_km": "Step length, km",
@@ -20,9 +22,10 @@ PLOTS = {
 
 
 def view(study):
+    """Draw a map for each world, and plots with a line for each."""
     with Panels(320):
         for name, world in study.worlds.items():
-            CityMap(world, by_category, title=name.capitalize(), height="540px")
+            CityMap(world, by_category, title=name.capitalize(), height="clamp(320px, 100vh - 280px, 100vw)")
     with Panels(220):
         for column, title in PLOTS.items():
             lines = {name: history(world, column) for name, world in study.worlds.items()}

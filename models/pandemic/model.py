@@ -22,6 +22,7 @@ class Counterfactual(mesa.Model):
         }
 
     def step(self):
+        """Step both worlds once."""
         if self.steps == self.routine_steps + 1:
             self.worlds["pandemic"].set_priors(self.priors)
         for world in self.worlds.values():
@@ -29,7 +30,7 @@ class Counterfactual(mesa.Model):
         self.running = self.worlds["routine"].running
 
     def changes(self):
-        """The average person's week after the worlds part, and the change in per cent."""
+        """Tabulate the average person's week after the worlds part, and the change in per cent."""
         table = pd.DataFrame({name: self._week(world) for name, world in self.worlds.items()})
         return table.assign(change_percent=100 * (table["pandemic"] / table["routine"] - 1))
 

@@ -1,4 +1,4 @@
-"""The live page, and its parts. Each part also works as a component of any SolaraViz."""
+"""The live page, and its parts. The map also works as a component of any SolaraViz."""
 
 from pathlib import Path as _Path
 
@@ -6,9 +6,11 @@ from solara import checks as _checks
 from solara.server import settings as _settings
 
 from mesa_tima.viz.page.colours import Colouring, by_category, by_density, by_income
-from mesa_tima.viz.page.components import CityMap, LivePage, LivePlot, Panels, clock, history
+from mesa_tima.viz.page.components import CityMap, LivePlot, clock, history
 from mesa_tima.viz.page.explorer import explorer
+from mesa_tima.viz.page.layout import LivePage, Panels
 from mesa_tima.viz.page.resident import ResidentCard
+from mesa_tima.viz.page.settings import seed_field
 
 # Solara's server reports its use to a third party unless told not to. It loads the page before it starts.
 _settings.telemetry.mixpanel_enable = False
@@ -28,4 +30,5 @@ __all__ = [
     "clock",
     "explorer",
     "history",
+    "seed_field",
 ]

@@ -1,14 +1,16 @@
 <template>
-  <div class="tima-map" ref="box" :style="{height}" :data-drawn="drawn"
-       @pointerdown.stop.prevent="grab" @pointermove="drag" @pointerup="drop" @pointercancel="held = null"
-       @wheel.prevent="wheel">
-    <canvas ref="land"></canvas>
-    <canvas ref="people" role="img" :aria-label="'Map of residents: ' + frame.legend.title"></canvas>
-    <div class="tima-map-title">{{ title }}</div>
-    <div class="tima-map-buttons" @pointerdown.stop>
-      <button aria-label="Zoom in" @click="zoomBy(1.6, 0, 0)">+</button>
-      <button aria-label="Zoom out" @click="zoomBy(1 / 1.6, 0, 0)">−</button>
-      <button aria-label="Whole city" @click="fit">⌂</button>
+  <div class="tima-map" :style="{height}" :data-drawn="drawn">
+    <div class="tima-map-area" ref="box"
+         @pointerdown.stop.prevent="grab" @pointermove="drag" @pointerup="drop" @pointercancel="held = null"
+         @wheel.prevent="wheel">
+      <canvas ref="land"></canvas>
+      <canvas ref="people" role="img" :aria-label="'Map of residents: ' + frame.legend.title"></canvas>
+      <div class="tima-map-title">{{ title }}</div>
+      <div class="tima-map-buttons" @pointerdown.stop>
+        <button aria-label="Zoom in" @click="zoomBy(1.6, 0, 0)">+</button>
+        <button aria-label="Zoom out" @click="zoomBy(1 / 1.6, 0, 0)">−</button>
+        <button aria-label="Whole city" @click="fit">⌂</button>
+      </div>
     </div>
     <div class="tima-map-foot">
       <div class="tima-map-legend">
@@ -182,18 +184,18 @@ module.exports = {
 
 <style id="tima-map">
 .tima-map {
-  position: relative; overflow: hidden; border-radius: 8px; background: #0d121c; color: #dbe2ee;
-  font-size: 12px; cursor: crosshair; touch-action: none; user-select: none;
+  display: flex; flex-direction: column; overflow: hidden; border-radius: 8px; background: #0d121c; color: #dbe2ee;
+  font-size: 12px; user-select: none;
 }
-.tima-map > * { position: absolute; }
+.tima-map-area { position: relative; flex: 1; overflow: hidden; cursor: crosshair; touch-action: none; }
+.tima-map-area > * { position: absolute; }
 .tima-map canvas { width: 100%; height: 100%; }
-.tima-map-title { top: 8px; left: 12px; font-size: 15px; font-weight: 500; text-shadow: 0 0 4px #000; }
+.tima-map-title { top: 8px; left: 12px; right: 40px; font-size: 15px; font-weight: 500; text-shadow: 0 0 4px #000; }
 .tima-map-buttons { top: 8px; right: 8px; display: grid; gap: 2px; }
 .tima-map-buttons button { width: 24px; height: 24px; border-radius: 4px; background: #2a3447cc; font-size: 15px; }
-.tima-map-foot { left: 6px; right: 10px; bottom: 6px; display: flex; align-items: end; justify-content: space-between; gap: 8px; }
-.tima-map-legend { padding: 3px 6px; border-radius: 6px; background: #0d121cc0; }
+.tima-map-foot { padding: 2px 12px 6px; display: flex; align-items: end; justify-content: space-between; gap: 8px; }
 .tima-map-keys { display: flex; flex-wrap: wrap; align-items: center; gap: 0 8px; white-space: nowrap; }
 .tima-map-keys i { display: inline-block; width: 9px; height: 9px; margin-right: 4px; border-radius: 50%; }
 .tima-map-keys b { width: 70px; height: 8px; border-radius: 4px; }
-.tima-map-scale { flex: none; margin-bottom: 5px; border-bottom: 2px solid; text-align: center; white-space: nowrap; }
+.tima-map-scale { flex: none; border-bottom: 2px solid; text-align: center; white-space: nowrap; }
 </style>

@@ -6,9 +6,8 @@
         <line :x1="x(0)" :x2="x(last)" :y1="y(tick)" :y2="y(tick)" stroke="#8884"></line>
         <text :x="x(0) - 5" :y="y(tick) + 4" text-anchor="end">{{ shown(tick) }}</text>
       </g>
-      <text v-for="tick in ticks(last / unit, 5).slice(1)" :key="'x' + tick" :x="x(tick * unit)" y="122" text-anchor="middle">{{ Number(tick.toPrecision(3)) }}</text>
-      <text :x="x(0)" y="122" text-anchor="middle">{{ steps_a_day ? "days" : "step" }}</text>
-      <path v-for="line in lines" :key="'line' + line.label" :d="path(line.values)" :stroke="line.colour"></path>
+      <text class="tima-plot-time" v-for="[step, label] in timeTicks" :key="'x' + step" :x="x(step)" y="112" text-anchor="middle">{{ label }}</text>
+      <path v-for="(line, i) in lines" :key="'line' + line.label" :d="path(line.values)" :stroke="line.colour" :style="dashes[i]"></path>
     </svg>
     <div class="tima-plot-keys">
       <span v-for="line in lines" :key="line.label">
@@ -19,6 +18,8 @@
 </template>
 
 <script>
+const WEEKDAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"], DASH_PX = 6, LINE_PX = 2;
+
 function roundGap(span, count) {
   const power = 10 ** Math.floor(Math.log10(span / count));
   return power * [1, 2, 5, 10].find(factor => power * factor * count >= span * (1 - 1e-9));
@@ -32,7 +33,23 @@ module.exports = {
   },
   destroyed() { this.observer.disconnect(); },
   computed: {
-    unit() { return this.steps_a_day || 1; },
+    timeTicks() {
+      if (!this.steps_a_day) return this.ticks(this.last, 5).map(step => [step, step || "step"]);
+      const stepsAnHour = this.steps_a_day / 24, hours = this.last / stepsAnHour;
+      const pxAnHour = this.x(stepsAnHour) - this.x(0);
+      const gap = [3, 6, 12].find(gap => gap * pxAnHour >= 34) || 24 * Math.ceil(26 / (24 * pxAnHour));
+      return Array.from({length: Math.floor(hours / gap) + 1}, (_, i) => [i * gap * stepsAnHour, this.hourLabel(i * gap)]);
+    },
+    // A line that lies on earlier ones leaves gaps through which they show.
+    dashes() {
+      const first = this.lines.map(line => this.lines.findIndex(other => this.coincide(line.values, other.values)));
+      return first.map((group, i) => {
+        const size = first.filter(other => other === group).length;
+        const rank = first.slice(0, i).filter(other => other === group).length;
+        if (!rank || this.lines[i].values.length < 2) return {};
+        return {strokeDasharray: `${DASH_PX * (size - rank)} ${DASH_PX * rank}`, strokeLinecap: "butt"};
+      });
+    },
     last() { return Math.max(this.steps_a_day || 10, ...this.lines.map(line => line.values.length)); },
     top() {
       const most = this.lines.flatMap(line => line.values).reduce((a, b) => Math.max(a, b), 0) || 1;
@@ -42,7 +59,14 @@ module.exports = {
   },
   methods: {
     x(step) { return 36 + (this.width - 44) * step / this.last; },
-    y(value) { return 107 - 100 * value / this.top; },
+    y(value) { return 97 - 90 * value / this.top; },
+    hourLabel(hour) {
+      if (hour % 24) return `${String(hour % 24).padStart(2, "0")}:00`;
+      return this.weekday === null ? `day ${hour / 24 + 1}` : WEEKDAYS[(this.weekday + hour / 24) % 7];
+    },
+    coincide(a, b) {
+      return a.reduce((sum, value, i) => sum + Math.abs(this.y(value) - this.y(b[i] ?? 0)), 0) <= LINE_PX * a.length;
+    },
     ticks(end, count) {
       const gap = roundGap(end, count);
       return Array.from({length: Math.floor(end / gap + 1e-9) + 1}, (_, i) => i * gap);
@@ -63,7 +87,7 @@ module.exports = {
 <style id="tima-plot">
 .tima-plot { border: 1px solid #8884; border-radius: 8px; padding: 8px 10px; font-size: 11px; }
 .tima-plot-title { font-size: 14px; font-weight: 500; }
-.tima-plot svg { display: block; width: 100%; height: 126px; overflow: visible; }
+.tima-plot svg { display: block; width: 100%; height: 116px; overflow: visible; }
 .tima-plot text { fill: currentColor; opacity: 0.65; }
 .tima-plot path { fill: none; stroke-width: 2; stroke-linecap: round; stroke-linejoin: round; }
 .tima-plot-keys { display: flex; flex-wrap: wrap; gap: 0 8px; white-space: nowrap; }

@@ -5,13 +5,16 @@ from typing import Any
 
 import pandas as pd
 import solara
-from mesa.visualization.utils import update_counter
 
 from mesa_tima.simulation.day_model import DayModel
+from mesa_tima.simulation.model import CityModel
 from mesa_tima.simulation.step_model import MobilityModel
-from mesa_tima.viz.page.colours import GREY, INTENT_COLOURS
+from mesa_tima.viz.page.colours import ACTIVITY_COLOURS
 from mesa_tima.viz.page.components import row_of
-from mesa_tima.vocabulary import ACTIONS, INTENTS, PERSONA
+from mesa_tima.viz.page.player import use_still_model
+from mesa_tima.viz.page.points import points_of
+from mesa_tima.viz.page.settings import Field
+from mesa_tima.vocabulary import ACTIONS, PERSONA, STAY_INTENTS
 
 _PARAMETER_GROUPS = {
     "interest": "Interest",
@@ -26,66 +29,107 @@ _STOPS_LISTED = 50
 def _Profile(profile: Any) -> None: ...
 
 
-def profile(model: MobilityModel, row: int) -> dict[str, Any]:
-    """A resident's persona, parameters and latest stops, read without making the model's agents."""
+def profile(model: CityModel, row: int) -> dict[str, Any]:
+    """Collect what the card shows of the resident in a row of `model.population`, making no agents."""
     resident = model.population.iloc[row]
-    groups: dict[str, dict[str, str]] = {}
-    for name, value in model.parameters_of(row).items():
-        prefix, _, rest = name.partition("_")
-        label = rest if prefix in _PARAMETER_GROUPS else name.replace("_", " ")
-        groups.setdefault(_PARAMETER_GROUPS.get(prefix, "Parameters"), {})[label] = f"{value:.2f}"
     return {
         "home": f"Stands for {resident['weight']:,.1f} people of zone {resident['home_zone']}",
-        "persona": [[name, "unknown" if pd.isna(resident[name]) else resident[name]] for name in PERSONA],
-        "groups": [[title, list(values.items())] for title, values in groups.items()],
+        "persona": list(_attributes(model, resident).items()),
+        "groups": [[title, list(values.items())] for title, values in _parameters(model, row).items()],
         "stops": _latest_stays(model, row) if isinstance(model, DayModel) else _latest_stops(model, row),
     }
 
 
+def _attributes(model: CityModel, resident: pd.Series) -> dict[str, str]:
+    shown = {name: "unknown" if pd.isna(resident[name]) else resident[name] for name in PERSONA}
+    if "age_years" in resident:
+        shown["age"] = f"{resident['age_years']:.0f} years"
+    if "household" in resident:
+        n_members = (model.population["household"] == resident["household"]).sum()
+        shown["household"] = (
+            f"{resident['household']} ({n_members} {'people' if n_members > 1 else 'person'})"
+        )
+    for name in ("school", "workplace"):
+        if name in resident:
+            shown[name] = "none" if pd.isna(resident[name]) else str(resident[name])
+    return shown
+
+
+def _parameters(model: CityModel, row: int) -> dict[str, dict[str, str]]:
+    """Group a resident's parameters under headings. A model with only `choose_places` has none."""
+    if isinstance(model, MobilityModel) and type(model).behaviour is MobilityModel.behaviour:
+        return {}
+    crowd = model.movement
+    groups: dict[str, dict[str, str]] = {}
+    for name, value in crowd.behaviour.parameters.iloc[crowd.state.behaviour[row]].items():
+        prefix, _, rest = name.partition("_")
+        label = rest if prefix in _PARAMETER_GROUPS else name.replace("_", " ")
+        text = f"{value:.2f}" if pd.api.types.is_number(value) else str(value)
+        groups.setdefault(_PARAMETER_GROUPS.get(prefix, "Parameters"), {})[label] = text
+    return groups
+
+
+def _point_name(model: CityModel, point: int) -> str:
+    pois = model.city.pois
+    if point < len(pois):
+        return pois["name"].iloc[point] or pois["poi_id"].iloc[point]
+    return f"In zone {model.city.zones['zone'].iloc[points_of(model)['zone'].iloc[point]]}"
+
+
 def _latest_stays(model: DayModel, row: int) -> list[dict[str, Any]]:
-    pois, listed = model.city.pois, []
+    listed = []
     for point, start, end, code in model.diary.stays_of(row)[::-1][:_STOPS_LISTED].tolist():
-        intent, began = INTENTS[code], model.start + pd.Timedelta(minutes=start)
-        name = "Home" if intent == "home" else pois["name"].iloc[point] or pois["poi_id"].iloc[point]
-        detail = f"{intent}, {(end - start) // 60} h {(end - start) % 60:02} min".removeprefix("home, ")
+        intent, began = STAY_INTENTS[code], model.start + pd.Timedelta(minutes=start)
+        length = f"{(end - start) // 60} h {(end - start) % 60:02} min"
+        name, detail = "Home", length
+        if intent != "home":
+            name, detail = _point_name(model, point), f"{intent}, {length}"
         listed.append(
-            {"step": f"{began:%a %H:%M}", "name": name, "colour": INTENT_COLOURS[intent], "detail": detail}
+            {"step": f"{began:%a %H:%M}", "name": name, "colour": ACTIVITY_COLOURS[intent], "detail": detail}
         )
     return listed
 
 
-def _latest_stops(model: MobilityModel, row: int) -> list[dict[str, Any]]:
+def _latest_stops(model: CityModel, row: int) -> list[dict[str, Any]]:
     state, places = model.movement.state, model.movement.stops(row)
-    pois = model.city.pois[["poi_id", "name", "category"]]
-    latest = places[::-1][:_STOPS_LISTED]
-    listed = []
-    for step, place, (poi_id, name, category) in zip(
-        range(len(places), 0, -1), latest, pois.take(latest.clip(0)).to_numpy(), strict=False
-    ):
-        action = ACTIONS[state.action[step, row] - 1]
-        where = {"name": name or poi_id, "colour": INTENT_COLOURS[category]}
-        what = "" if place < 0 else f"{category}, {action}, "
-        listed.append(
-            {"step": step, "detail": f"{what}{state.distance_km[step, row]:.1f} km"}
-            | ({"name": "Home", "colour": GREY} if place < 0 else where)
-        )
+    categories, listed = model.city.pois["category"].array, []
+    for step, place in list(enumerate(places.tolist(), 1))[::-1][:_STOPS_LISTED]:
+        name, intent, detail = "Home", "home", f"{state.distance_km[step, row]:.1f} km"
+        if place >= 0:
+            name, intent = _point_name(model, place), categories[place]
+            detail = f"{intent}, {ACTIONS[state.action[step, row] - 1]}, {detail}"
+        listed.append({"step": step, "name": name, "colour": ACTIVITY_COLOURS[intent], "detail": detail})
     return listed
 
 
 @solara.component
-def ResidentCard(model: MobilityModel, followed: solara.Reactive[int | None]) -> None:
-    """Choose a resident by id, or at random, and see who they are and where they have been."""
-    update_counter.get()
+def _Chooser(model: CityModel, followed: solara.Reactive[int | None]) -> None:
+    def follow(text: str) -> None:
+        followed.set(int(text) if text.strip().isdecimal() else None)
+
+    def follow_anyone() -> None:
+        followed.set(int(random.choice(model.population["resident"].to_numpy())))
+
+    with solara.Div(classes=["tima-choose"]):
+        text = "" if followed.value is None else str(followed.value)
+        Field(label="Follow resident", text=text, event_commit=follow, clearable=True)
+        solara.Button("Anyone", follow_anyone, outlined=True, small=True)
+
+
+@solara.component
+def ResidentCard(model: CityModel, followed: solara.Reactive[int | None]) -> None:
+    """Show who a resident is and where they have been, with a field and a button to choose one.
+
+    Args:
+        model: A step model or a day model.
+        followed: Holds the resident's id, or None. Give `CityMap` the same one.
+    """
     ids, row = model.population["resident"].to_numpy(), row_of(model, followed.value)
-    with solara.Column(classes=["tima-resident"], gap="0"):
-        with solara.Row(classes=["tima-choose"]):
-            solara.InputInt("Follow resident", followed, optional=True, clearable=True)
-            solara.Button("Anyone", lambda: followed.set(int(random.choice(ids))), outlined=True, small=True)
+    with use_still_model(), solara.Div(classes=["tima-resident"]):
+        _Chooser(model, followed)
         if row is not None:
             _Profile(profile=profile(model, row))
         elif followed.value is None:
-            solara.Text(
-                "Click a dot to see a resident's persona, parameters and trail.", classes=["tima-note"]
-            )
+            solara.Text("Click a dot, or type a resident's number.", classes=["tima-note"])
         else:
-            solara.Text(f"There is no resident {followed.value}. Ids run from {ids[0]} to {ids[-1]}.")
+            solara.Text(f"There is no resident {followed.value}. Ids run from {ids.min()} to {ids.max()}.")

@@ -23,7 +23,10 @@ page: Any = None
 
 
 def own_pages_only(app: ASGIApp) -> ASGIApp:
-    """Binding to loopback does not stop another site, open in the same browser, from reading the page."""
+    """Wrap an app so that it refuses requests from other sites' pages, or for other hosts.
+
+    Binding to loopback does not stop another site, open in the same browser, from reading the page.
+    """
 
     async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
         answer = app
@@ -39,7 +42,13 @@ def own_pages_only(app: ASGIApp) -> ASGIApp:
 
 
 def serve(element: Any, port: int, open_browser: bool) -> None:
-    """Run until interrupted. Port 0 takes any free one."""
+    """Serve a page on 127.0.0.1 until the process is interrupted.
+
+    Args:
+        element: The page, as `explorer` or `LivePage` returns it.
+        port: Where to listen; 0 takes any free one.
+        open_browser: Whether to open the page too.
+    """
     global page
     page = element
     try:

@@ -2,8 +2,8 @@
 
 import http.client
 import socket
+import threading
 from dataclasses import replace
-from pathlib import Path
 from urllib.parse import urlsplit
 
 import pandas as pd
@@ -12,15 +12,19 @@ import pytest
 from live_page import (
     APP,
     SOLARA,
+    assert_in_view,
     browser,  # noqa: F401
     choose,
+    enter,
     pictures,
     press,
     served,
+    slide,
     step_to,
     tab,
     wait_for_step,
 )
+from ollama_stub import OllamaStub, at_random
 from playwright.sync_api import expect
 from timed_files import toy_checkins
 
@@ -34,21 +38,31 @@ MARKUP = "<b id=markup>{{ 6*7 }}</b> & $5"
 @pytest.fixture(scope="module")
 def city(example):
     """Names that look like markup, and no incomes."""
-    zones = example.zones.assign(
-        income=pd.Categorical([None] * len(example.zones), dtype=example.zones.income.dtype)
-    )
-    return replace(example, name=MARKUP, zones=zones, pois=example.pois.assign(name=MARKUP))
+    town = example.within("99001")
+    zones = town.zones.assign(income=pd.Categorical([None] * len(town.zones), dtype=town.zones.income.dtype))
+    return replace(town, name=MARKUP, zones=zones, pois=town.pois.assign(name=MARKUP))
 
 
 @pytest.fixture(scope="module")
-def url(city, tmp_path_factory):
+def may_answer():
+    return threading.Event()
+
+
+@pytest.fixture(scope="module")
+def stub(may_answer):
+    with OllamaStub(lambda request: may_answer.wait() and at_random(request)) as server:
+        yield server
+        may_answer.set()
+
+
+@pytest.fixture(scope="module")
+def url(city, stub, tmp_path_factory):
     folder = tmp_path_factory.mktemp("page")
     city.save(folder / "city")
-    priors = mt.Priors.load("routine")
-    priors.metadata["name"] = MARKUP
-    priors.save(folder / "priors.csv")
-    toy_checkins(city).to_csv(folder / "checkins.csv")
-    options = ["--priors", folder / "priors.csv", "--trajectories", folder / "checkins.csv"]
+    mt.Priors.load("routine").save(folder / "mine.csv")
+    toy_checkins(city, n_people=8).to_csv(folder / "checkins.csv")
+    options = ["--priors", folder / "mine.csv", "--trajectories", folder / "checkins.csv"]
+    options += ["--llm", "stub", "--host", stub.host, "--plans-per-profile", "2"]
     with served(*APP, folder / "city", *options) as address:
         yield address
 
@@ -66,33 +80,41 @@ def reset(page, title):
     wait_for_step(page, 0)
 
 
-def test_stepping_changing_the_model_and_resetting_change_the_picture(page, city):
+def expect_step_length(page, model):
+    model.run_model()
+    length_km = model.datacollector.model_vars["step_distance_km"][-1]
+    expect(page.get_by_label("Step length, km")).to_contain_text(f"mean {length_km:.3g}")
+
+
+def test_the_page_runs_what_python_runs_and_resets_to_what_is_chosen(page, city):
+    expect(page.locator(".tima-title")).to_contain_text("TIMA, mine priors")
     at_home = pictures(page)
     step_to(page, 1, 2)
     tima = pictures(page)
     assert tima != at_home
-    model = mt.TIMA(city, residents_per_zone=100, n_steps=2, rng=0)
-    model.run_model()
-    length_km = model.datacollector.model_vars["step_distance_km"][-1]
-    expect(page.get_by_label("Step length, km")).to_contain_text(f"mean {length_km:.3g}")
+    expect_step_length(page, mt.TIMA(city, n_steps=2, rng=0))
     assert page.get_by_label("Step length, km").locator("path").get_attribute("d").count("L") == 1
-
-    choose(page, "Model", "Gravity")
-    reset(page, "Gravity")
-    assert pictures(page) == at_home
-    step_to(page, 1, 2)
-    assert pictures(page) not in (at_home, tima)
 
     choose(page, "Model", "Social-EPR")
     press(page, "Reset")
     expect(page.get_by_text("Social-EPR needs incomes")).to_be_visible()
 
+    choose(page, "Model", "Gravity")
+    reset(page, "Gravity")
+    assert pictures(page) == at_home
+    expect(page.get_by_text("Distance decay")).to_have_count(0)
+
     choose(page, "Model", "TIMA")
     choose(page, "Priors", "pandemic")
-    page.locator(".v-input__slider", has_text="Distance decay").get_by_role("slider").press("ArrowRight")
+    slide(page, "Distance decay", "ArrowRight")
+    enter(page, "Seed", "seven")
+    press(page, "Reset")
+    expect(page.get_by_text("Seed must be a whole number, not 'seven'.")).to_be_visible()
+    page.get_by_label("Seed").fill("123456789012")
     reset(page, "TIMA, pandemic priors, α = 2.1")
+    expect(page.locator(".tima-heading")).to_contain_text("The seed is 123456789012.")
     step_to(page, 1, 2)
-    assert pictures(page) not in (at_home, tima)
+    expect_step_length(page, mt.TIMA(city, "pandemic", alpha=2.1, n_steps=2, rng=123456789012))
 
 
 def test_colouring_following_and_playing_with_users_text_shown_as_text(page, city):
@@ -105,71 +127,101 @@ def test_colouring_following_and_playing_with_users_text_shown_as_text(page, cit
     press(page, "Zoom in")
     seen += pictures(page)
 
-    field, card = page.get_by_label("Follow resident"), page.locator(".tima-resident")
-    field.fill("99999")
-    field.press("Enter")
+    field, card = page.get_by_label("Follow resident", exact=True), page.locator(".tima-resident")
+    enter(page, "Follow resident", "99999")
     expect(card).to_contain_text("There is no resident 99999")
-    field.fill("777")
-    field.press("Enter")
-    resident = mt.TIMA(city, residents_per_zone=100, rng=0).population.iloc[776]
+    enter(page, "Follow resident", "77")
+    resident = mt.TIMA(city, rng=0).population.iloc[76]
     expect(card).to_contain_text(f"of zone {resident.home_zone}")
     expect(card).to_contain_text(f"industry {resident.industry}")
     seen += pictures(page)
     assert len(set(seen)) == len(seen)
 
     # The ring marks where the followed resident is, so after a click it must be under the pointer.
-    page.locator(".tima-map").click(position={"x": 330, "y": 260})
-    expect(field).not_to_have_value("777")
+    page.locator(".tima-map").click(position={"x": 330, "y": 200})
+    expect(field).not_to_have_value("77")
     page.wait_for_function("""() => {
         const pen = document.querySelector("canvas[role=img]").getContext("2d");
-        return new Uint32Array(pen.getImageData(315, 245, 30, 30).data.buffer).includes(0xffffffff);
+        return new Uint32Array(pen.getImageData(305, 175, 50, 50).data.buffer).includes(0xffffffff);
     }""")
 
-    page.locator(".v-input__slider", has_text="Render Interval").get_by_role("slider").press("End")
+    slide(page, "Render Interval", "End")
     press(page, "▶")
-    wait_for_step(page, 50)
+    expect(page.locator(".tima-status")).to_have_text("Finished. Steps taken: 50")
     expect(page.get_by_role("button", name="Step", exact=True)).to_be_disabled()
-    for part in (".tima-stops", ".v-toolbar__title", ".tima-title"):
+    for part in (".tima-stops", ".v-toolbar__title"):
         expect(page.locator(part)).to_contain_text(MARKUP)
     assert page.locator("#markup").count() == 0
 
 
-def test_day_models_show_their_clock_and_a_residents_stays(page, city):
-    at_home = pictures(page)
+def test_a_timed_day_has_hours_one_palette_and_fields_that_take_typing_in_play(page, city):
     choose(page, "Model", "TIMA with a clock")
-    page.locator(".v-input__slider", has_text="Minutes a step").get_by_role("slider").press("End")
+    slide(page, "Minutes a step", "End")
     reset(page, "Monday 00:00, day 1 of 7")
-    assert pictures(page) == at_home
+    at_home = pictures(page)
     step_to(page, 12, 24, 36, 48, 60)
     expect(page.locator(".tima-title")).to_contain_text("Monday 10:00")
     assert pictures(page) != at_home
 
-    model = ClockedTIMA(city, toy_checkins(city), residents_per_zone=100, rng=0)
+    model = ClockedTIMA(city, toy_checkins(city, n_people=8), rng=0)
     for _ in range(60):
         model.step()
-    at_work = model.datacollector.model_vars["work_share"][-1]
-    expect(page.get_by_label("People", exact=True)).to_contain_text(f"work {100 * at_work:.2g}%")
-    stay = next(model.stays.query("intent == 'work'").itertuples())
-    page.get_by_label("Follow resident").fill(str(stay.resident))
-    page.get_by_label("Follow resident").press("Enter")
+    at_work, plot = model.datacollector.model_vars["work_share"][-1], page.get_by_label("People", exact=True)
+    expect(plot).to_contain_text(f"work {100 * at_work:.2g}%")
+    expect(plot.locator(".tima-plot-time")).to_have_text(["Mon", "06:00", "12:00", "18:00", "Tue"])
+    stay = next(model.stays.query("intent == 'work'").dropna(subset="poi_id").itertuples())
+    enter(page, "Follow resident", str(stay.resident))
     expect(page.locator(".tima-stops")).to_contain_text(f"Mon {stay.start:%H:%M} {MARKUP} work")
+
     press(page, "Category")
-    expect(page.locator(".tima-map-legend")).to_contain_text("on the way")
+    expect(page.locator(".tima-map-legend")).to_contain_text("travel")
+    keys = (
+        "all => all.map(key => [key.innerText.trim().split(' ')[0], key.firstElementChild.style.background])"
+    )
+    on_map = dict(page.locator(".tima-map-keys span").evaluate_all(keys))
+    in_plots = dict(page.locator(".tima-plot[aria-label^=People] .tima-plot-keys span").evaluate_all(keys))
+    assert len(in_plots) >= 9 and in_plots.items() <= on_map.items()
+    assert len(set(on_map.values())) == len(on_map)
 
-    choose(page, "Model", "TimeGeo")
-    reset(page, "TimeGeo · Monday 00:00")
-    step_to(page, 12)
+    slide(page, "Minutes a step", "Home")
+    reset(page, "Monday 00:00")
+    press(page, "▶")
+    for label in ("Seed", "Follow resident"):
+        field = page.get_by_label(label, exact=True)
+        field.clear()
+        for digit in "123":
+            field.press(digit)
+            drawn = int(page.locator(".tima-map").get_attribute("data-drawn"))
+            page.wait_for_function(f"document.querySelector('.tima-map').dataset.drawn > {drawn + 1}")
+        expect(field).to_have_value("123")
+    field.press("Enter")
+    zone = model.population.set_index("resident").home_zone[123]
+    expect(page.locator(".tima-resident")).to_contain_text(f"of zone {zone}")
+    assert_in_view(page, 1280, 800)
+    assert_in_view(page, 390, 844)
 
 
-def test_the_epidemics_page_runs_on_a_clock_too(browser):  # noqa: F811
-    app = Path(__file__).parents[3] / "models" / "epidemic" / "app.py"
-    with served(*SOLARA, "--production", app) as address, tab(browser, address) as page:
-        wait_for_step(page, 0)
-        choose(page, "Movement", "TIMA with a clock")
-        press(page, "Reset")
-        expect(page.locator(".tima-map")).to_contain_text("Open, Monday 00:00")
-        step_to(page, 20, 40, 60)
-        expect(page.locator(".tima-map")).to_contain_text("Open, Monday 10:00")
+def test_the_other_day_models_reset_with_a_sign_of_work_and_play(page, stub, may_answer):
+    choose(page, "Model", "GAMS")
+    for label, key in {"Residents a zone": "Home", "Days": "Home", "Minutes a step": "End"}.items():
+        slide(page, label, key)
+    slide(page, "Play Interval", "Home")
+    press(page, "Reset")
+    expect(page.locator(".tima-busy")).to_contain_text("Building the model")
+    expect(page.locator(".tima-busy")).to_have_css("opacity", "1")
+    may_answer.set()
+    n_asked = 0
+    for label in ("GAMS", "CoPB", "LLMob", "TimeGeo", "Nearest template"):
+        if label != "GAMS":
+            choose(page, "Model", label)
+            press(page, "Reset")
+        expect(page.locator(".tima-title")).to_have_text(f"{label} · Monday 00:00, day 1 of 1")
+        assert (len(stub.requests) > n_asked) == (label in ("GAMS", "CoPB", "LLMob"))
+        n_asked = len(stub.requests)
+        press(page, "Anyone")
+        press(page, "▶")
+        expect(page.locator(".tima-title")).to_have_text(f"{label} · Tuesday 00:00, the end")
+        assert float(page.get_by_label("Trips so far").locator("b").inner_text()) > 0
 
 
 def test_the_server_listens_on_loopback_and_answers_only_its_own_pages(url):

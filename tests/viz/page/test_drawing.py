@@ -24,6 +24,10 @@ def now(model):
     return model.visits.query("step == 12").reset_index(drop=True)
 
 
+def pixels(city, table):
+    return drawing.canvas_of(city).project(table.longitude, table.latitude)
+
+
 def points(sent):
     return np.frombuffer(sent, "<u2").astype(float).view(complex)
 
@@ -31,16 +35,18 @@ def points(sent):
 def test_the_map_keeps_distances_and_has_north_at_the_top(example):
     canvas, latitude, longitude = drawing.canvas_of(example), example.pois.latitude, example.pois.longitude
     true_km = haversine_km(latitude[0], longitude[0], latitude.to_numpy(), longitude.to_numpy())
-    assert abs(canvas.places - canvas.places[0]) / canvas.pixels_per_km == pytest.approx(true_km, rel=0.005)
-    assert canvas.places.imag.argmin() == latitude.argmax()
-    assert canvas.places.real.argmax() == longitude.argmax()
+    places = pixels(example, example.pois)
+    assert abs(places - places[0]) / canvas.pixels_per_km == pytest.approx(true_km, rel=0.005)
+    assert places.imag.argmin() == latitude.argmax()
+    assert places.real.argmax() == longitude.argmax()
 
 
 def test_each_dot_is_at_its_residents_place_or_home_and_in_its_colour(model, now):
     canvas, colouring = drawing.canvas_of(model.city), by_category(model)
     sent, shown = drawing.dots(model, colouring), now.iloc[drawing.scatter(len(now))[0]]
     is_home, poi, zone = (shown.action == "home").to_numpy(), shown.poi_id.cat.codes, shown.zone.cat.codes
-    off_km = abs(points(sent["points"]) - np.where(is_home, canvas.homes[zone], canvas.places[poi]))
+    homes, places = pixels(model.city, model.city.zones), pixels(model.city, model.city.pois)
+    off_km = abs(points(sent["points"]) - np.where(is_home, homes[zone], places[poi]))
     off_km /= canvas.pixels_per_km
     assert 0 < is_home.mean() < 1
     assert off_km[~is_home].max() < 0.05
@@ -75,10 +81,10 @@ def test_removed_residents_are_hidden_and_not_counted(example):
 
 
 def test_the_trail_and_the_card_tell_the_residents_own_story(model):
-    canvas = drawing.canvas_of(model.city)
+    places = pixels(model.city, model.city.pois)
     for resident in list(model.residents)[::97]:
         home, *trail = points(drawing.trail(model, resident.row))
-        expected = [canvas.places[place.row] if place else home for place in resident.history]
+        expected = [places[place.row] if place else home for place in resident.history]
         assert trail == pytest.approx(expected, abs=1)
         card = profile(model, resident.row)
         assert dict(card["persona"]) == resident.persona
@@ -95,7 +101,7 @@ def test_a_traveller_is_drawn_as_far_along_as_the_time_gone(example):
     model = ClockedTIMA(example, n_days=1, rng=1)
     for _ in range(48):
         model.step()
-    canvas, colouring, now = drawing.canvas_of(example), by_category(model), model.now
+    places, colouring, now = pixels(example, example.pois), by_category(model), model.now
     drawn = np.empty(len(model.population), complex)
     drawn[drawing.scatter(len(drawn))[0]] = points(drawing.dots(model, colouring)["points"])
     trail_ends = np.array([points(drawing.trail(model, row))[-1] for row in range(len(drawn))])
@@ -103,8 +109,8 @@ def test_a_traveller_is_drawn_as_far_along_as_the_time_gone(example):
     stays = model.stays
     trips = stays.join(stays.shift(-1), rsuffix="_next").dropna(subset=["poi_id", "poi_id_next"])
     trips = trips[(trips.end < now) & (now <= trips.start_next)]
-    start, end = canvas.places[trips.poi_id.cat.codes], canvas.places[trips.poi_id_next.cat.codes]
+    start, end = places[trips.poi_id.cat.codes], places[trips.poi_id_next.cat.codes]
     expected = start + (end - start) * ((now - trips.end) / (trips.start_next - trips.end)).to_numpy()
     rows = trips.resident.to_numpy() - 1
     assert len(rows) > 3 and abs(drawn[rows] - expected).max() < 1 and (trail_ends == drawn)[rows].all()
-    assert {colouring.labels[code] for code in colouring.codes[rows]} == {"on the way"}
+    assert {colouring.labels[code] for code in colouring.codes[rows]} == {"travel"}
