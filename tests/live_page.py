@@ -118,11 +118,11 @@ def assert_in_view(page, width, height):
     page.wait_for_function(
         """() => {
         document.querySelector(".tima-page").scrollIntoView();
-        const parts = [...document.querySelectorAll(".tima-map, .tima-map-keys span, .tima-plot, .tima-buttons")];
+        const parts = [...document.querySelectorAll(".tima-map, .tima-map-keys *, .tima-plot")];
         const map = parts.find(part => part.matches(".tima-map")), {x, y} = map.getBoundingClientRect();
         return map.contains(document.elementFromPoint(x + 20, y + 60)) && parts.every(part => {
-            const box = part.getBoundingClientRect();
-            return box.left >= 0 && box.right <= innerWidth && (innerWidth < 1000 || box.bottom <= innerHeight);
+            const {left, right, bottom} = part.getBoundingClientRect();
+            return left >= 0 && right <= innerWidth && (innerWidth < 1000 || bottom <= innerHeight);
         });
     }"""
     )

@@ -107,7 +107,7 @@ def test_a_traveller_is_drawn_as_far_along_as_the_time_gone(example):
     trail_ends = np.array([points(drawing.trail(model, row))[-1] for row in range(len(drawn))])
     model.run_model()
     stays = model.stays
-    trips = stays.join(stays.shift(-1), rsuffix="_next").dropna(subset=["poi_id", "poi_id_next"])
+    trips = stays.join(stays.shift(-1).add_suffix("_next")).dropna(subset=["poi_id", "poi_id_next"])
     trips = trips[(trips.end < now) & (now <= trips.start_next)]
     start, end = places[trips.poi_id.cat.codes], places[trips.poi_id_next.cat.codes]
     expected = start + (end - start) * ((now - trips.end) / (trips.start_next - trips.end)).to_numpy()
