@@ -1,5 +1,6 @@
-"""Cities: zones, their census margins and their places."""
+"""Cities: their zones, census, places, households, jobs and schools."""
 
-from mesa_tima.city.model import City, Margins, as_city
+from mesa_tima.city.counts import Ages, Margins
+from mesa_tima.city.model import City, as_city
 
-__all__ = ["City", "Margins", "as_city"]
+__all__ = ["Ages", "City", "Margins", "as_city"]

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import geopandas as gpd
@@ -10,24 +9,21 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from mesa_tima.city.census import Census, census_values, combine, read_census, summarise
-from mesa_tima.city.ids import (
-    BLOCK_GROUP_DIGITS,
-    TRACT_DIGITS,
-    among,
-    in_united_states,
-    match_ids,
-    with_state_zero,
-)
+from mesa_tima.city.area_tables import combine
+from mesa_tima.city.census import Census, census_values, read_census, summarise
+from mesa_tima.city.households import household_table, read_households
+from mesa_tima.city.ids import BLOCK_GROUP_DIGITS, TRACT_DIGITS, among, in_united_states, with_state_zero
+from mesa_tima.city.jobs import read_jobs
+from mesa_tima.city.joining import check_geography, find_ids, no_join, short_name, such_as
 from mesa_tima.city.places import place_in_zones, read_places
-from mesa_tima.city.shapes import read_shapes
-from mesa_tima.city.zones import NAME_COLUMNS, build_zones, longest_spelling, no_join, zone_ids
+from mesa_tima.city.schools import read_schools
+from mesa_tima.city.shapes import read_shapes, source_name
+from mesa_tima.city.zones import NAME_COLUMNS, build_zones, longest_spelling, zone_ids
 from mesa_tima.errors import TimaError
 from mesa_tima.files.tables import Source, Table
 from mesa_tima.vocabulary import INDUSTRIES, LEVELS, PERSONA
 
 MAX_ZONES = 500_000  # twice the block groups of the United States
-MAX_CENSUS_ROWS = 1_000_000  # an ACS summary file has every area of the country
 MAX_PLACES = 5_000_000
 
 # TIMA Eq. 8: the radius is 1 km at Chicago's density of block groups, and never above 1.5 km.
@@ -38,64 +34,89 @@ INCOME_NEIGHBOURS = 5
 
 
 def build_city(
-    zones: Source, census: Source | Sequence[Source], pois: Source, crs: Any, categories: Source | None
+    zones: Source,
+    census: Source | Sequence[Source],
+    pois: Source,
+    *,
+    households: Source | Sequence[Source] | None = None,
+    jobs: Source | None = None,
+    schools: Source | None = None,
+    crs: Any = None,
+    categories: Source | None = None,
 ) -> dict[str, Any]:
-    """The fields of a City."""
-    sources = list(census) if isinstance(census, list | tuple) else [census]
-    if not sources:
-        raise TimaError("A city needs at least one census table.")
-    layer, shapes = read_shapes(zones, "zones", crs, MAX_ZONES)
-    notes = [f"Read {len(layer):,} zones from {_short(layer)}."]
-    if (drawn := ~(shapes.isna() | shapes.is_empty)).sum() == 0:
-        raise TimaError(f"{layer.name} has no polygons.")
-    tables = [read_census(source, list(layer.frame), MAX_CENSUS_ROWS) for source in sources]
-    notes += [f"Read {len(table):,} census rows from {_short(table)}." for table, _ in tables]
+    """Read and join a city's inputs, and return the fields of a City. See `City.from_files`."""
+    notes: list[str] = []
+    frame, values, census_name = _zones_and_figures(zones, _as_list(census), crs, notes)
+    figures = summarise(values, census_name, notes)
+
+    centre = frame.latitude.median(), frame.longitude.median()
+    frame["zone"] = with_state_zero(frame.zone, *centre)
+    are_block_groups = (
+        in_united_states(*centre) and frame.zone.str.fullmatch(f"[0-9]{{{BLOCK_GROUP_DIGITS}}}").all()
+    )
+    frame["tract"] = frame.zone.str[:TRACT_DIGITS] if are_block_groups else frame.zone
+    frame = _with_census(frame, figures, notes)
+    n_block_groups = len(frame) if are_block_groups else frame.population.sum() / PEOPLE_PER_BLOCK_GROUP
+    radius_km = math.sqrt(CHICAGO_BLOCK_GROUPS_PER_KM2 * frame.land_km2.sum() / n_block_groups)
+    if not radius_km:
+        raise TimaError(f"{source_name(zones, 'zones')} gives every zone a land area (ALAND) of 0.")
+
     place_notes: list[str] = []
     place_table, places = read_places(pois, crs, categories, MAX_PLACES, place_notes)
-    notes.append(f"Read {len(place_table):,} places from {_short(place_table)}.")
+    places = place_in_zones(places, frame, place_table.name, place_notes)
+    notes += [f"Read {len(place_table):,} places from {short_name(place_table)}.", *place_notes]
 
+    if household_sources := _as_list(households):
+        given = read_households(household_sources, frame, notes)
+        names = " + ".join(source_name(source, "households") for source in household_sources)
+        homes = household_table(given, frame, names, notes)
+    else:
+        homes = household_table(values, frame, census_name, notes)
+    return {
+        "zones": frame,
+        "margins": figures.margins,
+        "pois": places,
+        "d_max_km": min(radius_km, MAX_D_MAX_KM),
+        "ages": figures.ages,
+        "households": homes,
+        "jobs": None if jobs is None else read_jobs(jobs, frame, places, figures.margins, notes),
+        "schools": None if schools is None else read_schools(schools, frame, crs, notes),
+        "notes": list(dict.fromkeys(notes)),
+    }
+
+
+def _as_list(sources: Source | Sequence[Source] | None) -> list[Source]:
+    if sources is None:
+        return []
+    return list(sources) if isinstance(sources, list | tuple) else [sources]
+
+
+def _zones_and_figures(
+    zones: Source, census: list[Source], crs: Any, notes: list[str]
+) -> tuple[gpd.GeoDataFrame, pd.DataFrame, str]:
+    """The zones that are in the census, its figures for each of them, and its name."""
+    if not census:
+        raise TimaError("A city needs at least one census table.")
+    layer, shapes = read_shapes(zones, "zones", crs, MAX_ZONES)
+    notes.append(f"Read {len(layer):,} zones from {short_name(layer)}.")
+    if (drawn := ~(shapes.isna() | shapes.is_empty)).sum() == 0:
+        raise TimaError(f"{layer.name} has no polygons.")
+    tables = [read_census(source, list(layer.frame)) for source in census]
+    notes += [f"Read {len(table):,} census rows from {short_name(table)}." for table, _ in tables]
     if not drawn.all():
         notes.append(f"Dropped {(~drawn).sum():,} zones without a polygon.")
         layer, shapes = layer.take(drawn), shapes[drawn]
+
     census_ids = pd.concat([ids for _, ids in tables]).dropna().rename(tables[0][1].name)
     ids = longest_spelling(zone_ids(layer, census_ids), census_ids)
     values = _figures_of_zones(tables, ids, layer, notes)
     counted = among(ids, values.index.to_series()).to_numpy()
     if not counted.all():
         notes.append(
-            f"Dropped {(~counted).sum():,} zones that are not in the census{_such_as(ids[~counted])}."
+            f"Dropped {(~counted).sum():,} zones that are not in the census{such_as(ids[~counted])}."
         )
     frame = build_zones(layer.take(counted), shapes[counted], ids[counted], notes)
-    figures = summarise(values.loc[frame.zone], " + ".join(table.name for table, _ in tables), notes)
-
-    centre = frame.latitude.median(), frame.longitude.median()
-    frame["zone"] = with_state_zero(frame.zone, *centre)
-    block_groups = (
-        in_united_states(*centre) and frame.zone.str.fullmatch(f"[0-9]{{{BLOCK_GROUP_DIGITS}}}").all()
-    )
-    frame["tract"] = frame.zone.str[:TRACT_DIGITS] if block_groups else frame.zone
-    frame = _with_census(frame, figures, notes)
-    units = len(frame) if block_groups else frame.population.sum() / PEOPLE_PER_BLOCK_GROUP
-    radius_km = math.sqrt(CHICAGO_BLOCK_GROUPS_PER_KM2 * frame.land_km2.sum() / units)
-    if not radius_km:
-        raise TimaError(f"{layer.name} gives every zone a land area (ALAND) of 0.")
-    places = place_in_zones(places, frame, place_table.name, place_notes)
-    return {
-        "zones": frame,
-        "margins": figures.margins,
-        "pois": places,
-        "d_max_km": min(radius_km, MAX_D_MAX_KM),
-        "notes": notes + place_notes,
-    }
-
-
-def _short(table: Table) -> str:
-    """A file's name without its folder, since the summary travels with the city."""
-    return Path(table.name).name
-
-
-def _such_as(ids: pd.Series) -> str:
-    return f", such as {ids.dropna().iloc[0]}" if ids.notna().any() else ""
+    return frame, values.loc[frame.zone], " + ".join(table.name for table, _ in tables)
 
 
 def _figures_of_zones(
@@ -103,23 +124,17 @@ def _figures_of_zones(
 ) -> pd.DataFrame:
     files: dict[str, pd.DataFrame] = {}
     for table, given in tables:
-        matched = match_ids(given, ids.dropna()).rename(given.name)
-        # An Oklahoma tract reads like an Arizona block group without its zero: the exact id wins.
-        found = (among(matched, ids) & ((matched == given) | ~among(matched, given))).to_numpy()
+        matched, found = find_ids(given, ids)
         if not found.any():
             raise no_join(table.name, given, layer.name, ids)
+        check_geography(table.name, matched, ids, notes)
         if not found.all():
             lost = matched[~found]
-            notes.append(f"Dropped {len(lost):,} rows of {_short(table)} that match no zone{_such_as(lost)}.")
-            us_ids = lost[lost.str.fullmatch(f"[0-9]{{{TRACT_DIGITS},{BLOCK_GROUP_DIGITS}}}")]
-            if among(us_ids.str[:5], ids[~among(ids, matched)].str[:5]).any():
-                notes.append(
-                    "Check the years: in one county there are both zones without figures and figures "
-                    "without zones. US zones were redrawn in 2010 and in 2020."
-                )
+            notes.append(
+                f"Dropped {len(lost):,} rows of {short_name(table)} that match no zone{such_as(lost)}."
+            )
         name = table.name if table.name not in files else f"{table.name} (number {len(files) + 1})"
         files[name] = census_values(table.take(found), matched[found])
-    notes[:] = dict.fromkeys(notes)
     return combine(files)
 
 

@@ -1,22 +1,19 @@
 """Census tables: the ACS in each of its spellings, and a plain table for any country."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from mesa_tima.city.ids import ID_COLUMNS, ID_PARTS, ids_from_parts, plain_ids
-from mesa_tima.city.model import Margins
-from mesa_tima.city.shapes import source_name
+from mesa_tima.city import acs, households
+from mesa_tima.city.ages import band_name, parse_band, read_ages
+from mesa_tima.city.area_tables import by_area, read_area_table, read_figures
+from mesa_tima.city.counts import Ages, Margins, ages_in_three_groups
 from mesa_tima.errors import TimaError
-from mesa_tima.files.tables import Source, Table, read_table
+from mesa_tima.files.tables import Source, Table
 from mesa_tima.vocabulary import AGES, INDUSTRIES, SEXES
-
-
-def _cells(table: str, numbers: Iterable[int]) -> tuple[str, ...]:
-    return tuple(f"{table}_{number:03}E" for number in numbers)
 
 
 def _name(*words: str) -> str:
@@ -28,36 +25,34 @@ def _name(*words: str) -> str:
 _AGE_CELLS = (range(3, 7), range(7, 18), range(18, 26))
 _INDUSTRY_CELLS = (3, 6, 7, 8, 9, 10, 13, 14, 17, 21, 24, 27, 28)
 SEX_AGE = {
-    _name(sex, age): _cells("B01001", (cell + 24 * s for cell in cells))
+    _name(sex, age): acs.cells("B01001", (cell + 24 * s for cell in cells))
     for s, sex in enumerate(SEXES)
     for age, cells in zip(AGES, _AGE_CELLS, strict=True)
 }
 SEX_INDUSTRY = {
-    _name(sex, industry): _cells("C24030", [cell + 27 * s])
+    _name(sex, industry): acs.cells("C24030", [cell + 27 * s])
     for s, sex in enumerate(SEXES)
     for industry, cell in zip(INDUSTRIES, _INDUSTRY_CELLS, strict=True)
 }
-RACE = {"white": ("B02001_002E",), "black": ("B02001_003E",), "other_race": _cells("B02001", range(4, 9))}
-GRADUATES = {"graduates": _cells("B15003", range(22, 26))}
+RACE = {"white": ("B02001_002E",), "black": ("B02001_003E",), "other_race": acs.cells("B02001", range(4, 9))}
+GRADUATES = {"graduates": acs.cells("B15003", range(22, 26))}
 INCOME = {"median_income": ("B19013_001E",)}
 ADULTS = {"adults": ("B15003_001E",)}
 TOTALS = ("B01003_001E", "B01001_001E", "B02001_001E")
 
 _GROUPS = (SEX_AGE, SEX_INDUSTRY, RACE, GRADUATES, INCOME, ADULTS)
 ACS_CELLS = (*TOTALS, *(cell for group in _GROUPS for cells in group.values() for cell in cells))
-# Every column that is read, with its spellings. B01001_003E is SafeGraph's B01001e3, and B01001_E003
-# in the summary files.
+# Every column that is read, other than age bands and households, with its spellings.
 _SPELLINGS: dict[str, tuple[str, ...]] = {
-    **{cell: (cell, f"{cell[:6]}e{int(cell[7:10])}", f"{cell[:6]}_E{cell[7:10]}") for cell in ACS_CELLS},
+    **{cell: acs.spellings(cell) for cell in ACS_CELLS},
     **{column: (column,) for group in _GROUPS for column in group},
     "population": ("population", "total_population", "pop", "residents", "inhabitants"),
-    "median_income": ("median_income", "median_household_income", "income"),
+    "median_income": ("median_income", "median_household_income", "income", "household_income"),
     "other_race": ("other_race", "other"),
+    "graduates": ("graduates", "bachelors"),
 }
 _INCOMES = ("median_income", "B19013_001E")
-# The ACS's codes for an estimate that it does not have: in the API, and on data.census.gov.
-_NO_ESTIMATE = [-111_111_111 * digit for digit in (2, 3, 5, 6, 8, 9)]
-_NO_ESTIMATE_TEXT = r"-|N|\(X\)|\*+|\."
+_MIN_ZONES_TO_TELL_PERCENTAGES = 30
 
 
 @dataclass(frozen=True)
@@ -66,80 +61,41 @@ class Census:
 
     population: NDArray[np.int64]
     margins: Margins
+    ages: Ages | None
     median_income: NDArray[np.float64] | None
     graduate_share: NDArray[np.float64] | None
 
 
-def read_census(source: Source, zone_columns: Sequence[str], max_rows: int) -> tuple[Table, pd.Series]:
-    """One census file and its ids. An id column with an unusual name must have that name in the zones too."""
-    parts = [name for names in ID_PARTS for name in names]
+def read_census(source: Source, zone_columns: Sequence[str]) -> tuple[Table, pd.Series]:
+    """Read one census file, and return it with its ids.
+
+    An id column with an unusual name must be one of `zone_columns`, the columns of the zones' layer.
+    """
     spellings = [name for names in _SPELLINGS.values() for name in names]
-    table = read_table(source, [*ID_COLUMNS, *parts, *zone_columns, *spellings], max_rows)
-    table = replace(table, name=source_name(source, "census"))
-    values = list(filter(None, map(table.find, spellings)))
-    if not values:
-        table.require("population", *TOTALS)
-    if len(table) and table.text(values[0]).head(1).str.contains("!!").any():
-        table = table.take(np.arange(1, len(table)))  # data.census.gov's row of labels
-    if not len(table):
-        raise TimaError(f"{table.name} has no rows.")
-    column = table.find(*ID_COLUMNS)
-    if column is None and (ids := ids_from_parts(table)) is not None:
-        return replace(table, frame=table.frame.assign(geoid=ids)), ids.rename("geoid")
-    shared = [name for name in map(table.find, zone_columns) if name and name not in values]
-    column = column or next((name for name in shared if table.text(name).is_unique), None)
-    return table, plain_ids(table, column or table.require(*ID_COLUMNS))
+    columns = dict.fromkeys(["population", *TOTALS, *spellings, *households.COLUMN_SPELLINGS])
+    return read_area_table(
+        source,
+        "census",
+        columns,
+        lambda name: parse_band(name) or households.size_name(name),
+        zone_columns=zone_columns,
+    )
 
 
 def census_values(table: Table, ids: pd.Series) -> pd.DataFrame:
-    """The file's figures by zone id, under their standard names. NaN is a figure that is not given."""
-    figures = {}
-    for name, spellings in _SPELLINGS.items():
-        if column := table.find(*spellings):
-            figures[name] = _figures(table, column, name in _INCOMES)
-    values = pd.DataFrame(figures, index=pd.Index(ids, name="zone"))
-    if not values.index.is_unique:
-        repeated = values.reset_index().duplicated().to_numpy()
-        table.refuse(
-            str(ids.name), values.index.duplicated() & ~repeated, "is there twice, with other figures"
-        )
-        values = values[~repeated]
-    return values
-
-
-def _figures(table: Table, column: str, is_income: bool) -> NDArray[np.float64]:
-    if table.frame[column].dtype.kind not in "iuf" and not (text := table.text(column)).str.isdigit().all():
-        text = text.mask(text.str.fullmatch(_NO_ESTIMATE_TEXT))
-        if is_income:
-            # Medians past the ends of the scale, spelled as the API spells them.
-            text = text.replace({"250,000+": "250001", "2,500-": "2499"}).str.strip("$€£ ")
-        table = replace(table, frame=table.frame.assign(**{column: text}))
-    values = table.numbers(column, whole=True)
-    values[np.isin(values, _NO_ESTIMATE)] = np.nan
-    table.refuse(column, values < 0, "is negative")
-    table.refuse(column, values > 1e12 if is_income else values > 1e8, "is too large to be right")
-    return values
-
-
-def combine(files: dict[str, pd.DataFrame]) -> pd.DataFrame:
-    """Join files of different tables, and stack files of different areas."""
-    (_, values), *others = files.items()
-    for name, other in others:
-        ours, theirs = values.align(other, join="inner")
-        if (clash := (ours - theirs).abs() > 0).any(axis=None):
-            zone, column = clash.stack().idxmax()
-            raise TimaError(
-                f"{name} gives {column} of zone {zone} as {theirs.loc[zone, column]:g}, and another census "
-                f"file as {ours.loc[zone, column]:g}. Give each table once, for one year."
-            )
-        values = values.combine_first(other)
-    return values
+    """Read a file's figures by zone id, under their standard names. NaN is a figure that is not given."""
+    columns = {name: column for name, names in _SPELLINGS.items() if (column := table.find(*names))}
+    for column in table.frame:
+        if (band := parse_band(column)) and column not in columns.values():
+            columns[band_name(band)] = column
+    figures = {name: read_figures(table, column, name not in _INCOMES) for name, column in columns.items()}
+    return by_area(table, ids, figures | households.household_figures(table))
 
 
 def _add_up(
     values: pd.DataFrame, group: Mapping[str, tuple[str, ...]], name: str
 ) -> NDArray[np.float64] | None:
-    """The group's columns, from the plain table or the ACS. None if the census has nothing of it."""
+    """Sum the group's columns, from the plain table or the ACS. None if the census has nothing of it."""
     for spelling in ({column: (column,) for column in group}, group):
         needed = [cell for cells in spelling.values() for cell in cells]
         missing = [cell for cell in needed if cell not in values]
@@ -158,18 +114,87 @@ def _add_up(
 
 
 def summarise(values: pd.DataFrame, name: str, notes: list[str]) -> Census:
-    """Turn the zones' figures into margins, and note what is missing."""
-    if {"B02001_001E", "B02001_002E", "B02001_003E"} <= set(values):
-        white, black = values["B02001_002E"], values["B02001_003E"]
-        other = (values["B02001_001E"] - white - black).clip(lower=0)
-        values = values.copy().assign(white=white, black=black, other_race=other)
+    """Turn the zones' figures into counts, and note what is missing.
+
+    Args:
+        values: What `census_values` read, with a row for each zone.
+        name: The census's name, for errors.
+        notes: Gains a line for each table that is absent or has gaps.
+    """
+    is_other_implied = "white" in values and "other_race" not in values
+    values = _with_implied_columns(values.copy(), notes)
+    sex_age, industry, race, graduates, income, adults = (_add_up(values, group, name) for group in _GROUPS)
+    ages = read_ages(values.drop(columns=list(SEX_AGE), errors="ignore"), name, notes)
+    in_bands = None if ages is None else ages.counts.reshape(len(values), -1)
+    population = _population(values, [sex_age, race, in_bands], name, notes)
+    for what, counts in {"sex and age": sex_age, "age": in_bands, "race": race, "industry": industry}.items():
+        _refuse_percentages(counts, population, what, name)
+    if is_other_implied and race is not None:
+        _refuse_percentage_column(race[:, :2].sum(axis=1), population, "columns white and black", name)
+    if graduates is not None and "graduates" in values:
+        _refuse_percentage_column(graduates[:, 0], population, "graduates", name)
+
+    def without_gaps(counts: NDArray[np.float64], what: str, gap: float = 0) -> NDArray[np.float64]:
+        gaps = np.isnan(counts).any(axis=1)
+        note = f"{(gaps & (population > 0)).sum():,} inhabited zones lack figures of {what}."
+        if (gaps & (population > 0)).any() and note not in notes:
+            notes.append(note)
+        return np.where(gaps[:, None], gap, counts)
+
+    def margin(
+        counts: NDArray[np.float64] | None, what: str, *shape: int, gap: float = 0
+    ) -> NDArray[np.float64] | None:
+        if counts is not None:
+            return without_gaps(counts, what, gap).reshape(-1, *shape)
+        notes.append(f"The census has no table of {what}: that is unknown, and priors are averaged over it.")
+        return None
+
+    if sex_age is None and ages is not None:
+        notes.append(
+            "Only day models use these age bands. Step models' priors are averaged over sex and age."
+        )
+    margins = Margins(
+        None if sex_age is None and ages is not None else margin(sex_age, "sex and age", 2, 3),
+        margin(race, "race", 3),
+        margin(industry, "industry", 2, 13, gap=np.nan),  # no workers at all is a real figure
+    )
+    if ages is not None and in_bands is not None and (in_bands > 0).any():
+        ages = ages._replace(counts=without_gaps(in_bands, "sex and age").reshape(ages.counts.shape))
+    else:
+        ages = ages_in_three_groups(margins)
+    median_income = graduate_share = None
+    if income is None:
+        margin(None, "income")
+    else:
+        median_income = np.where(income[:, 0] > 0, income[:, 0], np.nan)
+    margin(graduates, "education")
+    if graduates is not None:
+        base = population if adults is None else adults[:, 0]
+        graduate_share = graduates[:, 0] / np.where(base > 0, base, np.nan)
+    return Census(population, margins, ages, median_income, graduate_share)
+
+
+def _with_implied_columns(values: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+    """Add the people of other races where a total implies them, and a cell that SafeGraph leaves out."""
+    totals = values.filter(["B02001_001E", "population", *TOTALS])
+    has_acs_races = {"B02001_002E", "B02001_003E"} <= set(values)
+    if has_acs_races and ("B02001_001E" in values or (totals.size and "B02001_004E" not in values)):
+        values["white"], values["black"] = values["B02001_002E"], values["B02001_003E"]
+        values = values.drop(columns="other_race", errors="ignore")
+    if {"white", "black"} <= set(values) and "other_race" not in values and totals.size:
+        values["other_race"] = (totals.iloc[:, 0] - values.white - values.black).clip(lower=0)
     if "B15003_024E" not in values and {"B15003_022E", "B15003_023E", "B15003_025E"} <= set(values):
         notes.append("Graduates leave out professional degrees: the census has no column B15003_024E.")
-        values = values.assign(B15003_024E=0.0)
-    sex_age, industry, race, graduates, income, adults = (_add_up(values, group, name) for group in _GROUPS)
+        values["B15003_024E"] = 0.0
+    return values
 
+
+def _population(
+    values: pd.DataFrame, tables: list[NDArray[np.float64] | None], name: str, notes: list[str]
+) -> NDArray[np.int64]:
+    """Each zone's people: the first total that it has, or else the sum of a table that counts everyone."""
     totals = [values[column].to_numpy() for column in ("population", *TOTALS) if column in values]
-    totals += [margin.sum(axis=1) for margin in (sex_age, race) if margin is not None]
+    totals += [counts.sum(axis=1) for counts in tables if counts is not None]
     if not totals:
         raise TimaError(f"{name} has no column population (or {', '.join(TOTALS)}). Add ACS table B01003.")
     people = pd.DataFrame(np.column_stack(totals)).bfill(axis=1)[0]
@@ -180,32 +205,43 @@ def summarise(values: pd.DataFrame, name: str, notes: list[str]) -> Census:
     population = people.fillna(0).round().to_numpy(np.int64)
     if not population.any():
         raise TimaError(f"{name} counts nobody in any of the zones.")
+    return population
 
-    def margin(
-        counts: NDArray[np.float64] | None, what: str, *shape: int, gap: float = 0
-    ) -> NDArray[np.float64] | None:
-        if counts is None:
-            notes.append(
-                f"The census has no table of {what}: that is unknown, and priors are averaged over it."
-            )
-            return None
-        gaps = np.isnan(counts).any(axis=1)
-        if lacking := (gaps & (population > 0)).sum():
-            notes.append(f"{lacking:,} inhabited zones lack figures of {what}.")
-        return np.where(gaps[:, None], gap, counts).reshape(-1, *shape)
 
-    margins = Margins(
-        margin(sex_age, "sex and age", 2, 3),
-        margin(race, "race", 3),
-        margin(industry, "industry", 2, 13, gap=np.nan),  # no workers at all is a real figure
+def _refuse_percentages(
+    counts: NDArray[np.float64] | None, population: NDArray[np.int64], what: str, name: str
+) -> None:
+    """Refuse a table whose rows add up to 1 or 100, or to twice that for two sexes, whatever the population."""
+    if counts is None:
+        return
+    totals = counts.sum(axis=1)
+    counted = (totals > 0) & (population > 0)
+    totals, people = totals[counted], population[counted]
+    for whole in (1, 2, 100, 200):
+        is_whole = np.isclose(totals, whole, rtol=0.05)
+        has_fractions = (counts[counted] % 1 > 0).any()
+        is_far = ~np.isclose(people, whole, rtol=0.2)
+        if counted.any() and is_whole.mean() > 0.9 and (is_far.mean() > 0.5 or has_fractions):
+            raise _percentages(name, f"table of {what}", totals.sum(), people.sum())
+    # Groups that overlap or leave some out, such as races beside Hispanic origin, fall short of 100.
+    if what != "industry":
+        _refuse_percentage_column(counts.sum(axis=1), population, f"table of {what}", name)
+
+
+def _refuse_percentage_column(
+    counts: NDArray[np.float64], population: NDArray[np.int64], what: str, name: str
+) -> None:
+    """Refuse figures that never pass 100 in zones of many more people."""
+    counted = (counts > 0) & (population > 0)
+    counts, people = counts[counted], population[counted]
+    if not counted.any() or counts.max() > 100.5 or np.median(people) < 500:
+        return
+    if (counts % 1 > 0).any() or len(counts) >= _MIN_ZONES_TO_TELL_PERCENTAGES:
+        raise _percentages(name, what, counts.sum(), people.sum())
+
+
+def _percentages(name: str, what: str, total: float, n_people: int) -> TimaError:
+    return TimaError(
+        f"{name} seems to hold percentages or shares: the total of its {what} is {total:,.0f}, for a "
+        f"population of {n_people:,}. Give counts of people, or leave those columns out."
     )
-    median_income = graduate_share = None
-    if income is None:
-        margin(None, "income")
-    else:
-        median_income = np.where(income[:, 0] > 0, income[:, 0], np.nan)
-    margin(graduates, "education")
-    if graduates is not None:
-        base = population if adults is None else adults[:, 0]
-        graduate_share = graduates[:, 0] / np.where(base > 0, base, np.nan)
-    return Census(population, margins, median_income, graduate_share)

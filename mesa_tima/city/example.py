@@ -1,7 +1,6 @@
 """A synthetic city with the totals of the TIMA paper's Orlando (Table 2), and an invented geography."""
 
-import functools
-from dataclasses import replace
+from typing import Any
 
 import geopandas as gpd
 import numpy as np
@@ -10,9 +9,11 @@ import shapely
 from numpy.typing import ArrayLike, NDArray
 
 from mesa_tima.arrays import Floats
+from mesa_tima.city.build import build_city
 from mesa_tima.city.census import RACE, SEX_AGE, SEX_INDUSTRY
+from mesa_tima.city.example_lives import invent_ages, invent_households, invent_jobs, invent_schools
 from mesa_tima.city.ids import TRACT_DIGITS
-from mesa_tima.city.model import City
+from mesa_tima.city.kinds import KIND_DTYPE, default_sizes
 from mesa_tima.geometry import EARTH_RADIUS_KM
 from mesa_tima.vocabulary import CATEGORIES
 
@@ -38,7 +39,8 @@ SITING = (
     (0.45, 0.15, 0.4),
     (0.55, 0.37, 0.08),
 )
-KINDS = (
+# By category: how its places are named.
+NAMES = (
     ("Grocery", "Clothes shop", "Pharmacy", "Hardware shop", "Fuel station"),
     ("Office", "Bank", "Hairdresser", "Place of worship", "Garage"),
     ("School", "College", "Music school"),
@@ -46,11 +48,44 @@ KINDS = (
     ("Park", "Gym", "Museum", "Theatre"),
     ("Restaurant", "Cafe", "Bar", "Hotel"),
 )
+# The kinds of the places of each name, and how many of each for one of the rarest.
+KINDS_BY_NAME = {
+    "Grocery": {"supermarket": 1, "food_shop": 3, "convenience_store": 6},
+    "Clothes shop": {"clothes_shop": 30, "department_store": 1},
+    "Pharmacy": {"pharmacy": 1},
+    "Hardware shop": {"hardware_store": 1},
+    "Fuel station": {"fuel_station": 1},
+    "Office": {
+        "office": 6,
+        "professional_practice": 6,
+        "contractor": 4,
+        "government_office": 1,
+        "factory": 1,
+    },
+    "Bank": {"bank": 1},
+    "Hairdresser": {"hairdresser": 1},
+    "Place of worship": {"place_of_worship": 1},
+    "Garage": {"car_repair": 1},
+    "School": {"primary_school": 4, "middle_school": 1, "high_school": 1},
+    "College": {"university": 1, "college": 4, "training_school": 95},
+    "Music school": {"training_school": 1},
+    "Clinic": {"hospital": 1, "clinic": 20, "doctor": 60},
+    "Dentist": {"dentist": 1},
+    "Day care": {"day_care": 1},
+    "Park": {"park": 1},
+    "Gym": {"gym": 1},
+    "Museum": {"museum": 1, "gallery": 9},
+    "Theatre": {"theatre": 1, "cinema": 1, "arts_centre": 8},
+    "Restaurant": {"restaurant": 2, "fast_food": 1},
+    "Cafe": {"cafe": 1},
+    "Bar": {"bar": 1},
+    "Hotel": {"hotel": 1},
+}
 COMPASS = ("East", "North-east", "North", "North-west", "West", "South-west", "South", "South-east")
 
 
-@functools.cache
-def example_city() -> City:
+def example_fields() -> dict[str, Any]:
+    """Invent the example, and return it as the fields of a City."""
     rng = np.random.default_rng(7)
     land = _land()
     cells = _cells(land, rng)
@@ -69,14 +104,32 @@ def example_city() -> City:
         geometry=shapely.transform(cells, _degrees),
         crs="EPSG:4326",
     )
-    city = City.from_files(zones, _census(points, rng).assign(zone=ids), _places(land, points, rng))
-    return replace(
-        city,
-        zones=city.zones.assign(tract=city.zones.zone.str[:TRACT_DIGITS]),
-        name="Example City (synthetic)",
-        synthetic=True,
-        notes=["Synthetic: its totals are Orlando's in the TIMA paper, and everything else is invented."],
-    )
+    fields = build_city(zones, _census(points, rng).assign(zone=ids), _places(land, points, rng))
+    zones = fields["zones"].assign(tract=fields["zones"].zone.str[:TRACT_DIGITS])
+    pois, margins = _with_kinds(fields["pois"]), fields["margins"]
+    ages = invent_ages(margins)
+    return fields | {
+        "zones": zones,
+        "pois": pois,
+        "ages": ages,
+        "households": invent_households(zones, margins),
+        "jobs": invent_jobs(zones, pois, margins),
+        "schools": invent_schools(pois, ages),
+        "name": "Example City (synthetic)",
+        "synthetic": True,
+        "notes": ["Synthetic: its totals are Orlando's in the TIMA paper, and everything else is invented."],
+        "sources": (),
+        "path": None,
+    }
+
+
+def _with_kinds(pois: pd.DataFrame) -> pd.DataFrame:
+    kinds = np.empty(len(pois), object)
+    for name, rows in pois.groupby(pois["name"].str.rstrip(" 0123456789")).indices.items():
+        numbers = KINDS_BY_NAME[name]
+        kinds[rows] = np.resize(np.repeat(list(numbers), list(numbers.values())), len(rows))
+    pois = pois.assign(kind=pd.Categorical(kinds, dtype=KIND_DTYPE))
+    return pois.assign(size=default_sizes(pois["kind"]))
 
 
 def _degrees(km: Floats) -> Floats:
@@ -175,8 +228,8 @@ def _places(land: shapely.Geometry, homes: Floats, rng: np.random.Generator) -> 
     lengths = np.hypot(*(ends - starts).T)
     inland = land.buffer(-0.01)
     tables = []
-    for category, count, siting, kinds in zip(
-        CATEGORIES, _whole(CATEGORY_PERCENT, PLACES), SITING, KINDS, strict=True
+    for category, count, siting, names in zip(
+        CATEGORIES, _whole(CATEGORY_PERCENT, PLACES), SITING, NAMES, strict=True
     ):
         tries = 2 * count
         centre = rng.choice(len(centres), tries, p=pull / pull.sum())
@@ -189,7 +242,7 @@ def _places(land: shapely.Geometry, homes: Floats, rng: np.random.Generator) -> 
         km = np.array(sites)[rng.choice(3, tries, p=siting), np.arange(tries)]
         km = _on_land(inland, km + 0.35 * np.sin(0.8 * km[:, ::-1]), count)  # the wave bends the roads
         table = pd.DataFrame(_degrees(km), columns=["longitude", "latitude"])
-        tables.append(table.assign(category=category, name=rng.choice(kinds, count)))
+        tables.append(table.assign(category=category, name=rng.choice(names, count)))
     places = pd.concat(tables, ignore_index=True)
     numbers = pd.Series(places.index + 1).astype(str)
     return places.assign(poi_id="p" + numbers, name=places.name + " " + numbers)

@@ -7,18 +7,17 @@ import io
 import os
 import sys
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import geopandas as gpd
 import pandas as pd
 import pyarrow.parquet as pq
 from tqdm import tqdm
 
-from mesa_tima.city.build import MAX_PLACES
+from mesa_tima.city.build import MAX_PLACES, build_city
 from mesa_tima.city.categorise import read_mapping
 from mesa_tima.city.census import ACS_CELLS
-from mesa_tima.city.model import City
 from mesa_tima.city.places import COLUMNS
 from mesa_tima.city.shapes import WGS84
 from mesa_tima.errors import TimaError
@@ -46,7 +45,8 @@ TIMEOUT_S = 120
 TABLES = ("B01001", "B02001", "B15003", "B19013", "C24030")
 
 
-def fetch_city(places: Sequence[str], year: int, categories: Source | None) -> City:
+def fetch_fields(places: Sequence[str], year: int, categories: Source | None) -> dict[str, Any]:
+    """Download US places, and return the fields of a City. See `City.fetch`."""
     key = os.environ.get("CENSUS_API_KEY", "").strip()
     if year < FIRST_API_YEAR:
         raise TimaError(f"The ACS has block groups from {FIRST_API_YEAR} on, not for {year}.")
@@ -71,7 +71,7 @@ def fetch_city(places: Sequence[str], year: int, categories: Source | None) -> C
     with _step("Overture's places"):
         pois, release = _overture_places(tuple(map(float, zones.total_bounds.round(6))), cache)
 
-    city = City.from_files(zones, census, pois, categories=categories, name=" + ".join(places))
+    fields = build_city(zones, census, pois, categories=categories)
     bureau = "U.S. Census Bureau"
     sources = [
         ("Zones", f"{bureau}, TIGER/Line {year}", "public domain"),
@@ -83,9 +83,9 @@ def fetch_city(places: Sequence[str], year: int, categories: Source | None) -> C
         ),
     ]
     # The downloads cover whole counties or the nation, so the rows left out of them are no news.
-    notes = [note for note in city.notes if not note.startswith("Read ") and "match no zone" not in note]
+    notes = [note for note in fields["notes"] if not note.startswith("Read ") and "match no zone" not in note]
     credits = [dict(zip(("content", "source", "licence"), source, strict=True)) for source in sources]
-    return replace(city, notes=notes, sources=credits)
+    return fields | {"name": " + ".join(places), "notes": notes, "sources": credits}
 
 
 @contextlib.contextmanager

@@ -12,8 +12,9 @@ from mesa_tima.files.tables import TEXT, Table
 
 ID_COLUMNS = (
     *("geoid", "geoid20", "geoid10", "geoidfq", "affgeoid", "census_block_group", "cbg", "cbg_code"),
-    *("zone", "zone_id", "id"),
+    *("gisjoin", "zone", "zone_id", "id"),
 )
+AREA_COLUMNS = (*ID_COLUMNS, "tract", "tract_id", "census_tract")  # of a table that may be by tract
 # The Census API and older boundary files give an id in parts: the names of each, and its digits.
 ID_PARTS = {
     ("state", "statefp"): 2,
@@ -21,6 +22,7 @@ ID_PARTS = {
     ("tract", "tractce"): 6,
     ("block group", "blkgrpce"): 1,
 }
+BLOCK_DIGITS = 15
 BLOCK_GROUP_DIGITS = 12
 TRACT_DIGITS = 11
 
@@ -37,7 +39,7 @@ _ZERO_STATES = {
 
 
 def whole_ids(table: Table, column: str) -> pd.Series:
-    """A column of ids as text. One that a spreadsheet rounded, such as 3.6005E+11, is an error."""
+    """Read a column of ids as text. One that a spreadsheet rounded, such as 3.6005E+11, is an error."""
     ids = table.text(column)
     scientific = ids.str.fullmatch("[0-9](?:[.,][0-9]+[eE][+]?|[eE][+])[0-9][0-9]?")
     if scientific.any():
@@ -55,13 +57,18 @@ def whole_ids(table: Table, column: str) -> pd.Series:
 
 
 def plain_ids(table: Table, column: str) -> pd.Series:
-    """Zone ids without a summary level (1500000US), a ".0", or a spreadsheet's quotes and separators."""
+    """Read a column of zone ids in their plain spelling.
+
+    A summary level (1500000US, or Census Reporter's 15000US), a ".0", and a spreadsheet's quotes and
+    separators are removed. NHGIS's GISJOIN becomes the Census Bureau's id.
+    """
     ids = whole_ids(table, column)
     if ids.str.fullmatch("[0-9]+").all():
         return ids
     # A national file mixes tracts (140) and block groups (150) with areas whose codes could pass for theirs.
-    small = ids.str.match("1[45]00000US")
-    level = "1[45]00000US" if small.any() else "[0-9]{5,7}US"
+    small = "1[45]000(?:00)?US"
+    level = small if ids.str.match(small).any() else "[0-9]{5,7}US"
+    ids = ids.str.replace("^G([0-9]{2})0([0-9]{3})0([0-9]{6,10})$", r"\1\2\3", regex=True)
     ids = ids.str.normalize("NFKC").str.replace(
         f"""^(?:{level}|'|=")?([0-9]+)(?:[.,]0|")?$""", r"\1", regex=True
     )
@@ -70,21 +77,24 @@ def plain_ids(table: Table, column: str) -> pd.Series:
 
 
 def ids_from_parts(table: Table) -> pd.Series | None:
+    """Join the columns of state, county, tract and perhaps block group into ids. None if there are none."""
     parts = [(table.find(*names), digits) for names, digits in ID_PARTS.items()]
     if any(column is None for column, _ in parts[:3]):
         return None
     first, *others = (plain_ids(table, column).str.zfill(digits) for column, digits in parts if column)
+    if len(others) == 2 and (others[1].str.len() >= TRACT_DIGITS - 1).all():
+        return others[1]  # the column of tracts holds whole ids already
     return first.str.cat(others)
 
 
 def among(ids: pd.Series, others: pd.Series) -> pd.Series:
-    """`ids.isin(others)`, which pandas does one Python string at a time."""
+    """Tell which ids are among the others: `ids.isin(others)`, but many times faster."""
     wanted = pa.array(others.dropna().astype(TEXT))
     return pd.Series(pc.is_in(pa.array(ids.astype(TEXT)), wanted).to_numpy(zero_copy_only=False), ids.index)
 
 
 def match_ids(ids: Iterable[Any], known: pd.Series) -> pd.Series:
-    """Each id as `known` spells it, leading zeros aside. An id that matches none is only tidied."""
+    """Spell each id as `known` does, leading zeros aside. An id that matches none is only tidied."""
     given = ids if isinstance(ids, pd.Series) else pd.Series(list(ids))
     codes, distinct = pd.factorize(given, use_na_sentinel=False)
     rows = pd.Series(codes).drop_duplicates().index.to_numpy() + 1
@@ -98,6 +108,7 @@ def match_ids(ids: Iterable[Any], known: pd.Series) -> pd.Series:
 
 
 def in_united_states(latitude: float, longitude: float) -> bool:
+    """Tell whether a point, in degrees, is in the rough box around the United States."""
     return 17 < latitude < 72 and longitude < -64
 
 

@@ -1,4 +1,4 @@
-"""The City, and its folder on disk."""
+"""The City: everything that a model knows about where its residents live."""
 
 import functools
 import hashlib
@@ -10,25 +10,27 @@ from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
-from numpy.typing import NDArray
 
+from mesa_tima.city import saving
+from mesa_tima.city.added_places import checked_places
+from mesa_tima.city.build import build_city
+from mesa_tima.city.counts import Ages, Margins
+from mesa_tima.city.description import describe_inputs, shares_table
+from mesa_tima.city.example import example_fields
 from mesa_tima.city.ids import match_ids
 from mesa_tima.errors import TimaError
-from mesa_tima.files.outputs import StrPath, atomic_output, read_manifest, write_manifest
+from mesa_tima.files.loaded import load_once
+from mesa_tima.files.outputs import atomic_output
+from mesa_tima.files.paths import StrPath, resolve_path
 from mesa_tima.files.tables import Source
-from mesa_tima.vocabulary import AGES, CATEGORIES, INDUSTRIES, PERSONA, RACES, SEXES
 
-MANIFEST = "city.json"
-FORMAT_VERSION = 1
 ACS_YEAR = 2024
-_SAVED_FIELDS = ("name", "synthetic", "d_max_km", "fingerprint", "notes", "sources")
-_MARGIN_SHAPES = {"sex_age": (2, 3), "race": (3,), "sex_industry": (2, 13)}
 
 T = TypeVar("T")
 
@@ -38,20 +40,29 @@ _living: "weakref.WeakValueDictionary[Hashable, City]" = weakref.WeakValueDictio
 _last_unpickled: "deque[City]" = deque(maxlen=4)
 
 
-class Margins(NamedTuple):
-    """Census counts by zone, with axes in the order of `vocabulary`. None where the table is absent.
-
-    A zone without figures has zeros, but NaN in `sex_industry`, where zero means that nobody works.
-    """
-
-    sex_age: NDArray[np.float64] | None
-    race: NDArray[np.float64] | None
-    sex_industry: NDArray[np.float64] | None
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class City:
-    """Zones, their census margins and their places. Models share a city, so never change its tables."""
+    """A city's zones, people and places. Models share a city, so never change its tables.
+
+    Make one with `from_files`, `fetch`, `load` or `example`.
+
+    Attributes:
+        zones: A row for each zone, sorted by id, with its outline, population and census levels.
+        margins: Each zone's counts by sex and age group, race and industry.
+        pois: A row for each place, with its id, name, category, kind, size, zone and coordinates.
+        d_max_km: The radius within which TIMA counts a zone's opportunities.
+        name: The name in summaries and reports.
+        synthetic: Whether the city is invented.
+        notes: What the build read, dropped and imputed.
+        sources: The content, source and licence of each download.
+        path: The folder that it was loaded from, or None.
+        ages: Each zone's people in the census's own age bands, or None.
+        households: A row for each zone with its households by size and type, or None.
+        jobs: A row for each zone with its jobs, by industry if that is known, or None.
+        schools: A row for each school with its pupils by age, or None.
+        fingerprint: A hash of the content, by which runs and calibrations know their city.
+        fingerprint_version: 1 if that hash leaves out what 0.2.0 lacked, so that its calibrations apply.
+    """
 
     zones: gpd.GeoDataFrame
     margins: Margins
@@ -59,23 +70,22 @@ class City:
     d_max_km: float
     name: str = "city"
     synthetic: bool = False
-    notes: Sequence[str] = ()  # what the build read, dropped and imputed
-    sources: Sequence[dict[str, str]] = ()  # of downloaded data: its content, source and licence
+    notes: Sequence[str] = ()
+    sources: Sequence[dict[str, str]] = ()
     path: Path | None = None
+    ages: Ages | None = None
+    households: pd.DataFrame | None = None
+    jobs: pd.DataFrame | None = None
+    schools: pd.DataFrame | None = None
     fingerprint: str = field(default="", init=False)
-    _part_of: "tuple[City, str] | None" = field(default=None, init=False)
+    fingerprint_version: int = field(default=saving.FORMAT_VERSION, init=False)
+    _part_of: "tuple[City, str] | None" = field(default=None, init=False)  # and the prefix of its ids
+    _added_to: "tuple[City, pd.DataFrame] | None" = field(default=None, init=False)  # and the added places
     _memo: dict[Hashable, Any] = field(default_factory=dict, init=False)
     _lock: threading.RLock = field(default_factory=threading.RLock, init=False)
 
     def __post_init__(self) -> None:
-        digest = hashlib.sha256(repr(round(self.d_max_km, 9)).encode())
-        for table in (self.zones.drop(columns="geometry"), self.pois):
-            digest.update(
-                pd.util.hash_pandas_object(table, index=False, categorize=False).to_numpy().tobytes()
-            )
-        for numbers in (shapely.get_coordinates(self.zones.geometry.array), *self.margins):
-            digest.update(b"-" if numbers is None else numbers.tobytes())
-        object.__setattr__(self, "fingerprint", digest.hexdigest()[:32])
+        object.__setattr__(self, "fingerprint", _fingerprint(vars(self), saving.FORMAT_VERSION))
         _living[self._identity] = self
 
     @classmethod
@@ -85,78 +95,70 @@ class City:
         census: Source | Sequence[Source],
         pois: Source,
         *,
+        households: Source | Sequence[Source] | None = None,
+        jobs: Source | None = None,
+        schools: Source | None = None,
         crs: Any = None,
         categories: Source | None = None,
         name: str = "city",
     ) -> "City":
-        """Build a city from files or data frames; `print(city.summary)` says what was dropped or imputed.
+        """Build a city from files or data frames. `print(city.summary)` says what was dropped or imputed.
 
-        `census` may be several tables. `crs` is the coordinate system of whatever states none.
-        `categories` is a table of `value` and `category` that overrides the shipped mappings.
+        Args:
+            zones: Polygons with ids, in any map format.
+            census: One or more tables of people by zone.
+            pois: Places, with their coordinates and kinds.
+            households: One or more tables of households by zone or tract. By default, any in the census.
+            jobs: Jobs by zone, tract or block, with or without sectors.
+            schools: Schools, with their coordinates and enrolment.
+            crs: The coordinate system of whichever file states none, such as "EPSG:2263".
+            categories: A table of `value` and `category` that overrides the shipped mappings.
+            name: The name in summaries and reports.
         """
-        from mesa_tima.city.build import build_city
-
-        return cls(**build_city(zones, census, pois, crs, categories), name=name)
+        fields = build_city(
+            zones,
+            census,
+            pois,
+            households=households,
+            jobs=jobs,
+            schools=schools,
+            crs=crs,
+            categories=categories,
+        )
+        return cls(**fields, name=name)
 
     @classmethod
     def fetch(
         cls, place: str | Sequence[str], year: int = ACS_YEAR, *, categories: Source | None = None
     ) -> "City":
-        """Download a US city or county, such as "Orlando, FL", or several. Needs the `fetch` extra."""
-        from mesa_tima.city.fetch import fetch_city
+        """Download a US city or county. This needs the `fetch` extra.
 
-        return fetch_city([place] if isinstance(place, str) else place, year, categories)
+        Args:
+            place: Such as "Orlando, FL" or "Cook County, IL". Several make one city.
+            year: The last year of the five-year ACS, which also picks the boundaries.
+            categories: A table of `value` and `category` that overrides the shipped mappings.
+        """
+        from mesa_tima.city.fetch import fetch_fields  # its packages are optional
+
+        return cls(**fetch_fields([place] if isinstance(place, str) else place, year, categories))
 
     @classmethod
     def example(cls) -> "City":
-        """A synthetic city with the totals of the TIMA paper's Orlando. It is the same every time."""
-        from mesa_tima.city.example import example_city
-
-        return example_city()
+        """Return a synthetic city with the totals of the TIMA paper's Orlando. It is the same every time."""
+        return _example()
 
     def save(self, path: StrPath, overwrite: bool = False) -> None:
-        with atomic_output(path, overwrite, MANIFEST) as folder:
-            self.zones.to_parquet(folder / "zones.parquet")
-            self.pois.to_parquet(folder / "pois.parquet")
-            margins = {
-                f"{name}_{cell}": counts
-                for name, margin in self.margins._asdict().items()
-                if margin is not None
-                for cell, counts in enumerate(margin.reshape(len(margin), -1).T)
-            }
-            pd.DataFrame({"zone": self.zones.zone, **margins}).to_parquet(folder / "margins.parquet")
-            saved = {name: getattr(self, name) for name in _SAVED_FIELDS}
-            write_manifest(folder / MANIFEST, "city", FORMAT_VERSION, saved)
+        """Write the city to a folder. `overwrite` replaces a city saved there, and leaves other files."""
+        with atomic_output(path, overwrite, saving.MANIFEST) as folder:
+            saving.write_city(self._fields, folder)
 
     @classmethod
     def load(cls, path: StrPath) -> "City":
-        folder = Path(path).expanduser().resolve()
-        if not (folder / MANIFEST).is_file():
-            raise TimaError(
-                f"{path} is not a saved city. Make one with `mesa-tima city build` or `city fetch`."
-            )
-        manifest = read_manifest(folder / MANIFEST, "city", FORMAT_VERSION)
-        try:
-            state = {name: manifest[name] for name in _SAVED_FIELDS}
-            zones = gpd.read_parquet(folder / "zones.parquet")
-            zones = zones.astype({name: pd.CategoricalDtype(values) for name, values in PERSONA.items()})
-            pois = pd.read_parquet(folder / "pois.parquet")
-            pois["zone"] = pois.zone.cat.set_categories(pd.Index(zones.zone.array))
-            pois["category"] = pois.category.cat.set_categories(CATEGORIES)
-            counts = pd.read_parquet(folder / "margins.parquet")
-            margins = {
-                name: np.ascontiguousarray(cells).reshape(len(zones), *shape) if cells.size else None
-                for name, shape in _MARGIN_SHAPES.items()
-                for cells in [counts.filter(like=name)]
-            }
-        except (OSError, ValueError, KeyError, AttributeError) as error:
-            raise TimaError(f"The saved city {path} is damaged ({error}). Build it again.") from None
-        return _restore(
-            {**state, "zones": zones, "pois": pois, "margins": Margins(**margins), "path": folder}
-        )
+        """Read the city that was saved in a folder."""
+        return _restore(saving.read_city(path))
 
     def cached(self, key: Hashable, build: Callable[[], T]) -> T:
-        """What `build()` returns, made once for this city in this process."""
+        """Return `build()`, which is called only once for this city and key in this process."""
         if key not in self._memo:
             with self._lock:
                 if key not in self._memo:
@@ -164,45 +166,88 @@ class City:
         return self._memo[key]
 
     def within(self, id_prefix: str) -> "City":
-        """The zones whose ids begin so, and their places. Levels and `d_max_km` stay the whole city's."""
+        """Cut out the zones whose ids begin with `id_prefix`, with their places, jobs and schools.
+
+        The levels of income and education, and `d_max_km`, stay those of the whole city.
+        """
         return self.cached(("within", str(id_prefix)), lambda: self._part(str(id_prefix)))
 
     def _part(self, id_prefix: str) -> "City":
         inside = self.zones.zone.str.startswith(id_prefix).to_numpy()
         if inside.all():
             return self
+        if self._added_to:
+            base, added = self._added_to
+            return base.within(id_prefix).with_places(added[inside[added.zone.cat.codes]])
         zones = self.zones[inside].reset_index(drop=True)
-        pois = self.pois[inside[self.pois.zone.cat.codes]].reset_index(drop=True)
         if zones.empty:
             first, last = self.zones.zone.iloc[[0, -1]]
             raise TimaError(f"No zone's id begins with {id_prefix!r}. They run from {first} to {last}.")
+
+        def located(table: pd.DataFrame) -> pd.DataFrame:
+            table = table[inside[table.zone.cat.codes]].reset_index(drop=True)
+            return table.assign(zone=table.zone.cat.set_categories(pd.Index(zones.zone.array)))
+
+        def by_zone(table: pd.DataFrame | None) -> pd.DataFrame | None:
+            return None if table is None else table[inside].reset_index(drop=True)
+
+        pois = located(self.pois)
         if pois.empty or not zones.population.any():
             lacking = "places" if pois.empty else "residents"
             raise TimaError(f"The zones whose ids begin with {id_prefix!r} have no {lacking}.")
-        part = replace(
-            self,
-            zones=zones,
-            pois=pois.assign(zone=pois.zone.cat.set_categories(pd.Index(zones.zone.array))),
-            margins=Margins(*(None if margin is None else margin[inside] for margin in self.margins)),
-            name=f"{self.name}, zones {id_prefix}…",
-            notes=[f"Part of {self.name}, whose levels and opportunity radius it keeps."],
-            path=None,
-        )
-        object.__setattr__(part, "_part_of", (self, id_prefix))
-        return part
+        fields = self._fields | {
+            "zones": zones,
+            "pois": pois,
+            "margins": Margins(*(None if margin is None else margin[inside] for margin in self.margins)),
+            "ages": self.ages and self.ages._replace(counts=self.ages.counts[inside]),
+            "households": by_zone(self.households),
+            "jobs": by_zone(self.jobs),
+            "schools": None if self.schools is None else located(self.schools),
+            "name": f"{self.name}, zones {id_prefix}…",
+            "notes": [f"Part of {self.name}, whose levels and opportunity radius it keeps."],
+            "path": None,
+        }
+        fingerprint = _fingerprint(fields, self.fingerprint_version)
+        return _restore(fields | {"fingerprint": fingerprint, "_part_of": (self, id_prefix)})
+
+    def with_places(self, places: pd.DataFrame) -> "City":
+        """Return this city with more places, after its own in `pois`. Equal tables give the same object.
+
+        Args:
+            places: The columns `poi_id`, `category`, `kind`, `size`, `latitude` and `longitude`, and
+                optionally `name`. Each place must lie in a zone and have an id that is not taken.
+        """
+        if not len(places):
+            return self
+        added = checked_places(places, self.pois, self.zones)
+        if self._added_to:
+            return self.base.with_places(pd.concat([self._added_to[1], added]))
+
+        def build() -> City:
+            city = replace(self, pois=pd.concat([self.pois, added], ignore_index=True), path=None)
+            object.__setattr__(city, "_added_to", (self, added))
+            return city
+
+        return self.cached(("with places", _hashed_rows(added)), build)
+
+    @property
+    def base(self) -> "City":
+        """The city without the places that `with_places` added, or this city."""
+        return self._added_to[0] if self._added_to else self
 
     @property
     def whole(self) -> "City":
-        """The city that `within` cut this one from, or itself."""
-        return self._part_of[0].whole if self._part_of else self
+        """The city as it was before `within` and `with_places`, or this city."""
+        origin = self._part_of or self._added_to
+        return origin[0].whole if origin else self
 
     def match_zone_ids(self, ids: Iterable[Any]) -> pd.Series:
-        """Users' zone or tract ids as this city spells them. An id from elsewhere is tidied, not dropped."""
+        """Spell zone or tract ids as this city does. An id from elsewhere is tidied, not dropped."""
         return match_ids(ids, pd.concat([self.zones.zone, self.zones.tract]))
 
     @property
     def summary(self) -> str:
-        """The city's size, and what its build read, dropped and imputed."""
+        """The city's size, which inputs it has, and what its build read, dropped and imputed."""
         population = self.zones.population
         credits = [f"{s['content']}: {s['source']} ({s['licence']})." for s in self.sources]
         return "\n  ".join(
@@ -210,33 +255,15 @@ class City:
                 f"{self.name}: {population.sum():,} people in {len(population):,} zones "
                 f"({(population == 0).sum():,} uninhabited), {len(self.pois):,} places, "
                 f"opportunity radius {self.d_max_km:.3f} km",
+                *describe_inputs(self.zones, self.ages, self.households, self.jobs, self.schools),
                 *self.notes,
                 *credits,
             ]
         )
 
     def describe(self) -> pd.Series:
-        """The rows of the TIMA paper's Table 2, by section. Shares are percentages, and NaN if unknown."""
-
-        def shares(counts: Any, labels: Sequence[str], axes: tuple[int, ...] = (0,)) -> pd.Series:
-            totals = np.full(len(labels), np.nan) if counts is None else np.nansum(counts, axes)
-            return pd.Series(100 * totals / (totals.sum() or np.nan), labels)
-
-        sizes = {
-            "population": self.zones.population.sum(),
-            "zones": len(self.zones),
-            "places": len(self.pois),
-            "land area (km²)": self.zones.land_km2.sum(),
-        }
-        sections = {
-            "size": pd.Series(sizes),
-            "industry": shares(self.margins.sex_industry, INDUSTRIES, (0, 1)),
-            "places": shares(self.pois.category.value_counts(sort=False).to_numpy()[None], CATEGORIES),
-            "sex": shares(self.margins.sex_age, SEXES, (0, 2)),
-            "age": shares(self.margins.sex_age, AGES, (0, 1)),
-            "race": shares(self.margins.race, RACES),
-        }
-        return pd.concat(sections, names=["section", "row"]).rename(self.name)
+        """Return the rows of the TIMA paper's Table 2, by section. Shares are percentages, NaN if unknown."""
+        return shares_table(self.zones, self.pois, self.margins, self.ages).rename(self.name)
 
     def __repr__(self) -> str:
         return f"<City {self.summary.splitlines()[0]}>"
@@ -247,44 +274,76 @@ class City:
     def __reduce__(self) -> tuple[Any, ...]:
         if self._part_of:
             return City.within, self._part_of
-        state = {name: value for name, value in vars(self).items() if not name.startswith("_")}
-        return _unpickle, (self._identity, self.cached("pickled", lambda: pickle.dumps(state)))
+        if self._added_to:
+            return City.with_places, self._added_to
+        return _unpickle, (self._identity, self.cached("pickled", lambda: pickle.dumps(self._fields)))
+
+    @property
+    def _fields(self) -> dict[str, Any]:
+        public = {name: value for name, value in vars(self).items() if not name.startswith("_")}
+        return public | {"fingerprint_version": self.fingerprint_version}
 
     @property
     def _identity(self) -> Hashable:
         return self.fingerprint, self.name, self.synthetic, self.path
 
 
-def _restore(state: dict[str, Any]) -> City:
-    """A city from its fields, without hashing them again."""
+def _hashed_rows(table: pd.DataFrame) -> bytes:
+    return pd.util.hash_pandas_object(table, index=False, categorize=False).to_numpy().tobytes()
+
+
+def _fingerprint(fields: dict[str, Any], version: int) -> str:
+    zones, pois = fields["zones"], fields["pois"]
+    if version == 1:
+        pois = pois.drop(columns=["kind", "size"])
+    digest = hashlib.sha256(repr(round(fields["d_max_km"], 9)).encode())
+    digest.update(_hashed_rows(zones.drop(columns="geometry")) + _hashed_rows(pois))
+    for numbers in (shapely.get_coordinates(zones.geometry.array), *fields["margins"]):
+        digest.update(b"-" if numbers is None else numbers.tobytes())
+    if version > 1:
+        for numbers in fields["ages"] or ():
+            digest.update(np.asarray(numbers, float).tobytes())
+        for table in (fields[name] for name in saving.OPTIONAL_TABLES):
+            digest.update(b"-" if table is None else repr(list(table)).encode() + _hashed_rows(table))
+    return digest.hexdigest()[:32]
+
+
+def _restore(fields: dict[str, Any]) -> City:
+    """Make a city from its fields and their fingerprint, without hashing them again."""
     city = object.__new__(City)
-    vars(city).update(state, _part_of=None, _memo={}, _lock=threading.RLock())
+    vars(city).update(fields, _memo={}, _lock=threading.RLock())
     _living[city._identity] = city
     return city
 
 
-def _unpickle(identity: Hashable, state: bytes) -> City:
-    city = _living.get(identity) or _restore(pickle.loads(state))
+def _unpickle(identity: Hashable, fields: bytes) -> City:
+    city = _living.get(identity) or _restore(pickle.loads(fields))
     if city not in _last_unpickled:
         _last_unpickled.append(city)
     return city
 
 
+@functools.cache
+def _example() -> City:
+    # Its zones, census and places are those of 0.2.0, so calibrations from then still apply.
+    fields = example_fields()
+    return _restore(fields | {"fingerprint": _fingerprint(fields, 1), "fingerprint_version": 1})
+
+
 def as_city(city: City | StrPath, within: str | None = None) -> City:
-    """A city, a saved one, or the example for "example". A folder is read once, until it changes."""
+    """Return the city that a user named. A folder is read only once, until it changes.
+
+    Args:
+        city: A City, the folder of a saved one, or "example".
+        within: If given, keep only the zones whose ids begin so.
+    """
     if within is not None:
         return as_city(city).within(within)
     if isinstance(city, City):
         return city
     if not isinstance(city, str | os.PathLike):
         raise TimaError(f"The city must be a City or the path of a saved one, not {type(city).__name__}.")
-    folder = Path(city).expanduser().resolve()
-    if not (folder / MANIFEST).is_file():
+    folder = resolve_path(city)
+    if not (manifest := folder / saving.MANIFEST).is_file():
         return City.example() if str(city) == "example" else City.load(city)
-    files = sorted((file.stat().st_ino, file.stat().st_mtime_ns) for file in folder.glob("*.parquet"))
-    return _load_version(folder, (*files, (folder / MANIFEST).read_bytes()))
-
-
-@functools.lru_cache(maxsize=4)
-def _load_version(folder: Path, version: Hashable) -> City:
-    return City.load(folder)
+    return load_once("city", [manifest, *sorted(folder.glob("*.parquet"))], lambda: City.load(folder))

@@ -26,11 +26,12 @@ _GEO_SUFFIXES = (".geojson", ".geojsonl", ".geojsonseq", ".gpkg", ".shp", ".fgb"
 
 
 def source_name(source: Source, role: str) -> str:
+    """Name a source in messages: by its path, or a data frame by its role, such as "census"."""
     return f"the {role} table" if isinstance(source, pd.DataFrame) else str(source)
 
 
 def holds_shapes(source: Source) -> bool:
-    """Whether a source is a map layer rather than a plain table."""
+    """Tell whether a source is a map layer rather than a plain table."""
     if isinstance(source, pd.DataFrame):
         return isinstance(source, gpd.GeoDataFrame) and source.active_geometry_name is not None
     path = Path(source).expanduser()
@@ -48,26 +49,52 @@ def holds_shapes(source: Source) -> bool:
 def read_shapes(
     source: Source, role: str, crs: Any, max_rows: int, columns: Collection[str] | None = None
 ) -> tuple[Table, gpd.GeoSeries]:
-    """A layer's attributes and its geometry. `crs` stands in where the layer states none."""
+    """Read a map layer.
+
+    Args:
+        source: The file or GeoDataFrame.
+        role: What it holds, for messages, such as "zones".
+        crs: The coordinate system, if the layer states none.
+        max_rows: A layer with more features is refused.
+        columns: The attributes that are needed, or None for all. Others may be read too.
+
+    Returns:
+        Its attributes, and its geometry in its own coordinate system.
+    """
+    table, shapes = _attributes_and_shapes(source, role, max_rows, columns)
+    if shapes.crs is None:
+        shapes = shapes.set_crs(given_crs(table.name, crs, has_option=role != "streets"))
+    return table, shapes
+
+
+def read_attributes(source: Source, role: str, max_rows: int) -> Table:
+    """Read a map layer as a plain table, without its geometry. The arguments are those of `read_shapes`."""
+    return _attributes_and_shapes(source, role, max_rows, None)[0]
+
+
+def _attributes_and_shapes(
+    source: Source, role: str, max_rows: int, columns: Collection[str] | None
+) -> tuple[Table, gpd.GeoSeries]:
     name = source_name(source, role)
-    layer = (
-        source
-        if isinstance(source, pd.DataFrame)
-        else _read_layer(Path(source).expanduser(), max_rows, columns)
-    )
+    if isinstance(source, pd.DataFrame):
+        layer = source
+    else:
+        layer = _read_layer(Path(source).expanduser(), max_rows, columns)
     _check_size(name, len(layer), max_rows)
     if not holds_shapes(layer):
         raise TimaError(f"{name} has no geometry. Give a shapefile, GeoPackage, GeoJSON or GeoParquet file.")
-    shapes = layer.geometry.reset_index(drop=True)
-    if shapes.crs is None:
-        shapes = shapes.set_crs(given_crs(name, crs, has_option=role != "streets"))
     named = [level for level in layer.index.names if level and level not in layer.columns]
     frame = pd.DataFrame(layer.reset_index(named) if named else layer).drop(columns=layer.geometry.name)
     frame = frame.reset_index(drop=True).rename(columns=lambda column: str(column).strip().lower())
-    return Table(name, frame.loc[:, ~frame.columns.duplicated()], np.arange(1, len(frame) + 1)), shapes
+    table = Table(name, frame.loc[:, ~frame.columns.duplicated()], np.arange(1, len(frame) + 1))
+    return table, layer.geometry.reset_index(drop=True)
 
 
 def given_crs(name: str, crs: Any, has_option: bool = True) -> pyproj.CRS:
+    """Parse the coordinate system that the user gave for the file `name`, or ask for one.
+
+    `has_option` says whether the command has `--crs`, which the error then suggests.
+    """
     if crs is None:
         advice = "Give it with --crs or crs=" if has_option else "Save it with one"
         raise TimaError(

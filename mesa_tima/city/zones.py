@@ -6,6 +6,7 @@ import pandas as pd
 import shapely
 
 from mesa_tima.city.ids import ID_COLUMNS, among, ids_from_parts, match_ids, plain_ids
+from mesa_tima.city.joining import no_join
 from mesa_tima.city.shapes import WGS84
 from mesa_tima.errors import TimaError
 from mesa_tima.files.tables import Table
@@ -15,7 +16,7 @@ NAME_COLUMNS = {"borough": ("borough", "boroname"), "neighbourhood": ("neighbour
 
 
 def zone_ids(table: Table, census_ids: pd.Series) -> pd.Series:
-    """The zones' ids: the column that the census's ids are found in."""
+    """Find the zones' ids: the column of their layer in which the census's ids occur."""
     usual = [table.find(name) for name in (str(census_ids.name), *ID_COLUMNS)]
     candidates = [plain_ids(table, column) for column in dict.fromkeys(filter(None, usual))]
     if (joined := ids_from_parts(table)) is not None:
@@ -36,22 +37,24 @@ def _joins(ids: pd.Series, census_ids: pd.Series) -> bool:
     return among(ids.str.lstrip("0"), census_ids.str.lstrip("0")).any()
 
 
-def no_join(name: str, ids: pd.Series, other_name: str, other_ids: pd.Series) -> TimaError:
-    ours, theirs = (", ".join(column.dropna().head(2)) for column in (ids, other_ids))
-    return TimaError(
-        f"No id of {name} (column {ids.name}: {ours}, …) is in {other_name} ({theirs}, …). Both must cover "
-        "the same area with the same kind of zone: a US block group's id has 12 digits, and a tract's 11."
-    )
-
-
 def longest_spelling(ids: pd.Series, others: pd.Series) -> pd.Series:
-    """The ids, with the leading zeros that only the other file has kept."""
+    """Give ids back the leading zeros that only `others`, the ids of another file, have kept."""
     matched = match_ids(ids, others)
     return ids.mask(matched.str.len() > ids.str.len(), matched)
 
 
 def build_zones(table: Table, shapes: gpd.GeoSeries, ids: pd.Series, notes: list[str]) -> gpd.GeoDataFrame:
-    """One row for each id, in their order, with its outline in WGS 84, its home point and its land area."""
+    """Make the table of zones, repairing invalid polygons and merging those that share an id.
+
+    Args:
+        table: The layer's attributes.
+        shapes: Its polygons.
+        ids: The id of each.
+        notes: Gains what was repaired and merged.
+
+    Returns:
+        A row for each id, sorted, with its outline in WGS 84, a point inside it, and its land in km².
+    """
     table = Table(table.name, table.frame.assign(**{str(ids.name): ids.array}), table.rows)
     shapes = shapes.reset_index(drop=True).to_crs(WGS84)
     is_area = shapely.get_dimensions(shapes.array) == 2
@@ -92,7 +95,7 @@ def build_zones(table: Table, shapes: gpd.GeoSeries, ids: pd.Series, notes: list
 
 
 def inner_points(shapes: np.ndarray) -> np.ndarray:
-    """Each shape's centroid, or another of its points where the centroid lies outside it."""
+    """Return each shape's centroid, or another of its points where the centroid lies outside it."""
     points = shapely.centroid(shapes)
     outside = ~shapely.intersects(shapes, points)
     points[outside] = shapely.point_on_surface(shapes[outside])

@@ -13,7 +13,7 @@ from city_files import IDS, acs, census, places, town, zones
 
 import mesa_tima as mt
 from mesa_tima.city import as_city
-from mesa_tima.city.example import example_city
+from mesa_tima.city.model import _example
 from mesa_tima.errors import TimaError
 from mesa_tima.geometry import haversine_km
 
@@ -139,7 +139,7 @@ def test_the_example_matches_orlando_and_says_that_it_is_synthetic(example):
     )
     assert table["industry", "arts and food services"] == pytest.approx(19.5, abs=0.1)
     assert example.synthetic and "synthetic" in example.name
-    assert example_city.__wrapped__().fingerprint == example.fingerprint
+    assert _example.__wrapped__().fingerprint == example.fingerprint
 
 
 def test_the_example_is_segregated_and_its_places_cluster(example):
