@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from mesa_tima.arrays import Floats
-from mesa_tima.metrics.areas import area_table, rows_of
+from mesa_tima.city.areas import area_table, rows_of
 from mesa_tima.metrics.measures import kl_divergence
 from mesa_tima.vocabulary import CATEGORIES
 

@@ -11,14 +11,14 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from mesa_tima.arrays import Floats
 from mesa_tima.errors import TimaError
 from mesa_tima.geometry import EARTH_RADIUS_KM, haversine_km
 from mesa_tima.metrics.measures import jsd, ratio
 from mesa_tima.metrics.names import DAY_JSDS, DAY_VARIANTS
-from mesa_tima.metrics.trips import cartesian_km
+from mesa_tima.observed.tally import cartesian_km
 
 Codes = NDArray[np.int64]
 VISIT_COLUMNS = ("person", "date", "minute", "intent", "place", "latitude", "longitude")
@@ -158,17 +158,39 @@ def in_time_order(visits: pd.DataFrame) -> pd.DataFrame:
     return visits if is_in_order else visits.take(np.argsort(time, kind="stable")).reset_index(drop=True)
 
 
-def changes(visits: pd.DataFrame, *names: str) -> NDArray[np.bool_]:
-    """True for the first row, and for each that differs from the one before in any of these columns."""
-    differs = np.arange(len(visits)) == 0
-    for name in names:
-        values = visits[name].array
-        differs[1:] |= np.asarray(values[1:] != values[:-1])
+def changes(*columns: ArrayLike) -> NDArray[np.bool_]:
+    """Mark the first row, and each row that differs from the one before in any of the columns."""
+    arrays = [np.asarray(column) for column in columns]
+    differs = np.zeros(len(arrays[0]), bool)
+    differs[:1] = True
+    for values in arrays:
+        differs[1:] |= values[1:] != values[:-1]
     return differs
 
 
 def day_starts(visits: pd.DataFrame) -> NDArray[np.bool_]:
-    return changes(visits, "person", "date")
+    """Mark the first row of each person's day, in a table of visits that is in time order."""
+    return changes(visits["person"], visits["date"])
+
+
+def counted_rows(starts_day: NDArray[np.bool_], moves: NDArray[np.bool_], min_visits: int) -> Codes:
+    """Return the rows that are scored, of arrivals away from home in time order.
+
+    Args:
+        starts_day: Whether a row is the first of its person's day.
+        moves: Whether its place or intent differs from the row before. If not, the two are one visit.
+        min_visits: The number of visits that a day needs.
+    """
+    rows = np.flatnonzero(starts_day | moves)
+    n_visits = np.diff(np.flatnonzero(starts_day[rows]), append=len(rows))
+    return rows[np.repeat(n_visits >= min_visits, n_visits)]
+
+
+def counted_days(visits: pd.DataFrame, min_visits: int) -> pd.DataFrame:
+    """Keep the arrivals away from home, without repeats, on days that have `min_visits` of them."""
+    away = in_time_order(visits[visits["intent"] != "home"])
+    rows = counted_rows(day_starts(away), changes(away["place"], away["intent"]), min_visits)
+    return away.take(rows).reset_index(drop=True)
 
 
 def joint_codes(first: Codes, second: Codes) -> Codes:

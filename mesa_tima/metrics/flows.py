@@ -6,40 +6,15 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from mesa_tima.arrays import Floats, Rows
-from mesa_tima.geometry import haversine_km
-from mesa_tima.metrics.areas import Level, area_of_zone, area_table, labelled, neighbours, rows_of
+from mesa_tima.city.areas import Level, area_of_zone, area_table, neighbours
 from mesa_tima.metrics.measures import ratio
-from mesa_tima.metrics.trips import MAX_DISTANCE_KM, Tally, keep_rows
+from mesa_tima.observed.flows import ends, level_of
 from mesa_tima.vocabulary import LEVELS, PERSONA
 
 if TYPE_CHECKING:
     from mesa_tima.city import City
 
 HOTSPOT_Z = 1.959963984540054  # two-sided p < 0.05
-ENDS = {"zone": ("home_zone", "zone"), "tract": ("home_tract", "tract")}
-
-
-def _level(flows: pd.DataFrame) -> Level:
-    return "zone" if "home_zone" in flows else "tract"
-
-
-def ends(flows: pd.DataFrame, city: "City", level: Level | None = None) -> tuple[Rows, Rows, Floats]:
-    """Origins and destinations as rows of `area_table`, and weights. Time at home is no flow."""
-    given = _level(flows)
-    origin, destination = (rows_of(flows[end], area_table(city, given).index) for end in ENDS[given])
-    weight = flows["weight"].to_numpy(np.float64)
-    known = (
-        (origin >= 0)
-        & (destination >= 0)
-        & (flows["poi_id"].notna().to_numpy() if "poi_id" in flows else True)
-    )
-    if not known.all():
-        origin, destination, weight = origin[known], destination[known], weight[known]
-    if level and level != given:
-        tract = area_of_zone(city, level)
-        return tract[origin], tract[destination], weight
-    return origin, destination, weight
 
 
 def _matrix(flows: pd.DataFrame, city: "City", level: Level) -> sparse.csr_array:
@@ -49,34 +24,12 @@ def _matrix(flows: pd.DataFrame, city: "City", level: Level) -> sparse.csr_array
     return matrix
 
 
-def flow_table(flows: pd.DataFrame, city: "City", level: Level = "tract") -> pd.DataFrame:
-    """Weight summed by `home_tract` and `tract`, or by `home_zone` and `zone`."""
-    origin, destination, weight = ends(flows, city, level)
-    pairs = Tally(origin, origin, destination, weight, weight).by_home(len(area_table(city, level)))
-    return as_flows(pairs.home, pairs.place, pairs.weight, city, level)
-
-
-def as_flows(origin: Rows, destination: Rows, weight: Floats, city: "City", level: Level) -> pd.DataFrame:
-    ids = city.cached(f"{level} ids", lambda: pd.CategoricalDtype(area_table(city, level).index))
-    columns = dict(zip(ENDS[level], (labelled(origin, ids), labelled(destination, ids)), strict=True))
-    return pd.DataFrame(columns | {"weight": weight}, copy=False)
-
-
-def between_tracts(flows: pd.DataFrame, city: "City", same_tract: bool = False) -> pd.DataFrame:
-    """The flows that leave their tract, with the `distance_km` between the tracts' centres, up to 100."""
-    origin, destination, _ = ends(flows, city, "tract")
-    latitude, longitude = area_table(city, "tract")[["latitude", "longitude"]].to_numpy().T
-    km = haversine_km(latitude[origin], longitude[origin], latitude[destination], longitude[destination])
-    keep = (km <= MAX_DISTANCE_KM) & (same_tract | (origin != destination))
-    return keep_rows(flows.assign(distance_km=km), keep)
-
-
 def arrivals(flows: pd.DataFrame, city: "City", level: Level | None = None) -> pd.DataFrame:
     """The weight arriving in each zone or tract: from `all` homes, and from those of each income level."""
-    areas = area_table(city, level or _level(flows))
+    areas = area_table(city, level or level_of(flows))
     origin, destination, weight = ends(flows, city)
-    income = area_table(city, _level(flows))["income"].cat.codes.to_numpy(np.int32)[origin] + 1
-    if level and level != _level(flows):
+    income = area_table(city, level_of(flows))["income"].cat.codes.to_numpy(np.int32)[origin] + 1
+    if level and level != level_of(flows):
         destination = area_of_zone(city, level)[destination]
     totals = np.bincount(income * len(areas) + destination, weight, 4 * len(areas)).reshape(4, -1)
     return pd.DataFrame(
@@ -134,7 +87,7 @@ def home_stay_rate(flows: pd.DataFrame, city: "City") -> float:
 
 def income_rank_correlation(flows: pd.DataFrame, city: "City") -> float:
     """Flow-weighted Pearson correlation between the income ranks of homes and destinations."""
-    rank = area_table(city, _level(flows))["median_income"].rank(pct=True).to_numpy()
+    rank = area_table(city, level_of(flows))["median_income"].rank(pct=True).to_numpy()
     ranked, rank = np.isfinite(rank).astype(np.float64), np.nan_to_num(rank)
     origin, destination, weight = ends(flows, city)
     matrix = sparse.coo_array((weight, (origin, destination)), shape=(len(rank),) * 2)

@@ -9,30 +9,18 @@ _compiled = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"r
 
 
 @_compiled
-def tally(group: Any, item: Any, count: Any, weight: Any, n_items: int) -> Any:
-    """Each distinct (group, item) in order of first sight: its first row, total count and total weight.
-
-    A group's rows must be adjacent. Negative items are skipped.
-    """
-    first = np.empty(len(item), np.int64)
-    counts, weights = np.empty(len(item), np.float64), np.empty(len(item), np.float64)
-    pair_of = np.empty(n_items, np.int64)
-    for i in range(n_items):
-        pair_of[i] = -1
-    n_pairs = group_start = 0
+def first_in_group(group: Any, item: Any, n_items: int) -> Any:
+    """Mark the first row of each item in each run of equal groups. Negative items are never marked."""
+    is_first = np.zeros(len(item), np.bool_)
+    last_row = np.full(n_items, -1, np.int64)
+    group_start = 0
     for row in range(len(item)):
         if row and group[row] != group[row - 1]:
-            group_start = n_pairs
-        if item[row] < 0:
-            continue
-        pair = pair_of[item[row]]
-        if pair < group_start:
-            pair = pair_of[item[row]] = n_pairs
-            first[pair], counts[pair], weights[pair] = row, 0.0, 0.0
-            n_pairs += 1
-        counts[pair] += count[row]
-        weights[pair] += weight[row]
-    return first[:n_pairs], counts[:n_pairs], weights[:n_pairs]
+            group_start = row
+        if item[row] >= 0:
+            is_first[row] = last_row[item[row]] < group_start
+            last_row[item[row]] = row
+    return is_first
 
 
 @_compiled

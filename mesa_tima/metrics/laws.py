@@ -8,7 +8,7 @@ import pandas as pd
 
 from mesa_tima.arrays import Floats
 from mesa_tima.metrics.measures import EPSILON, kl_divergence
-from mesa_tima.metrics.trips import Tally, cartesian_km, plain
+from mesa_tima.observed.tally import Tally, cartesian_km, kernel_input
 
 RANKS = pd.RangeIndex(1, 51, name="k")
 MIN_PLACES = 5
@@ -51,8 +51,8 @@ def laws_of(tally: Tally, xyz_km: Floats) -> Laws:
     is_first = np.append(True, tally.person[1:] != tally.person[:-1])[: len(tally.person)]
     starts = np.append(np.flatnonzero(is_first), len(is_first))
     laws = Laws(np.empty(len(starts) - 1), np.zeros((3, len(RANKS))))
-    place, count = plain(tally.place, np.int32), plain(tally.count, np.float64)
-    gyrate(starts, place, count, plain(xyz_km, np.float64), MIN_PLACES, laws.radius_km, laws.by_rank)
+    place, count = kernel_input(tally.place, np.int32), kernel_input(tally.count, np.float64)
+    gyrate(starts, place, count, kernel_input(xyz_km, np.float64), MIN_PLACES, laws.radius_km, laws.by_rank)
     return laws
 
 

@@ -21,7 +21,7 @@ def kl_divergence(simulated: ArrayLike, observed: ArrayLike) -> float:
     """KL(simulated ‖ observed) in nats, after adding 1e-10 to each entry and normalising."""
     if not (vectors := _vectors(simulated, observed)):
         return np.nan
-    p, q = ((vector + EPSILON) / (vector + EPSILON).sum() for vector in vectors)
+    p, q = ((vector / vector.sum() + EPSILON) / (1 + EPSILON * len(vector)) for vector in vectors)
     return max(float(p @ np.log(p / q)), 0.0)
 
 

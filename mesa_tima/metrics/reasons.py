@@ -1,49 +1,38 @@
 """Why a metric has no value."""
 
-import re
-
-from mesa_tima.metrics.profile import Profile
+from mesa_tima.metrics.catalogue import Metric, Need
+from mesa_tima.metrics.profile import Profile, tells_home_stay
 from mesa_tima.observed.records import Records
 
-_OWN = r"(resident_)?(radius_of_gyration_median|returner_k)|experienced|home_stay|income_rank|.*_simulated"
-_ANONYMOUS = r"visit|category_mix|rank_freq|radius_of_gyration_kl|returner_mae|observed_resident"
-_PLACES = (
-    r"poi_prop|category_mix|rank_freq|radius_of_gyration_kl|returner_mae|observed_(?!home_stay|income_rank)"
-)
-_UNDEFINED = {
-    "stratified": "the census gives no labels for the home tracts that have flows",
-    "poi_proportion": "no category's share differs between two home zones on both sides",
-    "rank_frequency": "one side has nobody with 5 places or more",
-    "radius_of_gyration": "no radius of gyration is above 0.1 km",
-    "segregation_": "no zone of this income level has both visits and a median income",
-    "segregation": "it needs visits from zones with a median income, and two such zones",
-    "income_rank": "the homes or the destinations do not differ in median income",
-    "recall|precision|jaccard": "there are no hotspots to divide by",
-    "hotspots": "it needs neighbouring areas with uneven visits from this income level",
-}
+
+def why_absent(metric: Metric, simulated: Profile, observed: Profile | None, records: Records | None) -> str:
+    """Return the reason why a metric is missing from a comparison, as a clause that follows "because"."""
+    sides = [] if metric.side == "observed" else [simulated]
+    if metric.side != "simulated":
+        if records is None or observed is None:
+            return "it needs observed data"
+        unmet = _unmet_needs(observed, records)
+        for need in metric.needs:
+            if need in unmet:
+                return unmet[need]
+        sides.append(observed)
+    if not all(side.arrivals["all"].any() for side in sides):
+        return "there are no visits to measure"
+    return metric.undefined_when
 
 
-def why_absent(name: str, simulated: Profile, observed: Profile | None, records: Records | None) -> str:
-    if re.match(_OWN, name):
-        is_empty = not simulated.arrivals["all"].any()
-    elif records is None or observed is None:
-        return "it needs observed data"
-    elif records.kind == "flows" and re.match(_PLACES, name):
-        return "a flow table has no places, categories or persons"
-    elif records.kind == "flows" and name == "observed_home_stay_rate":
-        return "it needs flows between zones, with those within a tract kept (same_tract)"
-    elif records.kind == "patterns" and name.startswith("observed_resident"):
-        return "weekly patterns have no persons"
-    elif not records.all_homes_known and re.match("observed_(radius|returner|experienced)", name):
-        return "it needs everyone's home, in a home_zone column"
-    elif observed.flows.empty and records.kind == "check-ins" and not re.match(_ANONYMOUS, name):
-        return "no check-in is of someone with a known home among the simulated zones"
-    elif re.match("poi_prop|category_mix", name) and not (
-        observed.category_mix is not None and observed.category_mix.any()
-    ):
-        return "the observed places have no categories"
-    else:
-        is_empty = not observed.arrivals["all"].any()
-        is_empty |= not name.startswith("observed") and not simulated.arrivals["all"].any()
-    specific = (reason for pattern, reason in _UNDEFINED.items() if re.search(pattern, name) and not is_empty)
-    return next(specific, "there are no visits to measure")
+def _unmet_needs(observed: Profile, records: Records) -> dict[Need, str]:
+    unmet: dict[Need, str] = {}
+    if records.kind == "flows":
+        unmet["places"] = "a flow table has no places, categories or persons"
+    if records.kind == "patterns":
+        unmet["persons"] = "weekly patterns have no persons"
+    if not tells_home_stay(records):
+        unmet["own zone"] = "it needs flows between zones, with those within a tract kept (same_tract)"
+    if not records.all_homes_known:
+        unmet["all homes"] = "it needs everyone's home, in a home_zone column"
+    if records.kind == "check-ins" and observed.flows.empty:
+        unmet["homes"] = "no check-in is of someone with a known home among the simulated zones"
+    if observed.category_mix is None or not observed.category_mix.any():
+        unmet["categories"] = "the observed places have no categories"
+    return unmet

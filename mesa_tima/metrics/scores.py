@@ -1,32 +1,39 @@
 """`evaluate`: every metric of a run, alone or beside observed data."""
 
 import os
-from collections.abc import Iterable
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from mesa_tima.arrays import Floats
 from mesa_tima.city import City, as_city
+from mesa_tima.city.areas import area_table
 from mesa_tima.errors import TimaError
 from mesa_tima.files.outputs import StrPath
+from mesa_tima.files.tables import Source
 from mesa_tima.geometry import haversine_km
 from mesa_tima.metrics import laws
-from mesa_tima.metrics.areas import area_table, rows_of
+from mesa_tima.metrics.catalogue import CATALOGUE
 from mesa_tima.metrics.categories import poi_proportion_kl
+from mesa_tima.metrics.day_scores import evaluate_days
 from mesa_tima.metrics.flows import cpc_by_group, headline_cpcs, hotspot_overlap, income_rank_correlation
 from mesa_tima.metrics.measures import kl_divergence, visitation_density_mse, visits_per_location_ks
 from mesa_tima.metrics.names import METRICS
 from mesa_tima.metrics.profile import Profile, ProfileBuilder, observed_profile
 from mesa_tima.metrics.reasons import why_absent
+from mesa_tima.metrics.run_visits import RunVisits
 from mesa_tima.metrics.segregation import mean_segregation
-from mesa_tima.metrics.trips import MAX_DISTANCE_KM, N_DISTANCE_BINS, Places, Tally
-from mesa_tima.observed import ObservedLike, Records, as_observed
+from mesa_tima.metrics.trips import N_DISTANCE_BINS
+from mesa_tima.observed import Observed, ObservedLike, Records, as_observed
 from mesa_tima.observed.individuals import read_individuals
 from mesa_tima.observed.records import Mask
+from mesa_tima.observed.sampling import PAPER_STEPS
+from mesa_tima.observed.tally import MAX_DISTANCE_KM, Tally
+from mesa_tima.observed.timed.trajectories import Trajectories
+from mesa_tima.results import Results, has_clock
+
+_TABLE = str | os.PathLike | pd.DataFrame
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,96 +46,125 @@ class Comparison:
 
 
 def evaluate(
-    run: Any, observed: ObservedLike | None = None, *, city: City | StrPath | None = None
+    run: Results | Source, observed: ObservedLike | None = None, *, city: City | StrPath | None = None
 ) -> pd.Series:
-    """Score a model, a `Run`, a run's folder, or any simulator's visits table with its `city`.
-
-    The result has every name in `METRICS`. One that the data does not support, or that is undefined, is
-    NaN, and `.attrs["absent"]` says why. `.attrs["notes"]` says what was left out of the data.
-    """
-    return comparison(run, observed, city=city).scores
+    """Score a run or a table of visits. `mesa_tima.evaluate` also takes a run's folder, and says more."""
+    scores = comparison(run, observed, city=city).scores
+    if isinstance(run, _TABLE) or not has_clock(run) or (timed := _timed(observed)) is None:
+        return scores
+    days = evaluate_days(run, timed)
+    both = pd.concat([scores, days])
+    both.attrs = days.attrs | {
+        "absent": scores.attrs["absent"] | days.attrs["absent"],
+        "notes": scores.attrs["notes"] + [f"Timed days: {note}" for note in days.attrs["notes"]],
+    }
+    return both
 
 
 def comparison(
-    run: Any, observed: ObservedLike | None = None, *, city: City | StrPath | None = None
+    run: Results | Source, observed: ObservedLike | None = None, *, city: City | StrPath | None = None
 ) -> Comparison:
-    """What `evaluate` computes, with the curves behind its scores."""
-    city, tallies, places, homes, notes = _simulated(run, city)
-    if observed is None:
-        records = real = None
-        simulated = ProfileBuilder(city, places, _city_edges_km(city)).build(tallies)
-    else:
-        records = as_observed(observed, city)
-        shared = records.homes & homes
-        notes += records.notes + _home_notes(records, homes)
+    """Compute the scores in `METRICS` of a run or a table of visits, with the curves behind them."""
+    city = _city_of(run, city)
+    records = None if observed is None else as_observed(observed, city)
+    visits = _visits(run, city, records)
+    notes = list(visits.notes) if isinstance(visits, Records) else []
+    real, shared = None, visits.homes
+    builder = ProfileBuilder(city, visits.places, _city_edges_km(city))
+    if records:
+        records = _without_fitted_origins(records, run, city, visits.homes)
+        shared = records.homes & visits.homes
+        notes += records.notes + _home_notes(records, visits.homes) + _commute_notes(records, run)
         real = observed_profile(records, city, shared)
-        edges_km = real.distances.index.to_numpy() if shared.any() else _city_edges_km(city)
-        builder = ProfileBuilder(city, places, edges_km, records, shared if shared.any() else None)
-        simulated = builder.build(tallies)
+        edges_km = real.distances.index.to_numpy() if shared.any() else builder.edges_km
+        builder = ProfileBuilder(city, visits.places, edges_km, records, shared if shared.any() else None)
+    simulated = builder.build(visits.tallies, visits.samples)
 
     values = _describe(simulated)
     if records and real:
         values |= {f"observed_{name}": value for name, value in _describe(real).items()}
-        values |= _fit(simulated, real, records)
+        values |= _fit(simulated, real, records, shared)
     for level, hot in simulated.hotspots.items():
         overlap = hotspot_overlap(hot, real.hotspots[level] if real else hot.assign(z=np.nan))
         values |= {f"hotspots_{level}_{name}": value for name, value in overlap.items()}
     scores = pd.Series(values, dtype=np.float64).reindex(METRICS)
-    absent = {name: why_absent(name, simulated, real, records) for name in scores.index[scores.isna()]}
+    missing = scores.index[scores.isna()]
+    absent = {name: why_absent(CATALOGUE[name], simulated, real, records) for name in missing}
     scores.attrs = {"absent": absent, "notes": notes}
     return Comparison(scores, simulated, real)
 
 
-def trip_table(run: Any, city: City | StrPath | None = None) -> pd.DataFrame:
-    """Visits summed by home zone and place, with `distance_km` from home. Takes what `evaluate` takes."""
-    city, tallies, places, _, _ = _simulated(run, city)
-    trips = pd.concat([places.trips(tally.by_home(len(places))) for tally in tallies], ignore_index=True)
+def trip_table(
+    run: Results | Source, city: City | StrPath | None = None, *, against: Records | None = None
+) -> pd.DataFrame:
+    """Sum a run's visits by home zone and place, as the observed data `against` would record them."""
+    visits = _visits(run, _city_of(run, city), against)
+    places = visits.places
+    pieces = [tally.by_home(len(places)) for tally in visits.tallies]
+    trips = places.trips(Tally.joined(pieces).by_home(len(places)))
     place = trips["poi_id"].array.codes
     return trips.assign(**{axis: places.table[axis].to_numpy()[place] for axis in ("latitude", "longitude")})
 
 
-def _simulated(
-    run: Any, city: City | StrPath | None
-) -> tuple[City, Iterable[Tally], Places, Mask, list[str]]:
-    is_path = isinstance(run, str | os.PathLike)
-    if is_path and ((Path(run) / "run.json").exists() or (city is None and not Path(run).is_file())):
-        from mesa_tima.experiments.runs import Run
-
-        run = Run.load(run)
-    elif is_path or isinstance(run, pd.DataFrame):
+def _city_of(run: Results | Source, city: City | StrPath | None) -> City:
+    if isinstance(run, _TABLE):
         if city is None:
             raise TimaError("A table of visits needs its city: give city= or --city.")
-        city = as_city(city)
-        records = read_individuals([run], str(run) if is_path else "the visits table", city, None)
-        return city, records.tallies, records.places, records.homes, records.notes
-    if not hasattr(run, "visit_batches"):
+        return as_city(city)
+    if not (has_clock(run) or hasattr(run, "visit_batches")):
         raise TimaError(f"Give a model, a run or a table of visits to score, not {type(run).__name__}.")
     if city is not None and as_city(city).whole.fingerprint != run.city.whole.fingerprint:
         raise TimaError(f"This run is of {run.city.name}, which differs from the city given. Leave city out.")
-    homes = np.zeros(len(run.city.zones), bool)
-    homes[rows_of(run.population["home_zone"], area_table(run.city).index)] = True
-    return (
-        run.city,
-        (_tally(visits, run.city) for visits in run.visit_batches()),
-        Places.of(run.city),
-        homes,
-        [],
-    )
+    return run.city
 
 
-def _tally(visits: pd.DataFrame, city: City) -> Tally:
-    home = rows_of(visits["home_zone"], area_table(city).index)
-    place = rows_of(visits["poi_id"], Places.of(city).ids.categories)
-    rows = Tally(
-        visits["resident"].to_numpy(), home, place, np.ones(len(visits)), visits["weight"].to_numpy()
-    )
-    return rows.summed(len(city.pois))
+def _visits(run: Results | Source, city: City, against: Records | None) -> RunVisits | Records:
+    if isinstance(run, _TABLE):
+        return read_individuals(
+            [run], "the visits table" if isinstance(run, pd.DataFrame) else str(run), city, None
+        )
+    return RunVisits(run, against)
+
+
+def _timed(observed: ObservedLike | None) -> Trajectories | Source | None:
+    """Return the observed data as `evaluate_days` takes it, if it has timed days."""
+    if isinstance(observed, Records):
+        observed = observed.source
+    if observed is None or isinstance(observed, Trajectories):
+        return observed
+    return (observed if isinstance(observed, Observed) else Observed(observed)).timed_source
+
+
+def _without_fitted_origins(records: Records, run: Results | Source, city: City, homes: Mask) -> Records:
+    """Leave out the origins that the run's calibration saw. It changes nobody's workplace."""
+    calibration = None if isinstance(run, _TABLE) else getattr(run, "calibration", None)
+    if calibration is None or (records.commutes and has_clock(run)):
+        return records
+    fitted = city.zones["zone"].isin(calibration.fitted_homes).to_numpy() & records.homes
+    if not (fitted & homes).any():
+        return records
+    if records.all_homes_known and not (records.homes & homes & ~fitted).any():
+        raise TimaError(
+            f"The run's calibration was fitted to every origin that it shares with {records.name}, so none is "
+            "left for a fair score. Simulate the calibration's held_out_homes too."
+        )
+    note = f"Left out the {fitted.sum():,} home zones that the calibration was fitted to."
+    return replace(records.without(fitted), notes=[*records.notes, note])
+
+
+def _commute_notes(records: Records, run: Results | Source) -> list[str]:
+    if not records.commutes:
+        return []
+    if not isinstance(run, _TABLE) and has_clock(run):
+        return [f"{records.name} holds commutes, so each worker counts once, from home to work."]
+    return [f"{records.name} holds commutes, but these visits do not say which are for work, so all count."]
 
 
 def _city_edges_km(city: City) -> Floats:
-    """Distance bins that every run of a city shares: to half its diagonal."""
-    points = city.pois[["latitude", "longitude"]].to_numpy()
-    reach_km = float(haversine_km(*points.min(axis=0), *points.max(axis=0))) / 2
+    """Return distance bins that every run of a city shares: to half the diagonal of its places."""
+    latitude, longitude = city.pois[["latitude", "longitude"]].to_numpy().T
+    east = (longitude - longitude[0] + 180) % 360  # unbroken across the date line
+    reach_km = float(haversine_km(latitude.min(), east.min(), latitude.max(), east.max())) / 2
     return np.linspace(0, min(max(reach_km, 1.0), MAX_DISTANCE_KM), N_DISTANCE_BINS + 1)
 
 
@@ -157,10 +193,11 @@ def _describe(side: Profile) -> dict[str, float]:
     return values
 
 
-def _fit(simulated: Profile, real: Profile, records: Records) -> dict[str, float]:
-    visits, real_visits = simulated.arrivals["all"], real.arrivals["all"]
-    if not records.all_homes_known and visits.any():
-        visits = visits * (real_visits.sum() / visits.sum())  # the density's logarithm needs one scale
+def _fit(simulated: Profile, real: Profile, records: Records, homes: Mask) -> dict[str, float]:
+    # The density's logarithm needs one scale: that of the paper's runs, with 50 visits an inhabitant.
+    inhabitants = area_table(simulated.city)["population"].to_numpy()
+    total = PAPER_STEPS * inhabitants[homes if records.all_homes_known else slice(None)].sum()
+    visits, real_visits = (_scaled(side.arrivals["all"], total) for side in (simulated, real))
     overall, stratified = headline_cpcs(cpc_by_group(simulated.flows, real.flows, simulated.city))
     values = {
         "trip_distance_kl": kl_divergence(simulated.distances, real.distances),
@@ -182,3 +219,7 @@ def _fit(simulated: Profile, real: Profile, records: Records) -> dict[str, float
         values["radius_of_gyration_kl"] = laws.radius_of_gyration_kl(ours, theirs)
         values["returner_mae"] = laws.returner_mae(ours, theirs)
     return values
+
+
+def _scaled(visits: pd.Series, total: float) -> pd.Series:
+    return visits * (total / visits.sum()) if visits.any() else visits

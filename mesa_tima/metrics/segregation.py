@@ -8,8 +8,8 @@ import pandas as pd
 from scipy import sparse
 
 from mesa_tima.arrays import Floats, Rows
+from mesa_tima.city.areas import rows_of
 from mesa_tima.engine.threads import thread_count
-from mesa_tima.metrics.areas import rows_of
 from mesa_tima.metrics.measures import ratio
 
 _BLOCK_PAIRS = 2_000_000

@@ -6,33 +6,53 @@ from collections.abc import Sequence
 import numpy as np
 
 from mesa_tima.city import City
+from mesa_tima.city.areas import Level, area_of_zone, area_table
 from mesa_tima.errors import TimaError
 from mesa_tima.files.tables import Source, read_table_batches
-from mesa_tima.metrics.areas import Level, area_of_zone, area_table
-from mesa_tima.metrics.flows import as_flows, between_tracts, flow_table
-from mesa_tima.metrics.trips import Places
+from mesa_tima.observed.flows import as_flows, between_tracts, flow_table
 from mesa_tima.observed.matching import ZoneMatcher, amounts, dropped
 from mesa_tima.observed.records import Records
+from mesa_tima.observed.tally import Places
 
 ORIGIN = (
     *("origin", "geoid_o", "home_zone", "home_tract", "home_cbg", "h_geocode", "origin_id", "origin_zone"),
-    *("origin_tract", "origin_geoid", "origin_cbg", "from", "source", "o"),
+    *("origin_tract", "origin_geoid", "origin_cbg", "home", "from", "source", "o"),
 )
+WORKPLACE = ("w_geocode", "work_tract", "work_zone", "work_cbg", "workplace", "work")
+WORKERS = ("s000", "jobs", "commuters", "workers")
 DESTINATION = (
-    *("destination", "geoid_d", "zone", "tract", "poi_cbg", "w_geocode", "destination_id", "dest"),
+    *("destination", "geoid_d", "zone", "tract", "poi_cbg", *WORKPLACE, "destination_id", "dest"),
     *("destination_zone", "destination_tract", "destination_geoid", "destination_cbg", "to", "target", "d"),
 )
-FLOW = ("flow", "pop_flows", "flows", "weight", "count", "trips", "visits", "visitor_flows", "s000", "value")
+FLOW = (
+    "flow",
+    "pop_flows",
+    "flows",
+    "weight",
+    "count",
+    "trips",
+    "visits",
+    "visitor_flows",
+    *WORKERS,
+    "value",
+)
 
 
 def read_flows(
-    sources: Sequence[Source], name: str, city: City, same_tract: bool, min_match: float
+    sources: Sequence[Source],
+    name: str,
+    city: City,
+    same_tract: bool,
+    min_match: float,
+    commutes: bool | None,
 ) -> Records:
     matcher, left_out, parts = ZoneMatcher(city), Counter[str](), []
     for source in sources:
         for table in read_table_batches(source, (*ORIGIN, *DESTINATION, *FLOW)):
             columns = table.require(*ORIGIN), table.require(*DESTINATION)
-            weight = amounts(table, table.require(*FLOW), whole=True)
+            weight = amounts(table, flow_column := table.require(*FLOW), whole=True)
+            if commutes is None:
+                commutes = columns[1] == table.find(*WORKPLACE) or flow_column == table.find(*WORKERS)
             for column in columns:
                 table.refuse(column, table.frame[column].isna(), "is not a zone id")
             rows = np.array([side for column in columns for side in matcher.column(table, column)])
@@ -63,5 +83,13 @@ def read_flows(
         notes.append(f"Summed {len(kept):,} rows into {len(flows):,} pairs of {level}s.")
     flows = between_tracts(flows, city, same_tract)
     return Records(
-        "flows", name, homes, notes, Places.of(city), flows=flows, level=level, same_tract=same_tract
+        "flows",
+        name,
+        homes,
+        notes,
+        Places.of(city),
+        flows=flows,
+        level=level,
+        same_tract=same_tract,
+        commutes=bool(commutes),
     )

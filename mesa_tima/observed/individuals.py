@@ -12,7 +12,6 @@ from mesa_tima.city.categorise import WORDED
 from mesa_tima.city.places import LATITUDE, LONGITUDE
 from mesa_tima.errors import TimaError
 from mesa_tima.files.tables import Source, Table, read_table
-from mesa_tima.metrics.trips import Tally
 from mesa_tima.observed.matching import (
     PLACE_COLUMNS,
     PLACE_ID,
@@ -23,6 +22,8 @@ from mesa_tima.observed.matching import (
     dropped,
 )
 from mesa_tima.observed.records import Records
+from mesa_tima.observed.sampling import PAPER_RESIDENTS_PER_ZONE, PAPER_STEPS, rank_in_group, thinning_factors
+from mesa_tima.observed.tally import Tally
 
 PERSON = ("resident", "user", "user_id", "uid", "agent_id", "person", "person_id", "device_id")
 HOME = ("home_zone", "home_cbg")
@@ -81,8 +82,22 @@ def read_individuals(sources: Sequence[Source], name: str, city: City, min_match
         notes.append(f"Homes in the city are known for {(home >= 0).sum():,} of {len(home):,} people.")
     tally = Tally(person, home[person], np.where(at_home, -1, place)[spot], np.ones(len(table)), weight)
     homes = np.isin(np.arange(len(city.zones)), home)
-    tallies = [tally.in_order().summed(len(places))]
-    return Records("check-ins", name, homes, notes, places, tallies, bool(home_column and homes.any()))
+    all_homes_known = bool(home_column and homes.any())
+    tally = tally.in_order()
+    sample = _paper_sample(tally, home if all_homes_known else None)
+    tallies, samples = [tally.summed(len(places))], [sample.summed(len(places))]
+    return Records("check-ins", name, homes, notes, places, tallies, samples, all_homes_known)
+
+
+def _paper_sample(visits: Tally, home: Rows | None) -> Tally:
+    """Keep each person's first 50 rows and, if the people's homes are given, 10 people of each zone."""
+    is_kept = rank_in_group(visits.person) < PAPER_STEPS
+    if home is not None:
+        n_rows = np.bincount(visits.person)
+        weight = np.bincount(visits.person, visits.weight) / n_rows
+        factor = thinning_factors(home + 1, weight, PAPER_RESIDENTS_PER_ZONE)[visits.person]
+        visits, is_kept = replace(visits, weight=visits.weight * factor), is_kept & (factor > 0)
+    return visits.take(is_kept)
 
 
 def _joined(tables: list[Table]) -> Table:

@@ -7,14 +7,14 @@ import pandas as pd
 
 from mesa_tima.arrays import Rows
 from mesa_tima.city import City
+from mesa_tima.city.areas import area_of_zone, area_table, labelled
 from mesa_tima.city.categorise import LABEL_COLUMNS, categorise
 from mesa_tima.city.ids import plain_ids, whole_ids
 from mesa_tima.city.places import LATITUDE, LONGITUDE, zone_rows
 from mesa_tima.errors import TimaError
 from mesa_tima.files.tables import TEXT, Table
 from mesa_tima.geometry import haversine_km
-from mesa_tima.metrics.areas import area_of_zone, area_table, labelled
-from mesa_tima.metrics.trips import Places
+from mesa_tima.observed.tally import Places
 from mesa_tima.vocabulary import CATEGORIES
 
 PLACE_ID: tuple[str, ...] = (

@@ -14,7 +14,6 @@ from mesa_tima.arrays import Floats, Rows
 from mesa_tima.city import City
 from mesa_tima.errors import TimaError
 from mesa_tima.files.tables import TEXT, Source, Table, read_table_batches
-from mesa_tima.metrics.trips import Tally
 from mesa_tima.observed.matching import (
     PLACE_COLUMNS,
     PLACE_ID,
@@ -25,6 +24,7 @@ from mesa_tima.observed.matching import (
     dropped,
 )
 from mesa_tima.observed.records import Records
+from mesa_tima.observed.tally import Tally
 
 VISITORS = "visitor_home_cbgs"
 DEVICES = "number_devices_residing"
@@ -192,7 +192,7 @@ def read_patterns(
         notes.append(f"Averaged {len(scales)} weeks.")
     if not panels:
         notes.append("No home panel was given, so visitor counts are not scaled to the population.")
-    return Records("patterns", name, homes, notes, places.places, visitors)
+    return Records("patterns", name, homes, notes, places.places, visitors, visitors)
 
 
 def _by_week(table: Table, file: int) -> Iterator[tuple[str | int, Rows]]:

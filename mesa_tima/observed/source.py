@@ -1,10 +1,9 @@
 """Where observed data is and how to read it. What has been read is remembered."""
 
-import functools
 import os
-import threading
 import uuid
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +11,17 @@ import pandas as pd
 
 from mesa_tima.city import City, as_city
 from mesa_tima.errors import TimaError
+from mesa_tima.files.loaded import load_once
 from mesa_tima.files.outputs import StrPath
-from mesa_tima.files.tables import Source, column_key, file_version, table_columns
+from mesa_tima.files.paths import resolve_path
+from mesa_tima.files.tables import Source, column_key, table_columns
 from mesa_tima.observed.flow_tables import DESTINATION, ORIGIN, read_flows
 from mesa_tima.observed.individuals import PERSON, read_individuals
 from mesa_tima.observed.matching import PLACE_ID
 from mesa_tima.observed.patterns import DEVICES, VISITORS, read_patterns
 from mesa_tima.observed.records import Records
+from mesa_tima.observed.timed.checkins import START
+from mesa_tima.observed.timed.trajectories import Trajectories
 
 Sources = Source | Sequence[Source]
 _KINDS: dict[str, list[tuple[str, ...]]] = {
@@ -27,15 +30,19 @@ _KINDS: dict[str, list[tuple[str, ...]]] = {
     "check-ins": [PERSON, (*PLACE_ID, "latitude", "lat")],
     "flows": [ORIGIN, DESTINATION],
 }
-_reading = threading.Lock()
 
 
 class Observed:
     """Observed mobility. Its kind is told from its columns, and it is read when first used with a city.
 
-    `source` is a file, a data frame, a folder, or a list of them. `panel` is the home panel of weekly
-    patterns, and `min_coverage` the least share of a zone's people that must be in it. `same_tract`
-    keeps the flows within one tract. `min_match` is the least share of zone ids that must be the city's.
+    Args:
+        source: A file, a data frame, a folder, or a list of them.
+        panel: The home panel of weekly patterns.
+        min_coverage: The least share of a zone's people that must be in that panel.
+        same_tract: Whether to keep a flow table's flows within one tract.
+        min_match: The least share of zone ids that must be the city's.
+        commutes: Whether a flow table's flows are from home to work. By default they are if a column's
+            name says so, such as `w_geocode`, `work_tract`, `jobs` or `commuters`.
     """
 
     def __init__(
@@ -46,12 +53,14 @@ class Observed:
         min_coverage: float = 0.0,
         same_tract: bool = False,
         min_match: float = 0.95,
+        commutes: bool | None = None,
     ) -> None:
         for option, share in {"min_coverage": min_coverage, "min_match": min_match}.items():
             if not 0 <= share <= 1:
                 raise TimaError(f"{option} must be a share from 0 to 1, such as 0.05, not {share!r}.")
         self.sources, self.panels = _listed(source), [] if panel is None else _listed(panel)
         self.min_coverage, self.same_tract, self.min_match = min_coverage, same_tract, min_match
+        self.commutes = commutes
         first = self.sources[0]
         self.name = "the observed table" if isinstance(first, pd.DataFrame) else first.name
         self.name += f" and {len(self.sources) - 1} more" if len(self.sources) > 1 else ""
@@ -60,12 +69,24 @@ class Observed:
     def __repr__(self) -> str:
         return f"Observed({self.name})"
 
-    def _version(self) -> Hashable:
-        def of(source: pd.DataFrame | Path) -> Hashable:
-            return self._identity if isinstance(source, pd.DataFrame) else file_version(source)
+    @property
+    def timed_source(self) -> pd.DataFrame | Path | None:
+        """The source, if it is one table of people's check-ins or stays with their times."""
+        source, *others = self.sources
+        if others or _kind(source) != "check-ins":
+            return None
+        return source if set(map(column_key, table_columns(source))) & set(map(column_key, START)) else None
 
-        options = self.min_coverage, self.same_tract, self.min_match
-        return tuple(map(of, self.sources)), tuple(map(of, self.panels)), options
+    def records(self, city: City) -> Records:
+        """Return the data matched with a city, reading it only if this process has not done so yet."""
+
+        def read() -> Records:
+            return replace(self._read(city), source=self, fingerprint=city.fingerprint)
+
+        paths = [source for source in self.sources + self.panels if isinstance(source, Path)]
+        has_frames = len(paths) < len(self.sources + self.panels)
+        options = len(self.panels), self.min_coverage, self.same_tract, self.min_match, self.commutes
+        return load_once(("observed", city.fingerprint, has_frames and self._identity, options), paths, read)
 
     def _read(self, city: City) -> Records:
         kinds = [_kind(source) for source in self.sources]
@@ -76,20 +97,22 @@ class Observed:
         if len(found := set(kinds) - {"panel"}) != 1:
             held = " and ".join(sorted(found)) or "only a home panel"
             raise TimaError(f"{self.name} must hold one kind of observed data, and holds {held}.")
+        if self.commutes and found != {"flows"}:
+            raise TimaError(f"Commutes must be a table of flows, and {self.name} holds {found.pop()}.")
         if found == {"patterns"} and (panels or not self.min_coverage):
             return read_patterns(sources, panels, self.name, city, self.min_coverage, self.min_match)
         if panels or self.min_coverage:
             raise TimaError("A panel goes with weekly patterns, and min_coverage needs both.")
         if found == {"flows"}:
-            return read_flows(sources, self.name, city, self.same_tract, self.min_match)
+            return read_flows(sources, self.name, city, self.same_tract, self.min_match, self.commutes)
         return read_individuals(sources, self.name, city, self.min_match)
 
 
-ObservedLike = Observed | Records | Sources
+ObservedLike = Observed | Records | Trajectories | Sources
 
 
 def as_observed(observed: ObservedLike, city: City | StrPath) -> Records:
-    """Observed data matched with a city. A file is read once in a process, and again if it changes."""
+    """Read observed data and match it with a city. A file is read once in a process, and again if it changes."""
     city = as_city(city)
     if isinstance(observed, Records):
         if observed.fingerprint == city.fingerprint:
@@ -97,19 +120,10 @@ def as_observed(observed: ObservedLike, city: City | StrPath) -> Records:
         if observed.source is None:
             raise TimaError(f"This part of {observed.name} was chosen for another city than {city.name}.")
         return as_observed(observed.source, city)
+    if isinstance(observed, Trajectories):
+        observed = observed.as_checkins()
     source = observed if isinstance(observed, Observed) else Observed(observed)
-    with _reading:
-        slot = _slot(city.fingerprint, source._version())
-        if not slot:
-            records = source._read(city)
-            records.source, records.fingerprint = source, city.fingerprint
-            slot.append(records)
-    return slot[0]
-
-
-@functools.lru_cache(maxsize=4)
-def _slot(fingerprint: str, version: Hashable) -> list[Records]:
-    return []
+    return source.records(city)
 
 
 def _listed(sources: Any) -> list[pd.DataFrame | Path]:
@@ -119,7 +133,7 @@ def _listed(sources: Any) -> list[pd.DataFrame | Path]:
         return [each for source in sources for each in _listed(source)]
     if not isinstance(sources, str | os.PathLike):
         raise TimaError(f"Observed data must be a path, a data frame or a list of them, not {sources!r:.60}.")
-    path = Path(sources).expanduser().resolve()
+    path = resolve_path(sources)
     if not path.exists():
         raise TimaError(f"{sources} does not exist.")
     files = sorted(file for file in path.rglob("[!._]*") if file.is_file()) if path.is_dir() else []

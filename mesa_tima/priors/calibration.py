@@ -11,13 +11,15 @@ import pandas as pd
 from mesa_tima.arrays import Floats
 from mesa_tima.errors import TimaError
 from mesa_tima.files.outputs import StrPath, atomic_output, read_manifest, write_manifest
+from mesa_tima.observed import ObservedLike, Records, as_observed
 from mesa_tima.vocabulary import CATEGORIES
 
 if TYPE_CHECKING:
     from mesa_tima.city import City
-    from mesa_tima.observed import ObservedLike, Records
 
 FORMAT_VERSION = 1
+# The settings that change where people go, as they were in a fit that does not name them.
+DEFAULT_SETTINGS = {"alpha": 2.0, "d_max_km": None, "opportunity": "presence", "return_home": True}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -56,10 +58,21 @@ class Calibration:
         by_zone = self.attractiveness.reindex(city.zones[self.attractiveness.index.name], fill_value=1.0)
         return by_zone.to_numpy(np.float64)[city.pois["zone"].cat.codes]
 
-    def unseen(self, observed: "ObservedLike", city: "City") -> "Records | None":
-        """Observed data less the origins that were fitted, for a fair score. None if no origin is left."""
-        from mesa_tima.metrics import as_observed
+    def check_settings(self, **settings: Any) -> None:
+        """Refuse a model whose settings differ from those that the corrections were fitted with.
 
+        Args:
+            **settings: Any of the model's `alpha`, `d_max_km`, `opportunity` and `return_home`.
+        """
+        for name, value in settings.items():
+            if value != (fitted := self.fitted_with.get(name, DEFAULT_SETTINGS[name])):
+                raise TimaError(
+                    f"This calibration was fitted with {name}={fitted!r}, and does not hold for "
+                    f"{name}={value!r}. Use {name}={fitted!r}, or calibrate again with {name}={value!r}."
+                )
+
+    def unseen(self, observed: ObservedLike, city: "City") -> Records | None:
+        """Return observed data without the origins that were fitted, or None if no origin is left."""
         records = as_observed(observed, city).without(city.zones["zone"].isin(self.fitted_homes).to_numpy())
         return records if records.homes.any() else None
 

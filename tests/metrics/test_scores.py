@@ -17,7 +17,7 @@ from mesa_tima.vocabulary import PERSONA
 
 
 def kl(x, y):
-    return stats.entropy(np.asarray(x) + 1e-10, np.asarray(y) + 1e-10)
+    return stats.entropy(*(np.asarray(side) / np.sum(side) + 1e-10 for side in (x, y)))
 
 
 def cpc(*sides):
@@ -47,6 +47,7 @@ def against_patterns(model, other):
 def test_headline_metrics_equal_a_direct_computation(against_patterns):
     scores, sides, zones = against_patterns
     x, y = (side.groupby("zone").weight.sum().reindex(zones.index, fill_value=0) for side in sides)
+    x, y = (side * 50 * zones.population.sum() / side.sum() for side in (x, y))
     density = (np.log1p(x) / np.log1p(x).max() - np.log1p(y) / np.log1p(y).max())[x + y > 0]
     by_home = [side.groupby(["home_zone", "category"]).weight.sum().unstack(fill_value=0) for side in sides]
 

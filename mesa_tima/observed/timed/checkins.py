@@ -7,17 +7,18 @@ import pandas as pd
 
 from mesa_tima.arrays import Rows
 from mesa_tima.city import City
+from mesa_tima.city.areas import labelled
 from mesa_tima.city.ids import whole_ids
+from mesa_tima.city.kinds import default_sizes, with_default_kinds
 from mesa_tima.clock import DAWN_MINUTE
 from mesa_tima.errors import TimaError
 from mesa_tima.files.tables import Source, Table, read_table
 from mesa_tima.files.tables.times import DAY_SECONDS, ZONE_COLUMNS, Clock, is_time_of_day
-from mesa_tima.metrics.areas import labelled
 from mesa_tima.observed.individuals import HOME as HOME_COLUMNS
 from mesa_tima.observed.individuals import PERSON, commonest, stated_homes
 from mesa_tima.observed.matching import ZoneMatcher, distinct, dropped
 from mesa_tima.observed.timed.venues import MIN_MATCH, VENUE_COLUMNS, read_venues
-from mesa_tima.vocabulary import CATEGORIES, FIRST_CATEGORY, HOME, INTENTS
+from mesa_tima.vocabulary import CATEGORIES, FIRST_CATEGORY, HOME, STAY_INTENTS, VISIT
 
 
 def _local_or_utc(*names: str) -> tuple[str, ...]:
@@ -57,9 +58,12 @@ def read_checkins(source: Source, city: City, time_zone: str | None, notes: list
     table = read_table(source, (*PERSON, *times, *VENUE_COLUMNS, *INTENT, *HOME_COLUMNS, "zone"))
     if not len(table):
         raise TimaError(f"{table.name} has no rows.")
+    intent = _intents(table)
+    if (is_visit := intent == VISIT).any():
+        notes += dropped({"on a visit to another's home": int(is_visit.sum())}, "rows")
+        table, intent = table.take(~is_visit), intent[~is_visit]
     person, ids = person_rows(table, table.require(*PERSON))
     start, end = _times(table, clock, notes)
-    intent = _intents(table)
     is_overnight = (night_of(end) > night_of(start)) & (end - start >= 3600 * SLEEP_HOURS) & (intent < 0)
     venues = read_venues(table, city, intent == HOME, is_overnight, notes)
     zone = venues.zone
@@ -81,7 +85,7 @@ def read_checkins(source: Source, city: City, time_zone: str | None, notes: list
     home: Rows = np.full(len(ids), -1, np.int32)
     if column := table.find(*HOME_COLUMNS):
         home = commonest(person, stated_homes(table, column, city, table.name, MIN_MATCH), len(ids))
-    pois = _with_categories(venues.pois, rows, notes)
+    pois = _with_kinds_and_sizes(_with_categories(venues.pois, rows, notes))
     return Checkins(rows, ids, home, pois, venues.kinds, bool(table.find(*END)))
 
 
@@ -133,8 +137,8 @@ def _intents(table: Table) -> Rows:
         return np.full(len(table), -1, np.int8)
     codes, firsts = distinct(table, [column])
     words = firsts.text(column).str.lower().replace(INTENT_SYNONYMS)
-    intent = pd.Index(INTENTS).get_indexer(words).astype(np.int8)
-    firsts.refuse(column, words.notna() & (intent < 0), f"is not one of {', '.join(INTENTS)}")
+    intent = pd.Index(STAY_INTENTS).get_indexer(words).astype(np.int8)
+    firsts.refuse(column, words.notna() & (intent < 0), f"is not one of {', '.join(STAY_INTENTS)}")
     return intent[codes]
 
 
@@ -164,3 +168,10 @@ def _with_categories(pois: pd.DataFrame, rows: pd.DataFrame, notes: list[str]) -
         notes.append(f"Counted as 'other' {n_unknown:,} venues without a category.")
     category = np.where(category >= 0, category, CATEGORIES.index("other"))
     return pois.assign(category=labelled(category, pois["category"].dtype))
+
+
+def _with_kinds_and_sizes(pois: pd.DataFrame) -> pd.DataFrame:
+    """Fill in what the city's list did not give. People go to every venue, so none has a size of 0."""
+    kind = pois["kind"].fillna(with_default_kinds(pois)["kind"])
+    size = pois["size"].fillna(pd.Series(default_sizes(kind), pois.index))
+    return pois.assign(kind=kind, size=size.where(size > 0, 1.0))

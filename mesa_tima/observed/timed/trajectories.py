@@ -3,7 +3,6 @@
 import functools
 import hashlib
 import os
-from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -14,12 +13,14 @@ from numpy.typing import ArrayLike
 
 from mesa_tima.arrays import Rows
 from mesa_tima.city import City, as_city
+from mesa_tima.city.areas import labelled
 from mesa_tima.city.points import point_coordinates
 from mesa_tima.errors import TimaError
+from mesa_tima.files.loaded import load_once
 from mesa_tima.files.outputs import StrPath
-from mesa_tima.files.tables import Source, file_version
+from mesa_tima.files.paths import resolve_path
+from mesa_tima.files.tables import Source
 from mesa_tima.files.tables.times import DAY_SECONDS
-from mesa_tima.metrics.areas import labelled
 from mesa_tima.observed.individuals import commonest
 from mesa_tima.observed.matching import dropped
 from mesa_tima.observed.timed.anchors import guess_homes, inhabited, workplaces
@@ -98,6 +99,15 @@ class Trajectories:
             digest.update(pd.util.hash_pandas_object(table, index=False).to_numpy().tobytes())
         return digest.hexdigest()[:32]
 
+    def as_checkins(self) -> pd.DataFrame:
+        """Return the visits as a table of check-ins, with `user`, `poi_id`, coordinates and `category`."""
+        place = self.visits["place"].to_numpy()
+        venues = self.venue_city.pois[["poi_id", "category"]].astype(str).reindex(place)
+        checkins = self.visits[["latitude", "longitude"]].assign(user=self.visits["person"])
+        return checkins.assign(
+            poi_id=venues["poi_id"].array, category=venues["category"].fillna("home").array
+        )
+
     def take(self, person_rows: ArrayLike) -> "Trajectories":
         """These rows of `people`, in this order, and their visits."""
         wanted = np.asarray(person_rows)
@@ -133,17 +143,13 @@ class Trajectories:
 
 
 def as_trajectories(source: Trajectories | Source, city: City | StrPath) -> Trajectories:
-    """Trajectories as they are, or read with the defaults. A file is read once, until it changes."""
+    """Return trajectories as they are, or read them with the defaults. A file is read once, until it changes."""
     if isinstance(source, Trajectories):
         return source
-    if isinstance(source, str | os.PathLike) and (path := Path(source).expanduser().resolve()).exists():
-        return _read_version(path, file_version(path), as_city(city))
+    if isinstance(source, str | os.PathLike) and (path := resolve_path(source)).exists():
+        city = as_city(city)
+        return load_once(("trajectories", city.fingerprint), [path], lambda: Trajectories.read(path, city))
     return Trajectories.read(source, city)
-
-
-@functools.lru_cache(maxsize=4)
-def _read_version(path: Path, version: Hashable, city: City) -> Trajectories:
-    return Trajectories.read(path, city)
 
 
 def _anchored(checkins: Checkins, home: Rows, notes: list[str]) -> tuple[pd.DataFrame, Rows, Rows]:

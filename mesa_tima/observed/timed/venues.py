@@ -9,11 +9,12 @@ from numpy.typing import NDArray
 
 from mesa_tima.arrays import Rows
 from mesa_tima.city import City
+from mesa_tima.city.areas import labelled
 from mesa_tima.city.categorise import LABEL_COLUMNS, NO_DESTINATION, categorise
 from mesa_tima.city.ids import whole_ids
+from mesa_tima.city.kinds import KIND_DTYPE, KINDS
 from mesa_tima.files.tables import TEXT, Table
 from mesa_tima.geometry import haversine_km
-from mesa_tima.metrics.areas import labelled
 from mesa_tima.observed.individuals import at_residence, zones_of
 from mesa_tima.observed.matching import (
     PLACE_COLUMNS,
@@ -76,7 +77,7 @@ def read_venues(
     pois = pois.reset_index(drop=True)
     return Venues(
         pois[city.pois.columns],
-        pois["kind"],
+        pois["label"],
         np.where(is_residence, -1, place),
         zones_of(found, places)[spot],
         is_residence,
@@ -110,13 +111,15 @@ def _spots(table: Table) -> tuple[Rows, Table]:
 
 
 def _described(pois: pd.DataFrame, spots: Table, notes: list[str]) -> pd.DataFrame:
-    """Give each venue its `kind`, category and name: the table's, or else the city's."""
+    """Give each venue its `label`, kind, category and name: the table's, or else the city's."""
     kind, category = pd.Series("", pois.index, TEXT), pois["category"].astype(TEXT)
     if len(spots) and spots.find(*LABEL_COLUMNS):
         labels = categorise(spots, None)
         has_label = ~labels["label"].isin(["no label", "no tag of a place"])
         kind = labels["label"].astype(TEXT).str.replace(".*[>=] *", "", regex=True).where(has_label, "")
         kind = _spelled_alike(kind)
+        stated = labels["kind"].where(has_label & labels["kind"].isin(KINDS.index)).astype(KIND_DTYPE)
+        pois = pois.assign(kind=stated.fillna(pois["kind"]))
         category = labels["category"].replace(NO_DESTINATION, "other").where(has_label, category)
         if (is_unmapped := has_label & ~labels["mapped"]).any():
             examples = ", ".join(sorted(set(kind[is_unmapped]))[:3])
@@ -128,7 +131,7 @@ def _described(pois: pd.DataFrame, spots: Table, notes: list[str]) -> pd.DataFra
     if column := spots.find(*VENUE_NAME):
         name = spots.text(column).fillna(name)
     codes = pd.Index(CATEGORIES).get_indexer(category)
-    return pois.assign(kind=plain, name=name.fillna(kind), category=labelled(codes, pois["category"].dtype))
+    return pois.assign(label=plain, name=name.fillna(kind), category=labelled(codes, pois["category"].dtype))
 
 
 def _spelled_alike(kinds: pd.Series) -> pd.Series:
