@@ -1,7 +1,9 @@
 """A day report of the three models that ask a language model, against a loopback server."""
 
+import json
+
 import numpy as np
-from ollama_stub import OllamaStub, at_random
+from ollama_stub import OllamaStub, asked, at_random
 from timed_files import toy_checkins
 
 import mesa_tima as mt
@@ -9,8 +11,17 @@ from mesa_tima.llm import LLM
 from mesa_tima.metrics import Infection
 
 
+def answer(request):
+    """Anything valid, but LLMob's days are full enough to be scored."""
+    if asked(request) != "plan":
+        return at_random(request)
+    purposes = request["format"]["properties"]["plan"]["items"]["prefixItems"][1]["enum"]
+    outings = [purpose for purpose in purposes if purpose != "home"]
+    return json.dumps({"plan": [[9 + 3 * i, outings[i % len(outings)]] for i in range(4)]})
+
+
 def test_a_day_report_scores_and_draws_gams_copb_and_llmob(town, tmp_path):
-    with OllamaStub(at_random) as stub:
+    with OllamaStub(answer) as stub:
         llm = LLM("stub", stub.host, cache=tmp_path / "cache")
         settings = {
             "llm": llm,
