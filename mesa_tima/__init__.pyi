@@ -13,8 +13,8 @@ from .metrics import evaluate as evaluate
 from .observed import Observed as Observed
 from .priors import Priors as Priors
 from .priors.calibration import Calibration as Calibration
-from .priors.inference import infer as infer
-from .priors.scenario import Scenario as Scenario
+from .scenarios.inference import infer as infer
+from .scenarios import Scenario as Scenario
 from .simulation.agents import Place as Place
 from .simulation.agents import Resident as Resident
 from .simulation.behaviour import Behaviour as Behaviour

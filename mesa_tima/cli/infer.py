@@ -55,7 +55,7 @@ def _add_arguments(parser: argparse.ArgumentParser, nargs: Any) -> None:
 
 def _infer(arguments: argparse.Namespace) -> None:
     from mesa_tima.priors.files import check_destination
-    from mesa_tima.priors.inference import infer
+    from mesa_tima.scenarios.inference import infer
 
     check_destination(arguments.out, arguments.overwrite)
     start = time.perf_counter()

@@ -12,9 +12,9 @@ from mesa_tima.errors import TimaError
 from mesa_tima.files.outputs import StrPath, atomic_output, write_csv, write_manifest
 from mesa_tima.llm import LLM
 from mesa_tima.priors.columns import PARAMETERS
-from mesa_tima.priors.inference import DEFAULT_BUDGET, DEFAULT_MODEL, infer
+from mesa_tima.scenarios.inference import DEFAULT_BUDGET, DEFAULT_MODEL, infer
 from mesa_tima.priors.prompts import WORDINGS
-from mesa_tima.priors.scenario import Scenario
+from mesa_tima.scenarios.scenario import Scenario
 from mesa_tima.priors.table import Priors
 from mesa_tima.vocabulary import PERSONA
 

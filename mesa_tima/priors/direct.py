@@ -10,7 +10,7 @@ from mesa_tima.errors import TimaError
 from mesa_tima.llm import LLM, Prompt
 from mesa_tima.priors import fitting, personas, prompts
 from mesa_tima.priors.columns import INTEREST
-from mesa_tima.priors.scenario import Scenario
+from mesa_tima.priors.situation import Situation
 from mesa_tima.priors.table import Priors
 from mesa_tima.vocabulary import CATEGORIES
 
@@ -39,7 +39,7 @@ NEUTRAL_MIX = np.full(len(CATEGORIES), 1 / len(CATEGORIES))
 
 
 def infer_directly(
-    city: "City", llm: LLM, scenario: Scenario | None, budget: int | None, wording: str, check: bool
+    city: "City", llm: LLM, scenario: Situation | None, budget: int | None, wording: str, check: bool
 ) -> tuple[pd.DataFrame, dict[str, Any]]:
     """The table, and what to record about it. A budget of None asks every persona of the city."""
     mixes = home_mixes(city)
@@ -64,7 +64,7 @@ def ask(
     llm: LLM,
     rows: Sequence[int],
     mixes: Mapping[int, np.ndarray],
-    scenario: Scenario | None,
+    scenario: Situation | None,
     wording: str,
     label: str = "Asking personas",
 ) -> Sequence[prompts.RoutineReply]:

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import Field, create_model
 
 from mesa_tima.llm import Reply
-from mesa_tima.priors.scenario import Scenario
+from mesa_tima.priors.situation import Situation
 from mesa_tima.vocabulary import CATEGORIES, LEVELS, NOT_EMPLOYED, PERSONA, RACES
 
 # Saved priors record this. Raise it with any change to the texts or the schema below.
@@ -90,7 +90,7 @@ class ScenarioReply(RoutineReply):
     stay_local: Annotated[int, Field(ge=25, le=300)]
 
 
-def instructions(scenario: Scenario | None, wording: str) -> str:
+def instructions(scenario: Situation | None, wording: str) -> str:
     hints = scenario.hints if scenario else {}
     places = "\n".join(
         f"- {category}: {examples}. {hints.get(category, '')}".rstrip()

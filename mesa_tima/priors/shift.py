@@ -13,7 +13,7 @@ from mesa_tima.errors import TimaError
 from mesa_tima.llm import LLM, Prompt
 from mesa_tima.priors.columns import EXPLORATION, INTEREST
 from mesa_tima.priors.prompts import PLACES
-from mesa_tima.priors.scenario import Scenario
+from mesa_tima.priors.situation import Situation
 from mesa_tima.priors.table import Priors
 from mesa_tima.vocabulary import CATEGORIES
 
@@ -26,17 +26,17 @@ QUESTION = "Is it a good idea for a typical resident to {} this week?"
 # A confident model's log-odds swing by tens, which would turn every parameter into 0 or 1.
 MAX_SHIFT = 2.0
 MIN_RESPONSE = 0.25
-BLIZZARD = Scenario(
+BLIZZARD = Situation(
     "A blizzard has buried the city. Roads are blocked, nothing is running, almost everything is shut, and "
     "the police have ordered everyone to stay indoors."
 )
-FESTIVAL = Scenario(
+FESTIVAL = Situation(
     "It is a week of festivals in fine spring weather. Public transport and museums are free, shops hold "
     "sales, and restaurants serve late in the streets. People are urged to discover other parts of the city."
 )
 
 
-def infer_shifts(llm: LLM, scenario: Scenario, check: bool) -> tuple[pd.DataFrame, dict[str, Any]]:
+def infer_shifts(llm: LLM, scenario: Situation, check: bool) -> tuple[pd.DataFrame, dict[str, Any]]:
     """The table, and what to record about it."""
     record: dict[str, Any] = {"check": _check(llm)} if check else {}
     record["provenance"] = (
@@ -49,7 +49,7 @@ def infer_shifts(llm: LLM, scenario: Scenario, check: bool) -> tuple[pd.DataFram
     return shifted(Priors.load("routine").table, changes).assign(source="shifted"), record
 
 
-def shifts(llm: LLM, scenario: Scenario, question: str = QUESTION) -> np.ndarray:
+def shifts(llm: LLM, scenario: Situation, question: str = QUESTION) -> np.ndarray:
     """How the scenario changes the log-odds of each of the `OUTINGS`."""
     hints = {**scenario.hints, **dict.fromkeys(scenario.closed, "Closed.")}
     notes = "\n".join(f"{PLACES[category].capitalize()}: {hint}" for category, hint in hints.items())

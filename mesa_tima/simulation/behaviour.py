@@ -1,7 +1,7 @@
 """What a model says about its residents' choices, and the kernel's tables that follow from it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -49,6 +49,21 @@ class Behaviour:
     affinity: ArrayLike = (1.0,)  # [group, class]
     band_edges_km: ArrayLike = ()  # distances from home
     band_factor: ArrayLike = (1.0,)
+
+
+def with_alpha_factor(behaviour: Behaviour, factor: NDArray[np.float64]) -> Behaviour:
+    """Multiply each resident's distance exponent by their own factor, splitting groups as that needs."""
+    factor_code, factors = pd.factorize(factor)
+    group, pairs = pd.factorize(np.asarray(behaviour.group, np.int64) * len(factors) + factor_code)
+    former, factor_code = np.divmod(pairs, len(factors))
+    parameters = behaviour.parameters.iloc[former].reset_index(drop=True)
+    parameters["alpha"] = np.minimum(parameters["alpha"] * factors[factor_code], ALPHA_RANGE[1])
+    by_group = {
+        name: values[former]
+        for name in ("exploration", "pool_weight", "affinity")
+        if (values := np.asarray(getattr(behaviour, name))).ndim == 2 and len(values) > 1
+    }
+    return replace(behaviour, parameters=parameters, group=group, **by_group)
 
 
 class Tables(NamedTuple):

@@ -16,11 +16,12 @@ from mesa_tima.engine.streams import branch
 from mesa_tima.engine.vectors import WIDTH
 from mesa_tima.errors import TimaError
 from mesa_tima.memory import require_memory
+from mesa_tima.scenarios import Conditions
 from mesa_tima.simulation.behaviour import Behaviour, Tables, compile_tables
 from mesa_tima.vocabulary import ACTIONS
 
 # Reasons for a place to be closed.
-BY_USER, BY_SCENARIO, FOR_GOOD = 1, 2, 4
+BY_USER, BY_SCENARIO, BY_PRIORS, FOR_GOOD = 1, 2, 4, 8
 # The record and the visits table together, and what a resident costs besides.
 _BYTES_PER_MOVE = 45
 _BYTES_PER_RESIDENT = 400
@@ -52,6 +53,18 @@ def checked_indices(values: ArrayLike, shape: tuple[int, ...], low: int, end: in
     return indices
 
 
+def with_room(state: State, step: int, most_known: np.integer) -> State:
+    """Return the state, with its arrays grown if they lack room for `step` or for one more known place."""
+    if most_known == state.known.shape[1]:
+        state = state._replace(known=np.hstack([state.known, np.full_like(state.known, -1)]))
+    if step >= len(state.path):
+        check_memory(len(state.key), step)
+        more = ((0, 2 * step - len(state.path)), (0, 0))
+        by_step = ("path", "action", "distance_km")
+        state = state._replace(**{name: np.pad(getattr(state, name), more) for name in by_step})
+    return state
+
+
 class Crowd:
     """Stores where each resident is and which places they know, and which places are open.
 
@@ -64,6 +77,7 @@ class Crowd:
     Attributes:
         state: The arrays that the compiled engine reads and writes.
         is_open: Whether each row of `city.pois` is open.
+        conditions: What a scenario changes today, or None.
     """
 
     measure_names: tuple[str, ...]
@@ -74,6 +88,7 @@ class Crowd:
         # Why each place is closed, as bits. It is open when there is no reason.
         self._closed_by = np.zeros(len(city.pois), np.uint8)
         self.is_open = np.ones(len(city.pois), bool)
+        self.conditions: Conditions | None = None
         self.last_step = 0
         self._tables: Tables | None = None
         self._weight = population["weight"].to_numpy(copy=True)
@@ -120,15 +135,26 @@ class Crowd:
         self.state.path[0] = AT_HOME if behaviour.return_home else 0
 
     def set_closed(self, places: Any, reasons: int, is_closed: bool) -> None:
-        """Add or lift reasons (BY_USER, BY_SCENARIO, FOR_GOOD) for rows of `city.pois` to be closed."""
+        """Add or lift reasons, such as BY_USER, for rows of `city.pois` to be closed."""
+        before = self._closed_by[places].copy()
         if is_closed:
             self._closed_by[places] |= np.uint8(reasons)
         else:
             self._closed_by[places] &= ~np.uint8(reasons)
-        is_open = self._closed_by[places] == 0
-        if np.any(self.is_open[places] != is_open):
-            self.is_open[places] = is_open
+        if np.any(self._closed_by[places] != before):
+            self.is_open[places] = self._closed_by[places] == 0
             self._tables = None
+
+    def is_closed_by(self, reasons: int) -> NDArray[np.bool_]:
+        """Tell which rows of `city.pois` are closed for any of these reasons."""
+        return self._closed_by & np.uint8(reasons) > 0
+
+    def set_conditions(self, conditions: Conditions | None) -> None:
+        """Follow a scenario's conditions from now on, or none."""
+        self.conditions = conditions
+        is_closed = np.zeros_like(self.is_open) if conditions is None else conditions.capacity == 0
+        self.set_closed(is_closed, BY_SCENARIO, True)
+        self.set_closed(~is_closed, BY_SCENARIO, False)
 
     def set_status(self, rows: Any, status: int) -> None:
         """Make residents FREE, KEPT_HOME or REMOVED. Whoever was removed stays so."""
@@ -137,14 +163,7 @@ class Crowd:
 
     def _prepare(self, step: int, most_known: np.integer) -> Tables:
         """Make room for one more step."""
-        state = self.state
-        if most_known == state.known.shape[1]:
-            self.state = state._replace(known=np.hstack([state.known, np.full_like(state.known, -1)]))
-        if step >= len(state.path):
-            check_memory(len(state.key), step)
-            more = ((0, 2 * step - len(state.path)), (0, 0))
-            grown = {name: np.pad(getattr(state, name), more) for name in ("path", "action", "distance_km")}
-            self.state = self.state._replace(**grown)
+        self.state = with_room(self.state, step, most_known)
         self.last_step = max(self.last_step, step)
         self._forget_views()
         return self.tables

@@ -1,5 +1,6 @@
 """What step models and day models share: a city, its residents as Mesa agents, and ways to steer them."""
 
+import datetime
 import secrets
 from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
@@ -19,10 +20,12 @@ from mesa_tima.errors import TimaError
 from mesa_tima.files.outputs import StrPath
 from mesa_tima.population import PerZone, resident_counts, sample_residents
 from mesa_tima.progress import progress_bar
+from mesa_tima.scenarios import Conditions, Scenario, Timetable, as_scenario
+from mesa_tima.scenarios.timetable import check_honoured
 from mesa_tima.simulation.agents import Place, Resident, Roster
-from mesa_tima.simulation.behaviour import Behaviour
+from mesa_tima.simulation.behaviour import Behaviour, with_alpha_factor
 from mesa_tima.simulation.collector import Collector
-from mesa_tima.simulation.crowd import BY_SCENARIO, BY_USER, FOR_GOOD, Crowd, check_memory
+from mesa_tima.simulation.crowd import BY_PRIORS, BY_SCENARIO, BY_USER, FOR_GOOD, Crowd, check_memory
 from mesa_tima.simulation.mesa_internals import forget_id_counter
 from mesa_tima.simulation.saving import save_model
 from mesa_tima.simulation.selection import Selection, selected_rows
@@ -52,6 +55,7 @@ class CityModel(mesa.Model):
         residents_per_zone: A count, or "all" for one per inhabitant.
         within: Keep only the homes and places in zones whose id starts with this.
         homes: Simulate only the residents of these zones. They move exactly as in the whole run.
+        scenario: What changes: a `Scenario`, the path of its file, or a shipped name.
         observed: Data to score the run against, in the DataCollector's last row.
         resident_class: A subclass of `Resident`.
         model_reporters: More model reporters for the DataCollector.
@@ -61,6 +65,8 @@ class CityModel(mesa.Model):
 
     Attributes:
         population: One row for each resident. Arrays by resident follow its order.
+        what_if: The scenario, or None. `model.scenario` is Mesa's own name for something else.
+        timetable: The scenario's conditions day by day, or None.
         is_repeatable: Whether the constructor's arguments still tell the whole story of the run.
     """
 
@@ -68,6 +74,7 @@ class CityModel(mesa.Model):
     registered_as: ClassVar[str | None] = None  # its name in `registry.MODELS`; subclasses do not inherit it
     resident_class: type[Resident] = Resident
     place_class: type[Place] = Place
+    honours: Collection[str] = ("closure", "new_place")  # the keys of `scenarios.EFFECTS` that it can follow
     running: bool
     n_steps: int | None
     scenario: Any = None
@@ -79,6 +86,7 @@ class CityModel(mesa.Model):
         residents_per_zone: PerZone = 10,
         within: str | None = None,
         homes: Collection[str] | None = None,
+        scenario: Scenario | StrPath | None = None,
         observed: Any = None,
         resident_class: type[Resident] | None = None,
         model_reporters: Reporters = None,
@@ -93,6 +101,10 @@ class CityModel(mesa.Model):
         # Mesa 3.5 puts a Scenario of its own here, and Solara's Reset would pass that to the constructor.
         self.scenario = None
         self.city = as_city(city, within)
+        self.what_if = None if scenario is None else as_scenario(scenario)
+        if self.what_if is not None:
+            check_honoured(self.what_if, self.label, self.honours)
+            self.city = self.what_if.city_with_new_places(self.city)
         if isinstance(homes, str):
             homes = [homes]
         self.homes = None if homes is None else list(homes)
@@ -102,7 +114,9 @@ class CityModel(mesa.Model):
         self.residents_per_zone: PerZone = "all" if residents_per_zone == "all" else int(residents_per_zone)
         self.movement = self._start_movement()
         self.population = self.movement.population
-        self.movement.follow(self.behaviour())
+        self._day = 0
+        self.timetable = self._timetable(self.what_if)
+        self._follow(self.timetable and self.timetable.on(0))
         self.roster = Roster(self)
         self.datacollector = Collector(self, model_reporters or {}, agent_reporters or {})
         self.is_repeatable = self.resident_class is Resident
@@ -156,6 +170,63 @@ class CityModel(mesa.Model):
         """Return the setting that would make a new model stop where this one is now."""
         raise NotImplementedError
 
+    # The scenario
+
+    def _calendar(self) -> tuple[datetime.date | None, int | None]:
+        """Return the first date, if the model has dates, and the number of days, if it has an end."""
+        return self.start.date(), self.n_days  # type: ignore[attr-defined]
+
+    def _other_places(self) -> pd.DataFrame | None:
+        """List where else than `city.pois` residents go, with `zone`, `category`, `kind` and `id`."""
+        return None
+
+    def _timetable(self, scenario: Scenario | None) -> Timetable | None:
+        if scenario is None:
+            return None
+        is_whole = self.homes is None
+        return Timetable(
+            scenario, self.city, self.population, *self._calendar(), is_whole, self._other_places()
+        )
+
+    @property
+    def conditions(self) -> Conditions | None:
+        """What the scenario changes today, or None without one."""
+        return self.movement.conditions
+
+    def enter_day(self, day: int) -> None:
+        """Start and stop the scenario's effects for a day of the run, counted from 0."""
+        self._day = day
+        if self.timetable is not None and (conditions := self.timetable.on(day)) is not self.conditions:
+            self._follow(conditions)
+
+    def _follow(self, conditions: Conditions | None) -> None:
+        if conditions is not self.conditions:
+            self.movement.set_conditions(conditions)
+        behaviour = self._behaviour_today()
+        if conditions is not None and (conditions.alpha_factor != 1).any():
+            if not behaviour.parameters["alpha"].any():
+                raise TimaError(
+                    f"{self.label} pays no heed to distance, so it cannot keep people nearer home."
+                )
+            behaviour = with_alpha_factor(behaviour, conditions.alpha_factor[conditions.group])
+        self.movement.follow(behaviour)
+
+    def _behaviour_today(self) -> Behaviour:
+        if not hasattr(self, "_given_behaviour"):
+            self._given_behaviour = self.behaviour()
+        return self._given_behaviour
+
+    def set_scenario(self, scenario: Scenario | StrPath | None) -> None:
+        """Follow another scenario, or none, from the next move. Its days count from the start of the run."""
+        if scenario is not None:
+            scenario = as_scenario(scenario)
+            check_honoured(scenario, self.label, self.honours)
+            if scenario.city_with_new_places(self.city).fingerprint != self.city.fingerprint:
+                raise TimaError("A model's places are fixed when it is made. Give it the new place then.")
+        self.what_if, self.timetable = scenario, self._timetable(scenario)
+        self._follow(self.timetable and self.timetable.on(self._day))
+        self.is_repeatable = False
+
     # Running and saving
 
     def step(self) -> None:
@@ -182,7 +253,8 @@ class CityModel(mesa.Model):
         A subclass's own are among them if it keeps each as an attribute of the same name.
         """
         names = (*setting_names(type(self)), "homes")
-        return {name: getattr(self, name) for name in names if hasattr(self, name)} | {"rng": self.seed}
+        settings = {name: getattr(self, name) for name in names if hasattr(self, name)}
+        return settings | {"scenario": self.what_if, "rng": self.seed}
 
     # Who is where. These arrays are read-only, and have a value for each row of `population`.
 
@@ -221,7 +293,7 @@ class CityModel(mesa.Model):
     # Acting mid-run. Each takes effect from the next move.
 
     def close(self, places: Selection = None, *, category: str | Iterable[str] | None = None) -> None:
-        """Close places to exploring and returning alike. Their visit counts are kept.
+        """Close places. Their visitors go to others like them or, if all are closed, stay at home.
 
         Args:
             places: Agents, ids or a mask over `city.pois`. By default all.
@@ -230,8 +302,8 @@ class CityModel(mesa.Model):
         self._set_closed(self._place_rows(places, category), BY_USER, True)
 
     def reopen(self, places: Selection = None, *, category: str | Iterable[str] | None = None) -> None:
-        """Reopen places, whether `close` or a scenario closed them. The arguments are those of `close`."""
-        self._set_closed(self._place_rows(places, category), BY_USER | BY_SCENARIO, False)
+        """Reopen places, whatever closed them. The arguments are those of `close`."""
+        self._set_closed(self._place_rows(places, category), BY_USER | BY_SCENARIO | BY_PRIORS, False)
 
     def keep_home(self, residents: Selection = None) -> None:
         """Keep residents (agents, ids or a mask; by default all) at home. That changes no habit."""

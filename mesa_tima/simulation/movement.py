@@ -12,7 +12,9 @@ from mesa_tima.engine.state import FIRST_PLACE, FREE, State
 from mesa_tima.engine.step import OWN_NEXT_STEP, move, move_to
 from mesa_tima.engine.threads import over_rows
 from mesa_tima.errors import TimaError
-from mesa_tima.simulation.crowd import Crowd, checked_indices
+from mesa_tima.scenarios import Conditions
+from mesa_tima.simulation.crowd import BY_PRIORS, Crowd, checked_indices
+from mesa_tima.simulation.detours import Plans, is_admitted, shares_by_category
 from mesa_tima.vocabulary import ACTIONS, CATEGORIES
 
 
@@ -28,16 +30,41 @@ class Movement(Crowd):
         *(f"{category}_share" for category in CATEGORIES),
     )
 
+    _is_hindered = False  # whether a closure or a scenario has ever applied
+    _plans: Plans | None = None
+
     def advance_all(self, step: int, stay: bool = False) -> None:
         """Take a step for all who have not: by the behaviour or, with `stay`, at home."""
-        tables = self._prepare(step, self.state.n_known.max())
         rows = np.arange(len(self.population))
+        if not stay:
+            self._advance_by_plans(rows, step)
+        tables = self._prepare(step, self.state.n_known.max())
         over_rows(lambda start, end: move(*tables, self.state, step, rows[start:end], stay), len(rows))
 
     def advance_one(self, row: int, step: int) -> None:
         """Take a step for one resident by the behaviour, unless they have taken it."""
+        rows = np.array([row])
+        self._advance_by_plans(rows, step)
         tables = self._prepare(step, self.state.n_known[row])
-        move(*tables, self.state, step, np.array([row]), False)
+        move(*tables, self.state, step, rows, False)
+
+    def set_closed(self, places: Any, reasons: int, is_closed: bool) -> None:
+        """Add or lift reasons for places to be closed. Only the priors' closures change what is planned."""
+        super().set_closed(places, reasons, is_closed)
+        self._is_hindered |= is_closed and reasons != BY_PRIORS and not self.is_open[places].all()
+
+    def set_conditions(self, conditions: Conditions | None) -> None:
+        """Follow a scenario's conditions from now on, or none."""
+        super().set_conditions(conditions)
+        if conditions is not None:
+            self._is_hindered = True
+            self._shares = shares_by_category(conditions, self.population)
+
+    def _advance_by_plans(self, rows: Rows, step: int) -> None:
+        """Once anything has stood in their way, move the free residents as `detours` describes."""
+        if self._is_hindered and len(rows := self.free_to_move(rows, step)):
+            self._plans = self._plans or Plans(self)
+            self.advance_to(rows, self._plans.next_places(rows, step), step)
 
     def free_to_move(self, rows: Rows, step: int) -> Rows:
         """Keep those of `rows` who have yet to take the step, and are neither kept at home nor removed."""
@@ -52,6 +79,11 @@ class Movement(Crowd):
                 f"not an array of {places.dtype} and shape {places.shape}."
             )
         places = checked_indices(places, rows.shape, -1, len(self.is_open), "places")
+        if self.conditions is not None:
+            capacity = self.conditions.capacity[places]
+            chance = self._shares[rows, self._category_of_stop[FIRST_PLACE + places]]
+            chance *= np.where(capacity > 0, capacity, 1)  # whether a place is closed is for `is_open` to say
+            places[~is_admitted(self.state.key[rows], step, chance)] = -1
         forest, _, rules = self._prepare(step, self.state.n_known[rows].max())
         move_to(forest, rules, self.state, step, rows, places)
 

@@ -19,6 +19,12 @@ from mesa_tima.simulation.model import CityModel
 from mesa_tima.simulation.movement import Movement
 from mesa_tima.simulation.settings import checked_count
 
+STEPS_PER_WEEK = 50
+
+
+def _day_of(step: int) -> int:
+    return (step - 1) * 7 // STEPS_PER_WEEK
+
 
 class MobilityModel(CityModel):
     """Moves weighted residents among a city's places. A subclass gives `behaviour` or `choose_places`.
@@ -41,6 +47,15 @@ class MobilityModel(CityModel):
 
     def _start_movement(self) -> Movement:
         return Movement(self.city, *self._sample(self.n_steps or 1), self.n_steps or 1)
+
+    def _calendar(self) -> tuple[None, int | None]:
+        return None, None if self.n_steps is None else _day_of(self.n_steps) + 1
+
+    @property
+    def honours(self) -> set[str]:  # type: ignore[override]
+        """The keys of `scenarios.EFFECTS` that it can follow."""
+        effects = {"share", "work_from_home", "closure", "capacity", "new_place"}
+        return effects if self._has_own_rule else effects | {"nearer_home"}
 
     # A subclass's rule
 
@@ -84,6 +99,7 @@ class MobilityModel(CityModel):
 
     def move(self) -> None:
         """Move everyone once. Extend this to act within a step, before its data is collected."""
+        self.enter_day(_day_of(self.steps))
         if self.resident_class.step is not Resident.step:
             self.residents.do("step")
         elif self._has_own_rule:
@@ -95,6 +111,7 @@ class MobilityModel(CityModel):
     def move_one(self, row: int) -> None:
         """Move the resident in one row of `population`, as `Resident.step` does."""
         step = max(self.steps, int(self.movement.state.clock[row]) + 1)
+        self.enter_day(_day_of(step))
         if self._has_own_rule:
             self._follow_own_rule(np.array([row]), step)
         self.movement.advance_one(row, step)

@@ -1,6 +1,6 @@
 """TIMA's rule: exploration and preferential return, with each persona's priors (Eq. 10 to 16, and 20)."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from copy import deepcopy
 from dataclasses import replace
 from typing import Any, get_args
@@ -16,7 +16,7 @@ from mesa_tima.priors import Priors, as_priors
 from mesa_tima.priors.calibration import as_calibration
 from mesa_tima.priors.columns import EXPLORATION, INTEREST
 from mesa_tima.simulation.behaviour import ALPHA_RANGE, Behaviour, Opportunity, at_places, category_pools
-from mesa_tima.simulation.crowd import BY_SCENARIO
+from mesa_tima.simulation.crowd import BY_PRIORS
 from mesa_tima.simulation.selection import Selection
 from mesa_tima.vocabulary import PERSONA
 
@@ -46,6 +46,7 @@ class TimaRule:
     city: City
     population: pd.DataFrame
     movement: Any
+    _follow: Callable[[Any], None]
     resident_rows: Callable[[Selection], NDArray[np.intp]]
 
     def __init__(
@@ -74,9 +75,13 @@ class TimaRule:
         self._given_d_max_km = d_max_km
         self._priors_in_use = [self.priors]
         self._priors_of_resident: Any = 0
-        super().__init__(city, **kwargs)  # type: ignore[call-arg]
         self._closed_categories: set[str] = set()
-        self._follow_closures()
+        super().__init__(city, **kwargs)  # type: ignore[call-arg]
+
+    @property
+    def honours(self) -> Collection[str]:
+        """The keys of `scenarios.EFFECTS` that it can follow."""
+        return {*super().honours, "priors"}  # type: ignore[misc]
 
     @property
     def d_max_km(self) -> float:
@@ -86,7 +91,7 @@ class TimaRule:
     def set_priors(self, priors: Priors | pd.DataFrame | StrPath, residents: Selection = None) -> None:
         """Make residents (by default all) follow other priors from the next move on.
 
-        They keep the places that they know. A scenario's closures hold for as long as anyone follows it.
+        They keep the places that they know. The priors' closures hold for as long as anyone follows them.
         """
         choices = [*self._priors_in_use, _copied(priors)]
         choice = np.full(len(self.population), self._priors_of_resident)
@@ -95,14 +100,25 @@ class TimaRule:
         self._priors_in_use = [choices[i] for i in in_use]
         self.priors = self._priors_in_use[0]
         self.is_repeatable = False
-        self.movement.follow(self.behaviour())
-        self._follow_closures()
+        self._follow(self.movement.conditions)
 
-    def _follow_closures(self) -> None:
-        closed = {category for priors in self._priors_in_use for category in priors.closed}
+    def _priors_today(self) -> tuple[list[Priors], NDArray[np.intp]]:
+        """List the model's priors and its scenario's, and give each resident's place in that list."""
+        listed, conditions = list(self._priors_in_use), self.movement.conditions
+        choice = np.full(len(self.population), self._priors_of_resident)
+        if conditions is not None:
+            for priors in dict.fromkeys(filter(None, conditions.priors)):
+                follows = np.array([each is priors for each in conditions.priors])
+                choice[follows[conditions.group]] = len(listed)
+                listed.append(priors)
+        return listed, choice
+
+    def _behaviour_today(self) -> Behaviour:
+        closed = {category for priors in self._priors_today()[0] for category in priors.closed}
         for category in closed ^ self._closed_categories:
-            self.movement.set_closed(self.city.pois["category"] == category, BY_SCENARIO, category in closed)
+            self.movement.set_closed(self.city.pois["category"] == category, BY_PRIORS, category in closed)
         self._closed_categories = closed
+        return self.behaviour()
 
     def behaviour(self) -> Behaviour:
         """Turn the priors and the calibration into the engine's rules."""
@@ -139,8 +155,8 @@ class TimaRule:
         )
 
     def _group_parameters(self) -> tuple[pd.DataFrame, NDArray[np.intp]]:
-        """A row for each pair of priors and persona that occurs, and each resident's row."""
-        choice = np.broadcast_to(self._priors_of_resident, len(self.population))
+        """Return a row for each pair of priors and persona that occurs, and each resident's row."""
+        listed, choice = self._priors_today()
         code = choice.astype(np.int64)
         for name, values in PERSONA.items():
             code = code * (len(values) + 1) + self.population[name].array.codes + 1
@@ -149,6 +165,6 @@ class TimaRule:
         member[group] = np.arange(len(group))
         tables = [
             priors.for_personas(self.population.iloc[member[choice[member] == i]])
-            for i, priors in enumerate(self._priors_in_use)
+            for i, priors in enumerate(listed)
         ]
         return pd.concat(tables, ignore_index=True), group

@@ -1,26 +1,24 @@
 """Asking a language model for priors."""
 
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
+from mesa_tima.city import City, as_city
 from mesa_tima.errors import TimaError
 from mesa_tima.files.outputs import StrPath
 from mesa_tima.llm import DEFAULT_MODEL, LLM
 from mesa_tima.priors.direct import infer_directly
 from mesa_tima.priors.prompts import PROMPT_VERSION, WORDINGS
-from mesa_tima.priors.scenario import Scenario, as_scenario
 from mesa_tima.priors.shift import infer_shifts
 from mesa_tima.priors.table import Priors
-
-if TYPE_CHECKING:
-    from mesa_tima.city import City
+from mesa_tima.scenarios.scenario import Scenario, as_scenario, is_sentence
 
 # With the ten calls of the check, a twentieth of the paper's calls for New York.
 DEFAULT_BUDGET = 220
 
 
 def infer(
-    city: "City | StrPath",
+    city: City | StrPath,
     llm: LLM | str = DEFAULT_MODEL,
     scenario: Scenario | StrPath | None = None,
     *,
@@ -31,15 +29,13 @@ def infer(
     skip_check: bool = False,
     **llm_options: Any,
 ) -> Priors:
-    """Priors for all personas, in an ordinary week or in a scenario.
+    """Ask a language model for the priors of all personas, in an ordinary week or in a scenario.
 
     `scenario` is a `Scenario`, a TOML file, a shipped name or a sentence. The "direct" method asks `budget`
     personas of the city, or of its zones whose ids start with `within`, and fits the rest. The "shift"
     method, for small models, moves the shipped routine table by the model's answers to Yes/No questions.
     `llm_options` (`host`, `temperature`, `seed` and so on) are those of `mesa_tima.llm.LLM`.
     """
-    from mesa_tima.city import as_city
-
     if budget != "all" and not (isinstance(budget, Integral) and budget >= 2):
         raise TimaError(f"The budget must be 'all' or a number of personas from 2 up, not {budget!r}.")
     if wording not in WORDINGS:
@@ -47,7 +43,11 @@ def infer(
     if isinstance(llm, LLM) and llm_options:
         raise TimaError(f"Give {', '.join(llm_options)} to the LLM itself, or give the model by its name.")
     llm = llm if isinstance(llm, LLM) else LLM(llm, **llm_options)
+    if isinstance(scenario, str) and is_sentence(scenario):
+        scenario = Scenario(scenario)
     scenario = None if scenario is None else as_scenario(scenario)
+    if scenario and not scenario.situation:
+        raise TimaError(f'Scenario {scenario.name!r} needs its situation in words: situation = "..."')
     city = as_city(city, within)
 
     if method == "direct":

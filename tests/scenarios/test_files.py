@@ -2,7 +2,7 @@ import pytest
 
 from mesa_tima import CATEGORIES, Scenario, TimaError
 from mesa_tima.priors.prompts import instructions
-from mesa_tima.priors.scenario import SHIPPED, as_scenario
+from mesa_tima.scenarios.scenario import SHIPPED, as_scenario
 
 
 @pytest.mark.parametrize("name", ["pandemic", "heat-wave", "transit-strike"])
