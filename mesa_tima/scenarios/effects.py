@@ -234,9 +234,8 @@ class Change(Effect, frozen=True):
         named = {name: share for name in ACTIVITIES if (share := getattr(self, name)) is not None}
         parts = [f"{'visits to homes' if name == 'visit' else name} {named[name]:.0%}" for name in named]
         if self.outings is not None:
-            parts.append(
-                f"{'all remaining' if named.keys() & set(OUTINGS) else 'all'} outings {self.outings:.0%}"
-            )
+            which = "all remaining" if named.keys() & set(OUTINGS) else "all"
+            parts.append(f"{which} outings {self.outings:.0%}")
         if parts:
             parts[-1] += " of the usual"
         if self.work_from_home:

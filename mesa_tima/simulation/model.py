@@ -183,6 +183,9 @@ class CityModel(mesa.Model):
     def _timetable(self, scenario: Scenario | None) -> Timetable | None:
         if scenario is None:
             return None
+        is_nearer = any("nearer_home" in change.needs for change in scenario.change)
+        if is_nearer and not self._behaviour_today().parameters["alpha"].any():
+            raise TimaError(f"{self.label} pays no heed to distance, so it cannot keep people nearer home.")
         is_whole = self.homes is None
         return Timetable(
             scenario, self.city, self.population, *self._calendar(), is_whole, self._other_places()
@@ -204,10 +207,6 @@ class CityModel(mesa.Model):
             self.movement.set_conditions(conditions)
         behaviour = self._behaviour_today()
         if conditions is not None and (conditions.alpha_factor != 1).any():
-            if not behaviour.parameters["alpha"].any():
-                raise TimaError(
-                    f"{self.label} pays no heed to distance, so it cannot keep people nearer home."
-                )
             behaviour = with_alpha_factor(behaviour, conditions.alpha_factor[conditions.group])
         self.movement.follow(behaviour)
 

@@ -115,7 +115,7 @@ def test_closing_by_category_id_agent_and_removal(town):
     assert [(after.poi_id == poi_id).any() for poi_id in busiest] == [True, True, False]
 
 
-def test_a_scenario_closes_for_as_long_as_it_is_followed(town):
+def test_priors_close_for_as_long_as_they_are_followed(town):
     model = mt.TIMA(town, mt.Priors.constant(closed=["food", "arts"]), residents_per_zone=50, rng=1)
     model.close(category="arts")
     stepped(model, 5).set_priors("routine")

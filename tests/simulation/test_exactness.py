@@ -9,6 +9,7 @@ from scipy import stats
 from toy_city import SIDE, SOUTH, WEST, clustered, finished, toy_city
 
 import mesa_tima as mt
+from mesa_tima.simulation.crowd import BY_PRIORS
 
 SIZE = {"residents_per_zone": 200, "n_steps": 30, "rng": 7}
 ROUTINE, PANDEMIC = (mt.Priors.load(name).table for name in ("routine", "pandemic"))
@@ -122,7 +123,7 @@ def test_calibration_enters_every_draw(town, monkeypatch, band_factor):
 
 
 @pytest.mark.parametrize("name", [*MODELS, "tima without home"])
-def test_closing_and_reopening(town, name):
+def test_closures_that_change_the_rule_as_those_of_priors_do(town, name):
     model_class, equations = MODELS[name.split()[0]]
     options = {"return_home": False} if "without" in name else {}
     model = model_class(town, **options, **SIZE)
@@ -135,7 +136,7 @@ def test_closing_and_reopening(town, name):
 
     while model.running:
         model.reopen()
-        model.close(~is_open_at(model.steps + 1))
+        model.movement.set_closed(~is_open_at(model.steps + 1), BY_PRIORS, True)
         model.step()
     equations = eq.TIMA(model, ROUTINE, **options) if options else equations(model)
     assert eq.p_value(model, equations, is_open_at) > eq.SIGNIFICANCE
