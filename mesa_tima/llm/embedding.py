@@ -12,7 +12,12 @@ _TRIGRAM_DIMENSIONS = 1024
 
 
 def embed(texts: Sequence[str], embedder: LLM | None = None) -> NDArray[np.float32]:
-    """By an embedding model or, for None, by counting letter trigrams, which know spelling but no meaning."""
+    """Turn texts into unit vectors, a row for each.
+
+    Args:
+        texts: The texts.
+        embedder: An embedding model. Without one, letter trigrams are counted, which compares spelling only.
+    """
     if embedder is not None and len(texts):
         vectors = np.array(embedder.embeddings(texts), np.float32)
     else:

@@ -12,7 +12,7 @@ Sentence = Annotated[str, Field(json_schema_extra={"pattern": r'^[A-Z][^"\\\n]{1
 
 
 class Prompt(NamedTuple):
-    """Put what many prompts share in `instructions`: the server then reads it only once."""
+    """Holds one question. Put what many share in `instructions`, which the server then reads only once."""
 
     instructions: str
     question: str
@@ -33,6 +33,7 @@ class Cost(NamedTuple):
     reply_tokens: int = 0
 
     def plus(self, other: "Cost") -> "Cost":
+        """Add two costs."""
         return Cost._make(a + b for a, b in zip(self, other, strict=True))
 
 

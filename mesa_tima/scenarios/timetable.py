@@ -114,10 +114,12 @@ class Timetable:
         self._places = city.pois.rename(columns={"poi_id": "id"})[["id", "zone", "category", "kind"]]
         # Each effect, with its first day and the day after its last. A new place is closed outside its own.
         self._spans: list[tuple[Change | Closure, int, int]] = []
+        self._days_of_effects: list[tuple[int, int]] = []
         new_place_ids = iter(scenario.new_place_ids)
         for label, effect in scenario.effects.items():
             try:
                 first, after = self._days(effect)
+                self._days_of_effects.append((first, after))
                 if not isinstance(effect, Change | Closure):
                     unopened = Closure(id=(next(new_place_ids),))
                     self._spans += [(unopened, 0, first), (unopened, after, _NEVER)]
@@ -151,6 +153,11 @@ class Timetable:
         if self._first_date is None:
             raise TimaError("a step model has no calendar. Give days of the run from 1, as in start = 3.")
         return (day - self._first_date).days
+
+    def acting_days(self) -> list[int]:
+        """List the days of the run, counted from 0, on which any effect holds."""
+        days = range(self._n_days or 0)
+        return [day for day in days if any(first <= day < after for first, after in self._days_of_effects)]
 
     def next_change(self, day: int) -> int | None:
         """Find the first day after `day` on which an effect starts or stops, or None. Days count from 0."""

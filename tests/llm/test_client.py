@@ -11,6 +11,7 @@ from pydantic import Field
 
 from mesa_tima import TimaError
 from mesa_tima.llm import LLM, Narrowed, Prompt, Reply, client, embed
+from mesa_tima.llm import server as connection
 
 
 class Share(Reply):
@@ -31,7 +32,7 @@ def percents(llm, prompts=PROMPTS):
 @pytest.fixture
 def server(monkeypatch, tmp_path):
     monkeypatch.setenv("MESA_TIMA_CACHE", str(tmp_path))
-    monkeypatch.setattr(client, "FIRST_PAUSE_S", 0.001)
+    monkeypatch.setattr(connection, "FIRST_PAUSE_S", 0.001)
     with OllamaStub(echo) as stub:
         yield stub
 
@@ -101,15 +102,15 @@ def test_a_fault_is_retried_then_explained_and_never_cached(server, fault, advic
     server.answer = lambda _: fault
     llm = LLM("stub", server.host)
     assert llm.digest == "digest-1"
-    llm.timeout_s = 0.05 if fault is HANG else 30
+    llm.server.timeout_s = 0.05 if fault is HANG else 30
     with pytest.raises(TimaError, match=advice):
         percents(llm, PROMPTS[7:8])
-    assert llm.calls == client.ATTEMPTS
+    assert llm.calls == connection.ATTEMPTS
     assert not (tmp_path / "ran").exists()
 
     faults = [fault]
     server.answer = lambda request: faults.pop() if faults else echo(request)
-    llm.timeout_s = 1 if fault is HANG else 30
+    llm.server.timeout_s = 1 if fault is HANG else 30
     assert percents(llm, PROMPTS[7:8]) == [7]
     assert not faults
 
@@ -207,7 +208,10 @@ def test_try_ask_gives_none_for_a_bad_reply_but_not_for_a_bad_server(server):
     server.answer = lambda request: "no" if question(request).startswith("1") else echo(request)
     llm = LLM("stub", server.host)
     assert llm.try_ask(PROMPTS[:3], Share) == [Share(percent=0), None, Share(percent=2)]
-    assert llm.anew().try_ask(PROMPTS[1:2], Share) == [None] and len(server.requests) == 2 + client.ATTEMPTS
+    assert (
+        llm.with_new_counters().try_ask(PROMPTS[1:2], Share) == [None]
+        and len(server.requests) == 2 + connection.ATTEMPTS
+    )
     with pytest.raises(TimaError, match="no valid reply"):
         llm.ask(PROMPTS[1:2], Share)
     server.answer = lambda request: 500
@@ -228,11 +232,22 @@ def test_a_cached_reply_still_counts_what_it_cost(server):
     assert again.cost.seconds == pytest.approx(first.cost.seconds)
 
 
-def test_a_reply_cached_without_its_cost_is_still_used(server, tmp_path):
+def test_every_sampling_option_is_sent_and_keys_the_cache(server, monkeypatch):
     percents(LLM("stub", server.host), PROMPTS[:1])
-    (file,) = (path for path in tmp_path.glob("*/*") if "percent" in path.read_text())
-    file.write_text('{"percent":42}')
-    assert percents(LLM("stub", server.host), PROMPTS[:1]) == [42]
+    sent = server.requests[0]["options"]
+    assert {"top_k", "top_p", "min_p", "repeat_penalty", "presence_penalty", "frequency_penalty"} < set(sent)
+    monkeypatch.setitem(client.SAMPLING, "repeat_penalty", 1.1)
+    percents(LLM("stub", server.host), PROMPTS[:1])
+    assert [request["options"]["repeat_penalty"] for request in server.requests] == [1.0, 1.1]
+
+
+def test_a_model_that_only_thinks_or_is_in_the_cloud_is_named_as_the_cause(server):
+    server.answer = lambda _: {"message": {"role": "assistant", "content": "", "thinking": "Let me see"}}
+    with pytest.raises(TimaError, match="thinking, which cannot be turned off"):
+        LLM("stub", server.host).try_ask(PROMPTS[:1], Share)
+    server.answer, server.models = lambda _: "It is 5%.", {"big:120b-cloud": "digest-2"}
+    with pytest.raises(TimaError, match="cloud models are not held to a schema"):
+        percents(LLM("big:120b-cloud", server.host), PROMPTS[:1])
 
 
 def test_varied_answers_have_a_seed_and_a_schema_for_each_prompt(server):

@@ -89,7 +89,7 @@ class GAMS(PromptedModel):
         return [self.llm, *filter(None, [self.city_llm])]
 
     def plan(self, profiles: pd.DataFrame) -> Planning:
-        self.city_llm, self.embedder = (self.llm.beside(m) if m else None for m in self._other_models)
+        self.city_llm, self.embedder = (self.llm.other_model(m) if m else None for m in self._other_models)
         book, lookup = addresses(self.city, self.streets), fit_lookup(self.city, self.trajectories)
         texts, works = describe(profiles), has_job(profiles)
         diagnostics = {"profiles": len(profiles), **lookup.constants}

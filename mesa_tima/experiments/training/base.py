@@ -9,6 +9,7 @@ from typing import Any
 import httpx
 
 from mesa_tima.errors import TimaError
+from mesa_tima.files.outputs import resolve_path
 from mesa_tima.memory import require_memory
 
 # Open to all, small enough for any GPU, and of an architecture that Ollama imports.
@@ -21,15 +22,16 @@ WORKING_BYTES, DPO_ON_CPU_BYTES = 4e9, 8e9
 
 
 def require_extra() -> None:
+    """Refuse to go on unless the libraries for training are installed."""
     if missing := [name for name in EXTRA if find_spec(name) is None]:
         raise TimaError(f'Training needs {", ".join(missing)}. Install the extra: pip install ".[train]"')
 
 
 def fetch_base(base: str) -> Path:
-    """The folder that `base` names, or that of a model on Hugging Face, which is downloaded once."""
+    """Find the folder that `base` names, or download the model of that name from Hugging Face once."""
     from huggingface_hub import snapshot_download
 
-    folder = Path(base).expanduser()
+    folder = resolve_path(base)
     try:
         if not folder.is_dir():
             folder = Path(snapshot_download(base, allow_patterns=SAFE_FILES, ignore_patterns="*/*"))
@@ -48,6 +50,7 @@ def fetch_base(base: str) -> Path:
 
 
 def weights_digest(folder: Path) -> str:
+    """Hash the weights in a model's folder."""
     digest = hashlib.sha256()
     for path in sorted(folder.glob("model*.safetensors")):
         with path.open("rb") as file:
@@ -56,7 +59,10 @@ def weights_digest(folder: Path) -> str:
 
 
 def require_room(folder: Path, has_rounds: bool) -> None:
-    """Merging holds the weights in 32 bits and a copy in 16. A GPU holds them in 16 bits if it can."""
+    """Refuse a base model that will not fit in the free memory of this machine, or of its GPUs.
+
+    Merging holds the weights in 32 bits and a copy in 16. A GPU holds them in 16 bits if it can.
+    """
     import torch
     from safetensors import SafetensorError, safe_open
 
@@ -71,16 +77,18 @@ def require_room(folder: Path, has_rounds: bool) -> None:
     is_dpo_on_cpu = has_rounds and not torch.accelerator.is_available()
     require_memory(6 * n_weights + (DPO_ON_CPU_BYTES if is_dpo_on_cpu else WORKING_BYTES), what, advice)
     needed_bytes = (2 if has_fast_bfloat16() else 4) * n_weights + WORKING_BYTES
-    for gpu in map(torch.cuda.get_device_properties, range(torch.cuda.device_count())):
-        if needed_bytes > gpu.total_memory:
+    for gpu in range(torch.cuda.device_count()):
+        free_bytes, _ = torch.cuda.mem_get_info(gpu)
+        if needed_bytes > free_bytes:
             raise TimaError(
-                f"{what} need about {needed_bytes / 1e9:,.1f} GB, and the {gpu.name} has "
-                f"{gpu.total_memory / 1e9:,.1f} GB. {advice}"
+                f"{what} need about {needed_bytes / 1e9:,.1f} GB, and the {torch.cuda.get_device_name(gpu)} "
+                f"has {free_bytes / 1e9:,.1f} GB free. Stop what else uses it (`ollama ps` lists Ollama's "
+                "models), or choose a smaller --base."
             )
 
 
 def has_fast_bfloat16() -> bool:
-    """Emulated, it is slower than 32 bits."""
+    """Tell whether the hardware computes in bfloat16. Where that is emulated, 32 bits are faster."""
     import torch
 
     if torch.cuda.is_available():
@@ -89,7 +97,7 @@ def has_fast_bfloat16() -> bool:
 
 
 def ollama_template(tokenizer: Any) -> tuple[str, str]:
-    """The tokenizer's chat format as an Ollama template, and the token that ends a reply.
+    """Write the tokenizer's chat format as an Ollama template, and find the token that ends a reply.
 
     Ollama ignores the format in imported files, and would send the model bare text.
     """

@@ -11,6 +11,7 @@ import ollama
 from mesa_tima.errors import TimaError
 from mesa_tima.experiments.training.jobs import Messages
 from mesa_tima.llm import LLM
+from mesa_tima.llm.server import short_name
 
 # Rounding to 16 bits moves a probability by up to 0.02; a wrong setting or template, by 0.2 or more.
 TOLERANCE = 0.1
@@ -21,24 +22,28 @@ T = TypeVar("T")
 Probe = tuple[Messages, Sequence[tuple[str, float]]]
 
 
-class Deployment(LLM):
-    """A name on a server, under which a model can be created as well as asked."""
+class Deployment:
+    """Creates, checks and removes the model of one name on a server.
 
-    def __init__(self, name: str, beside: LLM) -> None:
+    Args:
+        name: The name.
+        neighbour: Any model on that server, whose connection and options are used.
+
+    Attributes:
+        llm: The model of that name, for asking it.
+    """
+
+    def __init__(self, name: str, neighbour: LLM) -> None:
         if not re.fullmatch(rf"({_PART}/){{0,2}}{_PART}(:{_PART})?", name, re.ASCII):
             raise TimaError(f"{name!r} cannot name a model in Ollama. Use letters, digits, dots and hyphens.")
-        options: dict[str, Any] = {key: getattr(beside, key) for key in ("seed", "concurrency", "timeout_s")}
-        super().__init__(name, beside.host, cache=beside._cache.folder.parent, **options)
-
-    def served(self) -> dict[str, str | None]:
-        """The digest of each of the server's models, by its name in lower case, without ":latest"."""
-        models = self._call(lambda client: client.list()).models
-        return {(model.model or "").lower().removesuffix(":latest"): model.digest for model in models}
+        self.name, self.llm = name, neighbour.other_model(name)
 
     def current_digest(self) -> str | None:
-        return self.served().get(self.name.lower().removesuffix(":latest"))
+        """Ask which weights the name stands for now, if any."""
+        return self.llm.server.digests().get(short_name(self.name))
 
     def create(self, folder: Path, template: str, stop: str, threads: int | None = None) -> None:
+        """Upload a folder of weights, with its chat `template`, the token to `stop` at, and its `threads`."""
         # A penalty on repeats would alter the trained probabilities, above all of JSON's quotes and commas.
         parameters: dict[str, Any] = {"stop": [stop], "repeat_penalty": 1.0}
         parameters |= {"num_thread": threads} if threads else {}
@@ -50,7 +55,7 @@ class Deployment(LLM):
         self._call(upload, UPLOAD_TIMEOUT_S)
 
     def check(self, probes: Sequence[Probe]) -> float:
-        """The largest gap between a token's probability in training and here. Too large a gap is an error."""
+        """Measure the largest gap between a token's probability in training and here. Refuse a large one."""
         gap = max((gap for probe in probes for gap in self._gaps(*probe)), default=1.0)
         if gap > TOLERANCE:
             raise TimaError(
@@ -60,7 +65,7 @@ class Deployment(LLM):
         return gap
 
     def _gaps(self, messages: Messages, expected: Sequence[tuple[str, float]]) -> list[float]:
-        options = self._options(max_tokens=max(len(expected), 1)) | {"temperature": 0}
+        options = self.llm.options(max_tokens=max(len(expected), 1)) | {"temperature": 0}
         reply = self._call(
             lambda client: client.chat(self.name, messages, logprobs=True, top_logprobs=20, options=options)
         )
@@ -73,15 +78,18 @@ class Deployment(LLM):
         return gaps
 
     def copy_from(self, other: LLM) -> None:
+        """Give another model of the server this name too."""
         self._call(lambda client: client.copy(other.name, self.name))
 
-    def unload(self) -> None:
-        self._call(lambda client: client.generate(self.name, keep_alive=0))
-
     def delete(self) -> None:
-        self.unload()
+        """Remove the model from the server's memory and disk."""
+        unload(self.llm)
         self._call(lambda client: client.delete(self.name))
 
     def _call(self, request: Callable[[ollama.Client], T], timeout_s: float | None = None) -> T:
-        with self._client(timeout_s or self.timeout_s) as client:
-            return self._retry(lambda _: request(client), attempts=2)
+        return self.llm.server.call(self.name, request, attempts=2, timeout_s=timeout_s)
+
+
+def unload(llm: LLM) -> None:
+    """Have the server free the memory, or the GPU, that a model holds. It loads again when next asked."""
+    llm.server.call(llm.name, lambda client: client.generate(llm.name, keep_alive=0), attempts=2)

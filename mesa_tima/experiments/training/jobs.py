@@ -15,8 +15,9 @@ Example = dict[str, Messages]
 
 
 class Job(NamedTuple):
-    """With `examples`, train `adapter`, beginning at `start_from`. Then export the base with `adapter`.
+    """Describes one stage's work: to train `adapter` on `examples`, if any, and export `base` with it.
 
+    Training begins at the adapter `start_from`, if one is named.
     An example has a `prompt`, and a `completion` (fine-tuning) or a `chosen` and a `rejected` reply (DPO).
     """
 
@@ -31,18 +32,25 @@ class Job(NamedTuple):
 
 
 def chat(**turns: str) -> Messages:
+    """Make a conversation from its turns by role, such as `system` and `user`."""
     return [{"role": role, "content": content} for role, content in turns.items()]
 
 
 def run_job(job: Job, workspace: Path, threads: int | None) -> dict[str, Any]:
-    """Returns the training `log`, Ollama's `template` and `stop`, and the `probes` with their replies."""
+    """Run a job in a process of its own, on every GPU if it trains.
+
+    Returns:
+        The training `log`, Ollama's `template` and `stop`, and the `probes` with their replies.
+    """
     import torch
 
     path = workspace / "job.json"
     path.write_text(json.dumps(job._asdict()))
     n_gpus = torch.cuda.device_count() if job.examples else 0
-    launcher = ["-m", "accelerate.commands.launch", "--multi_gpu", f"--num_processes={n_gpus}"]
-    command = [sys.executable, "-P", *launcher * (n_gpus > 1), "-m", f"{__package__}.lora", str(path)]
+    command = [sys.executable, "-P"]
+    if n_gpus > 1:
+        command += ["-m", "accelerate.commands.launch", "--multi_gpu", f"--num_processes={n_gpus}"]
+    command += ["-m", f"{__package__}.lora", str(path)]
     # Offline, since all is on disk by now, and trl would report its use to Hugging Face.
     environment = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_DISABLE_TELEMETRY": "1"}
     # glibc would hand each large tensor's pages back and fault them in again, which doubles a step on a CPU.

@@ -17,7 +17,7 @@ from mesa_tima.experiments.training.base import (
     require_room,
     weights_digest,
 )
-from mesa_tima.experiments.training.deployment import Deployment
+from mesa_tima.experiments.training.deployment import Deployment, unload
 from mesa_tima.experiments.training.jobs import Example, chat
 from mesa_tima.experiments.training.preferences import Preferences
 from mesa_tima.experiments.training.questions import N_QUESTIONS, place_questions, score_recall
@@ -57,21 +57,34 @@ def train(
     """Train a model for GAMS's `city_llm`, and put it on the Ollama server as `name`.
 
     Args:
-        trajectories: real people's days, for DPO. Without them, only the places are learnt.
-        out: the folder of the stages. The same call carries on from those that are finished.
-        base: a model on Hugging Face, or a folder.
-        llm, host: the Ollama model that writes GAMS's patterns and judges days, and the server of both.
-        within: learn only the places of the zones whose ids begin so. People come from the whole city.
-        n_pairs: the real days drawn for each round. Each makes a pair if the model's day passes the judge.
-        n_train, n_validation, n_test: people. The test people are those of `compare_days` with this `seed`.
-        threads: for training and for the deployed model. By default, all cores.
-        overwrite: replace another model called `name`, and stages that were made with other settings.
+        city: A `City`, or the path of a saved one.
+        streets: Named street lines, from which places get their addresses.
+        trajectories: Real people's days, for DPO. Without them, only the places are learnt.
+        name: The trained model's name on the server.
+        out: The folder of the stages. The same call carries on from those that are finished.
+        base: A model on Hugging Face, or a folder.
+        llm: The Ollama model that writes GAMS's patterns and judges days.
+        host: The server of both models.
+        within: Learn only the places of the zones whose ids begin so. People come from the whole city.
+        n_questions: The number of questions about places to train on.
+        n_rounds: The number of rounds of DPO.
+        n_pairs: The real days drawn for each round. Each makes a pair if the model's day passes the judge.
+        n_train: The number of people whose days are learnt.
+        n_validation: The number of people on whom the best round is chosen.
+        n_test: The number of people left out: the test people of `compare_days` with this `seed`.
+        learning_rate: Of fine-tuning. DPO takes a fifth of it.
+        seed: Decides the questions, the people and the order of training.
+        threads: For training and for the deployed model. By default, all cores.
+        overwrite: Replace another model called `name`, and stages that were made with other settings.
+
+    Returns:
+        What was measured at each stage.
     """
     require_extra()
     sizes = {"n_pairs": n_pairs, "n_train": n_train, "n_validation": n_validation, "n_test": n_test}
     counts = sizes | {"n_questions": n_questions, "n_rounds": n_rounds, "seed": seed}
     for option, count in (counts | {"threads": 1 if threads is None else threads}).items():
-        least = int(option not in ("n_test", "n_rounds", "seed"))
+        least = 0 if option in ("n_test", "n_rounds", "seed") else 1
         if not isinstance(count, int) or count < least:
             raise TimaError(f"{option} must be a whole number from {least}, not {count!r}.")
     if not 0 < learning_rate <= 0.01:
@@ -88,6 +101,8 @@ def train(
         data = as_trajectories(trajectories, city)
         preferences = Preferences(data, streets, llm, n_train, n_validation, n_test, seed)
         of_rounds = {"trajectories": data.fingerprint, "llm": llm.digest, **sizes}
+        stages.judge = llm
+        unload(llm)  # so that its memory counts as free
     folder = fetch_base(str(base))
     require_room(folder, preferences is not None)
     settings = {"base": weights_digest(folder), "n_questions": n_questions, "learning_rate": learning_rate}
@@ -126,11 +141,10 @@ def train(
         if preferences:
             best = done[1 + rounds["mean_jsd"].fillna(float("inf")).argmin()]
         stages.keep(best)
-    floor = pd.Series(preferences.floor if preferences else {}, dtype=float)
-    training = Training(
-        city, name, best, stages.table("recall", done), rounds, floor, stages.table("log", done)
-    )
-    training.save(stages.folder)
+        floor = pd.Series(preferences.floor if preferences else {}, dtype=float)
+        recalls, logs = stages.table("recall", done), stages.table("log", done)
+        training = Training(city, name, best, recalls, rounds, floor, logs)
+        training.save(stages.folder)
     return training
 
 

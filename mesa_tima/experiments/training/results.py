@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from mesa_tima.city import City
-from mesa_tima.files.outputs import atomic_output, write_csv
+from mesa_tima.files.outputs import atomic_output, csv_text, has_text
 from mesa_tima.metrics.names import DAY_JSDS
 
 if TYPE_CHECKING:
@@ -16,9 +16,16 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, repr=False)
 class Training:
-    """`recall` and `log` have a row for each stage. `rounds` has one for each round from 0, if any were run.
+    """Holds what a training run measured.
 
-    `floor` is what other real people's days score. `best` is the stage that the server has as `name`.
+    Attributes:
+        city: The city that was learnt.
+        name: The model's name on the server.
+        best: The stage that has that name.
+        recall: How well each stage recalls places' names.
+        rounds: The scores of the days that each round of DPO plans, from round 0. Empty without DPO.
+        floor: The same scores of other real people's days.
+        log: Each stage's losses and times.
     """
 
     city: City
@@ -30,19 +37,22 @@ class Training:
     log: pd.DataFrame
 
     def plot(self) -> "Figure":
-        """The JSDs by round, as in the GAMS paper's Figure 2b."""
-        from mesa_tima.viz.style import styled
+        """Draw the JSDs by round, as in the GAMS paper's Figure 2b."""
+        from mesa_tima.viz.style import styled  # Matplotlib is slow to import
 
         return styled(_draw_rounds)(self)
 
     def save(self, folder: Path) -> None:
-        table = pd.concat([self.recall, self.rounds, self.log], axis=1)
-        write_csv(table.reset_index(names="stage"), folder / "scores.csv", overwrite=True)
-        if self.rounds.empty:
-            (folder / "rounds.png").unlink(missing_ok=True)
-        else:
-            with atomic_output(folder / "rounds.png", overwrite=True) as draft:
+        """Write `scores.csv` and, if there were rounds, `rounds.png` into the training folder."""
+        table = pd.concat([self.recall, self.rounds, self.log], axis=1).reset_index(names="stage")
+        with atomic_output(folder / "scores.csv", True, is_ours=has_text("stage,")) as draft:
+            draft.write_text(csv_text(table), "utf-8")
+        picture, is_ours = folder / "rounds.png", has_text("Matplotlib")
+        if not self.rounds.empty:
+            with atomic_output(picture, True, is_ours=is_ours) as draft:
                 self.plot().savefig(draft)
+        elif picture.is_file() and is_ours(picture):
+            picture.unlink()
 
     def __repr__(self) -> str:
         tables = {"Names recalled at addresses that were not trained on": self.recall}

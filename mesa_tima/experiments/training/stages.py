@@ -13,9 +13,20 @@ from typing import Any
 import pandas as pd
 
 from mesa_tima.errors import TimaError
-from mesa_tima.experiments.training.deployment import Deployment
+from mesa_tima.experiments.training.deployment import Deployment, unload
 from mesa_tima.experiments.training.jobs import Job, Messages, run_job
-from mesa_tima.files.outputs import StrPath, atomic_output, read_manifest, write_manifest
+from mesa_tima.files.outputs import (
+    StrPath,
+    atomic_output,
+    check_output,
+    claim_output,
+    read_manifest,
+    remove_output,
+    replacing_file,
+    resolve_path,
+    write_manifest,
+)
+from mesa_tima.llm import LLM
 
 logger = logging.getLogger(__name__)
 
@@ -33,34 +44,41 @@ class Stages:
     """
 
     def __init__(self, out: StrPath, target: Deployment, overwrite: bool, threads: int | None) -> None:
-        self.folder, self.target = Path(out).expanduser().resolve(), target
+        self.folder, self.target = resolve_path(out), target
         self.overwrite, self.threads = overwrite, threads
+        check_output(out, True, MARKER)  # a folder of stages is carried on with, whatever `overwrite` says
         self.manifest = _read(self.folder / MARKER) or {"id": secrets.token_hex(4), "digests": []}
-        is_taken = self.folder.is_file() or any(self.folder.glob("*"))
-        if is_taken and not (self.folder / MARKER).exists():
-            raise TimaError(f"{out} already exists and holds something else. Choose another path.")
+        self.judge: LLM | None = None  # another model that the server may hold while a stage is trained
         self._deployed: dict[str, Deployment] = {}
         self._require_free_name()
 
     @contextmanager
     def opened(self, base: Path, probes: list[Messages], settings: Mapping[str, Settings]) -> Iterator[None]:
-        """Clears away what a killed run left, and afterwards takes the stages' models off the server."""
+        """Lock the folder, clear what a killed run left, and at the end take the stages off the server.
+
+        Args:
+            base: The folder of the model that training starts from.
+            probes: Prompts on which each deployed model is compared with the trained one.
+            settings: What decides the weights, for `PLACES` and for each `ROUND`.
+        """
         self.base, self.probes = base, probes
-        if not (self.folder / MARKER).exists():
-            with atomic_output(self.folder, marker=MARKER) as draft:
-                _write(draft / MARKER, self.manifest)
-        for folder in [*sorted(self.folder.rglob(".*.draft"), reverse=True), *self._stale(settings)]:
-            shutil.rmtree(folder)
-        try:
-            yield
-        finally:
-            with suppress(TimaError):  # the server's failure is being reported already
-                for name in self.target.served():
-                    if name.startswith(self._served_name("")):
-                        Deployment(name, self.target).delete()
+        with claim_output(self.folder, True, MARKER):
+            if not (self.folder / MARKER).exists():
+                _write(self.folder / MARKER, self.manifest)
+            for draft in sorted(self.folder.rglob(".*.draft"), reverse=True):
+                shutil.rmtree(draft)
+            for folder in list(self._stale(settings)):
+                remove_output(folder, STAGE)
+            try:
+                yield
+            finally:
+                with suppress(TimaError):  # the server's failure is being reported already
+                    for name in self.target.llm.server.digests():
+                        if name.startswith(self._served_name("")):
+                            Deployment(name, self.target.llm).delete()
 
     def train(self, stage: str, settings: Settings, lesson: Callable[[], dict[str, Any]]) -> None:
-        """Unless it is done. `lesson` gives the fields of its `Job`: none for the base model."""
+        """Train a stage, unless it is done. `lesson` gives the fields of its `Job`: none for the base."""
         if self._record(stage):
             return
         fields = lesson()
@@ -68,8 +86,6 @@ class Stages:
         logger.info(
             "%s: %s", stage, f"training on {n_examples:,} examples" if fields else "trying the export"
         )
-        for model in self._deployed.values():
-            model.unload()
         with self._workspace() as workspace:
             with atomic_output(self.folder / stage, marker=STAGE) as draft:
                 result = self._run(workspace, draft if fields else "", **fields)
@@ -79,13 +95,14 @@ class Stages:
             self._deploy(stage, workspace, result)
 
     def note(self, stage: str, settings: Settings) -> None:
+        """Record a stage that has scores but no weights of its own."""
         if not self._record(stage):
             _write(self.folder / stage / STAGE, {"settings": settings})
 
     def score(
-        self, stage: str, section: str, measure: Callable[[Deployment], Mapping[str, float]], of: str = ""
+        self, stage: str, section: str, measure: Callable[[LLM], Mapping[str, float]], of: str = ""
     ) -> None:
-        """Unless it is done, measure the stage's model, or that `of` another."""
+        """Store what `measure` says of a stage's model, or of the stage `of`, unless that is done."""
         if section not in self._record(stage):
             logger.info("%s: scoring its %s", stage, section)
             scores = measure(self.model(of or stage))
@@ -94,21 +111,23 @@ class Stages:
             )
 
     def table(self, section: str, stages: list[str]) -> pd.DataFrame:
+        """Gather one section of the stages' records, a row for each stage."""
         return pd.DataFrame([self._record(stage)[section] for stage in stages], stages, dtype=float)
 
     def adapter(self, stage: str) -> Path:
+        """Find the folder of a stage's LoRA weights."""
         if not (self.folder / stage / "adapter_model.safetensors").is_file():  # or peft would seek a pickle
             raise TimaError(f"{self.folder / stage} has lost its weights. Delete it to train it again.")
         return self.folder / stage
 
-    def model(self, stage: str) -> Deployment:
-        """The stage's model on the server, checked against the trained one."""
+    def model(self, stage: str) -> LLM:
+        """Put a stage's model on the server if it is not there yet, and check it against the trained one."""
         if stage not in self._deployed:
             with self._workspace() as workspace:
                 self._deploy(
                     stage, workspace, self._run(workspace, "" if stage == BASE else self.adapter(stage))
                 )
-        return self._deployed[stage]
+        return self._deployed[stage].llm
 
     def keep(self, stage: str) -> None:
         """Give this stage's model the name that the user asked for."""
@@ -129,7 +148,7 @@ class Stages:
             )
 
     def _stale(self, settings: Mapping[str, Settings]) -> Iterator[Path]:
-        """The saved stages that were made with other settings, which only `overwrite` may replace."""
+        """Find the saved stages that were made with other settings, which only `overwrite` may replace."""
         for path in sorted(self.folder.glob(f"[!.]*/{STAGE}")):
             saved, wanted = _read(path)["settings"], settings[ROUND if ROUND in path.parent.name else PLACES]
             if changed := [name for name in wanted if saved.get(name) != wanted[name]]:
@@ -142,13 +161,15 @@ class Stages:
 
     def _run(self, workspace: Path, adapter: StrPath, **fields: Any) -> dict[str, Any]:
         job = Job(str(self.base), str(workspace / "merged"), self.probes, str(adapter), **fields)
+        for llm in filter(None, [self.judge, *(model.llm for model in self._deployed.values())]):
+            unload(llm)
         return run_job(job, workspace, self.threads)
 
     def _deploy(self, stage: str, workspace: Path, result: Mapping[str, Any]) -> None:
-        model = Deployment(self._served_name(stage), self.target)
+        model = Deployment(self._served_name(stage), self.target.llm)
         model.create(workspace / "merged", result["template"], result["stop"], self.threads)
         log = self._record(stage)["log"] | {"probability_gap": model.check(result["probes"])}
-        self._update(stage, {"log": log, "digest": model.digest})
+        self._update(stage, {"log": log, "digest": model.llm.digest})
         self._deployed[stage] = model
 
     def _served_name(self, stage: str) -> str:
@@ -171,5 +192,5 @@ def _read(path: Path) -> dict[str, Any]:
 
 
 def _write(path: Path, content: Mapping[str, Any]) -> None:
-    with atomic_output(path, overwrite=True) as draft:
+    with replacing_file(path) as draft:
         write_manifest(draft, path.stem, FORMAT_VERSION, content)

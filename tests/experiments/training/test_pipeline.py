@@ -102,6 +102,13 @@ def test_a_server_whose_probabilities_differ_is_an_error(ollama_host):
         model.check([(messages, [(" zebra", 0.9)])])
 
 
+def test_a_base_that_the_server_cannot_import_is_named_as_the_cause(ollama_host, tmp_path):
+    (tmp_path / "config.json").write_text('{"architectures": ["Qwen3ForCausalLM"]}')
+    (tmp_path / "model.safetensors").write_bytes((2).to_bytes(8, "little") + b"{}")
+    with pytest.raises(mt.TimaError, match="cannot import this kind of model"):
+        Deployment("unimportable", LLM("smollm2-135m", ollama_host)).create(tmp_path, "", "")
+
+
 @pytest.mark.parametrize(
     ("wrong", "message"),
     [
