@@ -109,7 +109,7 @@ class LLM:
         return other
 
     def other_model(self, other: "LLM | str") -> "LLM":
-        """Return another model with counters at zero. A name means one on this server, under these options."""
+        """Return another model with counters at zero. A name means one on this server, asked alike."""
         if isinstance(other, LLM):
             return other.with_new_counters()
         options: dict[str, Any] = {"seed": self.seed, "concurrency": self.concurrency}
@@ -161,7 +161,7 @@ class LLM:
         max_tokens: int = 512,
         label: str = "Asking",
     ) -> list[ReplyT | None]:
-        """Ask as `ask` does, but give None for a prompt without a valid reply. A failing server is an error."""
+        """Ask as `ask` does, but give None where no reply is valid. A failing server is still an error."""
         return self._replies(self._jobs(prompts, schema, max_tokens), label, may_fail=True)
 
     def log_odds_of_yes(self, prompts: Sequence[Prompt], *, label: str = "Asking") -> list[float]:

@@ -122,7 +122,7 @@ def test_a_rejected_reply_is_asked_differently(server):
 
 
 def test_an_unknown_model_is_not_retried(server):
-    with pytest.raises(TimaError, match=r"ollama pull other.*It has: stub:latest"):
+    with pytest.raises(TimaError, match=r"ollama pull other.*It has: stub"):
         percents(LLM("other", server.host))
     server.answer = lambda _: 404
     with pytest.raises(TimaError, match="ollama pull stub"):

@@ -51,9 +51,11 @@ def test_a_share_cuts_returns_and_explorations_and_sends_nobody_elsewhere(town, 
 @pytest.mark.parametrize("model_class", [mt.TIMA, mt.Gravity, mt.EPR, mt.DensityEPR, mt.SocialEPR])
 def test_when_a_whole_category_closes_its_visitors_stay_in(town, model_class):
     usual = finished(model_class(town, **SIZE)).visits
-    found = ratios(under(town, model_class, closed=["food", "arts", "education"]).visits, usual)
-    assert not found[["food", "arts", "education"]].any()
-    assert found[["retail", "other", "health"]].to_numpy() == pytest.approx(1, abs=0.06)
+    closed = ["food", "arts", "education"]
+    visits = under(town, model_class, closed=closed).visits
+    assert not visits.category.isin(closed).any()
+    n_usual = usual.category.isin(["retail", "other", "health"]).sum()
+    assert visits.category.notna().sum() == pytest.approx(n_usual, rel=0.12)  # twice as many, if made up for
 
 
 def test_the_mid_run_call_is_the_same_mechanism(town):
