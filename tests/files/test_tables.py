@@ -5,11 +5,13 @@ import zipfile
 import numpy as np
 import pandas as pd
 import pytest
+import shapely
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mesa_tima.errors import TimaError
-from mesa_tima.files.tables import grid, read_table, read_table_batches, table_columns
+from mesa_tima.files.tables import decoding, grid, read_table, read_table_batches, table_columns
+from mesa_tima.files.tables.points import read_coordinates
 
 CLEAN = 'zone id,name,share\n007,"Café, ""Zoë"" #5",0.25\n012,Store #2,1234.5\n013,,\n'
 GERMAN = 'zone id;name;share\n007;"Café, ""Zoë"" #5";0,25\n012;Store #2;1.234,5\n013;;\n'
@@ -34,6 +36,9 @@ def assert_clean(table):
 SAVED_AS = {
     "clean": CLEAN,
     "decimal commas": GERMAN,
+    "Windows-1252": CLEAN.encode("cp1252"),
+    "Excel's UTF-16 text": TABS.replace("\n", "\r\n").encode("utf-16"),
+    "UTF-16, big-endian": ("\ufeff" + CLEAN).encode("utf-16-be"),
     "BOM and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "CR": CLEAN.replace("\n", "\r"),
     "mixed line ends": CLEAN.replace("\n", "\r\n", 2),
@@ -96,7 +101,11 @@ def test_group_names_above_the_header(saved):
 @pytest.mark.parametrize(
     ("text", "whole", "expected"),
     [
-        ("x;y\n1.234;a\n12;b", True, [1234, 12]),
+        ("x;y\n1.230;a\n12;b", True, [1230, 12]),
+        ("x;y\n1.234;1.500\n12;7", True, [1234, 12]),
+        ("x\ty\n1,230\ta\n12\tb", True, [1230, 12]),
+        ("x,y\n131.571,a\n1234.571,b", True, [131.571, 1234.571]),
+        ("x,y\n131.571,40.7\n12,b", True, [131.571, 12]),
         ("x;y\n1.234;0,5\n12;b", False, [1234, 12]),
         ("x;y\n1.234;0.5\n12;b", False, [1.234, 12]),
         ("x;y\n1,234;0,5\n12;b", True, [1.234, 12]),
@@ -131,9 +140,9 @@ def test_any_grouping_of_hundredths_reads_back(hundredths, marks):
         ("x,y\n1,a\n2,b,c\n3,d\n4,e", "row 3: 3 cells where the header has 2"),
         ('x,y,z\n1,a,b\n2,a,"b\n3,a,b\n4,a,b\n', "row 3: a quote is opened"),
         ('x,y,z,w\n1,"a,b,c\n2,"a",b,c\n3,a,b,c\n', "row 2: a quote is opened"),
-        ("x,y\n1,Café".encode("cp1252"), "not in the UTF-8 encoding"),
-        ("x,y\n1,a".encode("utf-16"), "not in the UTF-8 encoding"),
-        (("x,y\n" + "1,a\n" * 9000 + "1,Café").encode("cp1252"), "not in the UTF-8 encoding"),
+        ("x,y\n1,Кафе Москва".encode("cp1251"), "not in one of the encodings"),
+        ("x,y\n1,a".encode("utf-16")[:-1], "not in one of the encodings"),
+        ("x,y\n1,a".encode("utf-32"), "not in one of the encodings"),
         ("x,X\n1,2", "two columns named x"),
         ("a,b\n1,2", "has no column x. Found: a, b"),
         ("", "is empty"),
@@ -169,3 +178,44 @@ def test_batches_keep_every_row_and_its_number(saved, monkeypatch):
 
 def test_a_long_cell_does_not_hide_the_header(saved):
     assert len(read_table(saved(f'id,homes\n1,"{"a," * 200_000}"\n')).text("homes")[0]) == 400_000
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("name", ["é", "Ñandú", "Zoë’s – €5", "Größe m²", "ÆØÅ"])
+def test_one_accent_anywhere_in_a_file_reads_back(saved, monkeypatch, encoding, name):
+    monkeypatch.setattr(decoding, "BLOCK_BYTES", 64)
+    for before in (0, 14, 40):  # in the first block, across two blocks, and in a later one
+        content = "x,y\n" + "1,a\n" * before + f"22,{name}\n3,é\n"
+        assert read_table(saved(content.encode(encoding))).text("y").tolist()[-2:] == [name, "é"]
+
+
+@pytest.mark.parametrize(
+    "text", ["x,y\n131.571,a\n342.857,b", "x,y\n131.571,a\n130,b", "x;y\n131,571;a", "x,y\n131.570,a\n0,b"]
+)
+def test_counts_with_three_decimals_are_never_taken_for_thousands(saved, text):
+    with pytest.raises(TimaError, match=r"row 2: '131.57.' is ambiguous.* about 132 or 13157"):
+        read_table(saved(text)).numbers("x", whole=True)
+
+
+def test_a_workbook_s_own_numbers_are_not_ambiguous(tmp_path):
+    pd.DataFrame({"x": [131.571, 12], "y": ["a", "b"]}).to_excel(tmp_path / "t.xlsx", index=False)
+    assert read_table(tmp_path / "t.xlsx").numbers("x", whole=True).tolist() == [131.571, 12]
+
+
+POINT = shapely.Point(-74, 40.5)
+
+
+@pytest.mark.parametrize(
+    "cell", [POINT, POINT.wkt, POINT.wkb, POINT.wkb_hex, f"SRID=4326;{POINT.wkt}", POINT.buffer(1e-9).wkt]
+)
+def test_points_as_geometry(cell):
+    found = read_coordinates(read_table(pd.DataFrame({"id": [1, 2], "geom": [cell, None]})))
+    np.testing.assert_allclose(found, [[40.5, np.nan], [-74, np.nan]])
+
+
+@pytest.mark.parametrize(
+    ("cell", "message"), [("POINT (1", "is not a geometry"), ("POINT (583000 4507000)", "is not a latitude")]
+)
+def test_bad_geometry(cell, message):
+    with pytest.raises(TimaError, match=f"column geom, row 2: .* {message}"):
+        read_coordinates(read_table(pd.DataFrame({"geom": [POINT.wkt, cell]})))

@@ -123,6 +123,9 @@ def test_a_time_without_a_zone_stays_local():
         (["2012-04-06", "2012-04-07"], "row 1: .* has no time of day"),
         ([datetime.date(2012, 4, 6)], "row 1: .* has no time of day"),
         (["2012-04-06 00:00", "2012-04-06 10:00", "2012-04-07"], "row 3: .* has no time of day"),
+        (["April 2012 10:00"], "row 1: .* is not a date and time"),
+        (["04/06 10:00"], "row 1: .* is not a date and time"),
+        (["12-04-06 10:00", "12-04-13 10:00"], "row 1: .* is ambiguous"),
         (["10:00", "11:00"], "row 1: .* is not a date and time"),
         ([3, 4], "row 1: .* is not a date and time"),
     ],
@@ -130,3 +133,18 @@ def test_a_time_without_a_zone_stays_local():
 def test_refusals_name_the_cell(cells, message):
     with pytest.raises(TimaError, match=f"the table, column time, {message}"):
         read(time=cells)
+
+
+@pytest.mark.parametrize(
+    ("cell", "expected"),
+    [
+        ("Sept 3rd, 2012 0:30 a.m.", "2012-09-03 00:30"),
+        ("3rd of May 2012 12:05 PM", "2012-05-03 12:05"),
+        ("2012-04-06 24:00", "2012-04-07 00:00"),
+        ("2012-04-06 18:00 GMT+3", "2012-04-06 11:00"),
+        ("2012-04-06 18:00+0530", "2012-04-06 08:30"),
+        ("03APR2012 9:00", "2012-04-03 09:00"),
+    ],
+)
+def test_rarer_spellings(cell, expected):
+    assert read(ZONE, time=[cell]) == [pd.Timestamp(expected)]

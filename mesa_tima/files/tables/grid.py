@@ -16,6 +16,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from mesa_tima.errors import TimaError
+from mesa_tima.files.tables.decoding import Utf8Stream
 from mesa_tima.files.tables.table import HEAD_ROWS, TEXT, Table, column_key
 
 SEPARATORS = "\t;|,"  # commas last, since they also stand in names and numbers
@@ -26,6 +27,7 @@ _COMMENT = r"#[^,;\t|]"  # a bare # is the name of a column
 
 
 def wanted_columns(header: Sequence[Any], columns: Collection[str] | None) -> list[int]:
+    """Return the positions in `header` of the named `columns`, or of every named column for None."""
     keys = [column_key(name) for name in header]
     wanted = set(keys if columns is None else map(column_key, columns)) - {""}
     # With no column in common all are kept, so that the table still has its rows.
@@ -33,7 +35,8 @@ def wanted_columns(header: Sequence[Any], columns: Collection[str] | None) -> li
 
 
 def from_workbook(path: Path, name: str, columns: Collection[str] | None) -> Table:
-    from python_calamine import CalamineError, CalamineWorkbook
+    """Read `columns` from the sheet of a workbook that has most of them. Messages call the file `name`."""
+    from python_calamine import CalamineError, CalamineWorkbook  # only workbooks pay for this import
 
     try:
         with CalamineWorkbook.from_filelike(io.BytesIO(path.read_bytes())) as book:
@@ -43,7 +46,7 @@ def from_workbook(path: Path, name: str, columns: Collection[str] | None) -> Tab
             }
     except CalamineError as error:
         raise TimaError(f"{name} cannot be read as a workbook: {error}") from None
-    # A cover page or notes may stand beside the table, but a second table would be ambiguous.
+    # A cover page or notes may accompany the table, but a second table would be ambiguous.
     tables = {title: from_rows(rows, name, columns) for title, rows in sheets.items() if any(map(any, rows))}
     if not tables:
         raise TimaError(f"{name} is empty.")
@@ -58,7 +61,7 @@ def from_workbook(path: Path, name: str, columns: Collection[str] | None) -> Tab
 
 
 def _header_row(rows: Sequence[Sequence[str]], name: str, columns: Collection[str] | None) -> int:
-    """Of the rows as full as the table's body, which titles are not, the first with the most of `columns`."""
+    """Find the header: the first row that is as full as the body, unlike a title, and names most `columns`."""
     # The first cell counts either way: pandas and R leave the name of their index empty.
     filled = {
         i: 1 + sum(bool(cell.strip()) for cell in row[1:])
@@ -80,6 +83,7 @@ def _cell_text(cell: Any) -> str:
 def from_rows(
     cells: list[list[Any]], name: str, columns: Collection[str] | None, separator: str | None = None
 ) -> Table:
+    """Make a table of `columns` from a list of rows, skipping titles above the header."""
     top = _header_row([[_cell_text(cell) for cell in row] for row in cells[:HEAD_ROWS]], name, columns)
     header = [_cell_text(cell) for cell in cells[top]]
     body = {n: row for n, row in enumerate(cells[top + 1 :], top + 2) if len(row) > 1 or any(row)}
@@ -89,7 +93,11 @@ def from_rows(
     kept = wanted_columns(header, columns)
     frame = pd.DataFrame({i: pd.array([_cell_text(row[i]) for row in body.values()], TEXT) for i in kept})
     frame = frame.mask(frame == "").set_axis([header[i] for i in kept], axis=1)
-    return Table(name, frame, np.array(list(body), np.int64), separator, header)
+    typed = [
+        header[i] for i in kept if any(isinstance(row[i], float) and row[i] % 1 for row in body.values())
+    ]
+    rows = np.array(list(body), np.int64)
+    return Table(name, frame, rows, separator, header, frozenset(map(column_key, typed)))
 
 
 def _ragged(name: str, row: int, found: int, expected: int) -> TimaError:
@@ -99,7 +107,11 @@ def _ragged(name: str, row: int, found: int, expected: int) -> TimaError:
     )
 
 
-def _open(path: Path) -> Any:
+def _open(path: Path) -> io.BufferedReader:
+    return io.BufferedReader(Utf8Stream(_unpacked(path)))
+
+
+def _unpacked(path: Path) -> Any:
     if path.suffix.lower() != ".zip":
         return pa.input_stream(path, {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}.get(path.suffix.lower()))
     with zipfile.ZipFile(path) as archive:
@@ -112,7 +124,7 @@ def _open(path: Path) -> Any:
 
 
 def _layout(path: Path, name: str, columns: Collection[str] | None) -> tuple[str, int, list[str], bool]:
-    """The separator, the header's row and names, and whether a space follows each separator."""
+    """Return the separator, the header's row and names, and whether a space follows each separator."""
     with io.TextIOWrapper(_open(path), "utf-8-sig", newline="") as text:
         head = list(islice(iter(lambda: text.readline(BLOCK_BYTES), ""), HEAD_ROWS))
     # Only the shape of these lines matters, so comments go and long quoted cells are cut.
@@ -128,6 +140,7 @@ def _layout(path: Path, name: str, columns: Collection[str] | None) -> tuple[str
 
 
 def text_pieces(path: Path, name: str, columns: Collection[str] | None) -> Iterator[Table]:
+    """Read `columns` of a delimited text file, in pieces of about `BATCH_BYTES`."""
     separator, top, header, spaced = _layout(path, name, columns)
     if spaced:  # typed by hand: Arrow does not allow a space before a quote
         with io.TextIOWrapper(_open(path), "utf-8-sig", newline="") as text:
@@ -190,7 +203,7 @@ def text_pieces(path: Path, name: str, columns: Collection[str] | None) -> Itera
 
 
 def _swallowing_row(batch: pa.RecordBatch, separator: str) -> int | None:
-    """The first row with a cell that holds a line break and a whole row's separators."""
+    """Find the first row with a cell that holds a line break and a whole row's separators."""
     for cells in batch.columns:
         if (content := cells.buffers()[2]) and b"\n" in content.to_pybytes():
             for position, cell in enumerate(cells.to_pylist()):

@@ -28,7 +28,13 @@ WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
 
 def read_table(source: Source, columns: Collection[str] | None = None, max_rows: int | None = None) -> Table:
-    """Read a table, or those of `columns` that it has. Reading stops with an error past `max_rows`."""
+    """Read a whole table.
+
+    Args:
+        source: The path of delimited text, a workbook, Parquet or JSON; or a data frame.
+        columns: The columns to keep, of which the table need not have all. None keeps every column.
+        max_rows: Reading stops with an error past this many rows.
+    """
     batches, count = [], 0
     for batch in read_table_batches(source, columns):
         batches.append(batch)
@@ -42,6 +48,7 @@ def read_table(source: Source, columns: Collection[str] | None = None, max_rows:
 
 
 def table_columns(source: Source) -> list[str]:
+    """Return the lower-case names of a table's columns, reading only its beginning."""
     with closing(read_table_batches(source, None, 1)) as batches:
         return list(next(batches).frame.columns)
 
@@ -72,7 +79,8 @@ def read_table_batches(
     except (OSError, ValueError, csv.Error, zipfile.BadZipFile, pa.ArrowException) as error:
         if isinstance(error, UnicodeError) or "Invalid UTF8" in str(error):
             raise TimaError(
-                f"{name} is not in the UTF-8 encoding. Save it again as 'CSV UTF-8' or as an Excel workbook."
+                f"{name} is not in one of the encodings UTF-8, UTF-16 and Windows-1252, or mixes them. "
+                "Save it again as 'CSV UTF-8' or as an Excel workbook."
             ) from None
         raise TimaError(f"{name} cannot be read as a table: {error}") from None
 

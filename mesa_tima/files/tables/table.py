@@ -8,43 +8,45 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.csv
 from numpy.typing import NDArray
 
 from mesa_tima.errors import TimaError
+from mesa_tima.files.tables import numbers as spelling
 
-NO_NUMBER = ("na", "n/a", "nan", "null", "none")
 HEAD_ROWS = 200  # enough to tell how a table is laid out and how it writes numbers
 TEXT = pd.StringDtype("pyarrow", na_value=np.nan)
-
-# How a number looks under each decimal mark, with or without groups of thousands.
-_WHOLE = "(?:[0-9]+|[1-9][0-9]?[0-9]?(?:[{group} '’][0-9][0-9][0-9])+)"
-_NUMBER = {
-    mark: f"[+-]?(?:{_WHOLE.format(group=group)}(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][+-]?[0-9]+)?"
-    for mark, group in (".,", ",.")
-}
-_GROUPED_BY_POINT = "[+-]?[1-9][0-9]{0,2}[.][0-9]{3}"
 
 
 @dataclass(frozen=True)
 class Table:
-    """A table, and where each of its rows came from."""
+    """A table that remembers where each of its rows came from, so that errors can name the cell.
+
+    Attributes:
+        name: The file's path, or a phrase such as "the places table".
+        frame: The cells, under lower-case column names. Those of a text file or a workbook are text.
+        rows: Each row's number in the file, as a spreadsheet shows it.
+        separator: What separates the cells of a text file. None for any other source.
+        header: Every column of the file, read or not.
+        typed_columns: The `column_key` of each column that a workbook stored as numbers, and not as text.
+    """
 
     name: str
     frame: pd.DataFrame
-    rows: NDArray[np.int64]  # as a spreadsheet numbers them
+    rows: NDArray[np.int64]
     separator: str | None = None
-    header: Sequence[Any] = ()  # every column of the file, read or not
+    header: Sequence[Any] = ()
+    typed_columns: frozenset[str] = frozenset()
 
     def __len__(self) -> int:
         return len(self.frame)
 
     def find(self, *aliases: str) -> str | None:
-        """The first of these columns that is present. Case, spaces and underscores do not count."""
+        """Return the first of these columns that is present, or None. Case, spaces and underscores are ignored."""
         present = {column_key(column): column for column in self.frame.columns}
         return next((present[key] for key in map(column_key, aliases) if key in present), None)
 
     def require(self, *aliases: str) -> str:
+        """Return the first of these columns that is present, or raise an error that lists the table's own."""
         if (column := self.find(*aliases)) is None:
             others = f" (or {', '.join(aliases[1:])})" if aliases[1:] else ""
             names = [str(name) for name in self.header or self.frame.columns if name]
@@ -53,15 +55,16 @@ class Table:
         return column
 
     def take(self, keep: Any) -> "Table":
-        """The rows picked by a mask or by positions. Errors still name the file's own rows."""
+        """Return the rows picked by a mask or by positions. Errors still name the file's own rows."""
         keep = np.asarray(keep)
         return replace(self, frame=self.frame.iloc[keep].reset_index(drop=True), rows=self.rows[keep])
 
     def error(self, column: str, position: int, message: str) -> TimaError:
+        """Return an error about the cell of `column` in the row at `position`, counted from 0."""
         return TimaError(f"{self.name}, column {column}, row {self.rows[position]}: {message}")
 
     def refuse(self, column: str, bad: Any, message: str) -> None:
-        """Raise for the first row where `bad` holds. The message follows the cell's value."""
+        """Raise a `TimaError` for the first row where `bad` is true: the cell's value, then `message`."""
         positions = np.flatnonzero(np.asarray(bad))
         if len(positions):
             cell = self.text(column).iloc[positions[0]]
@@ -70,7 +73,7 @@ class Table:
             raise self.error(column, positions[0], f"{shown} {message}{more}")
 
     def text(self, column: str) -> pd.Series:
-        """The column as trimmed strings, missing where empty."""
+        """Return a column as trimmed strings, missing where empty."""
         cells = self.frame[column]
         text = cells.astype(TEXT)
         if cells.dtype.kind == "f":
@@ -79,7 +82,15 @@ class Table:
         return text.mask(text == "")
 
     def numbers(self, column: str, whole: bool = False) -> NDArray[np.float64]:
-        """The column as floats, NaN where empty. `whole` says that 1.234 and 1,234 are likely thousands."""
+        """Return a column as floats, NaN where empty.
+
+        Args:
+            column: The column, as `find` returns it.
+            whole: Whether it holds counts or amounts of money, where 1.234 may well mean 1234.
+
+        Raises:
+            TimaError: If a cell is no number, or nothing shows whether its mark is decimal.
+        """
         if self.frame[column].dtype.kind in "iuf":
             values = self.frame[column].to_numpy(np.float64, na_value=np.nan, copy=True)
         else:
@@ -89,43 +100,45 @@ class Table:
 
     def _parse(self, column: str, whole: bool) -> NDArray[np.float64]:
         text = self.text(column)
-        points_may_group = whole or self.separator == ";"
+        points_may_group = (whole or self.separator == ";") and column_key(column) not in self.typed_columns
         try:
-            values = _floats(text)
-            if not (points_may_group and text.str.fullmatch(_GROUPED_BY_POINT).any()):
+            values = spelling.plain_floats(text)
+            if not (points_may_group and text.str.fullmatch(spelling.THOUSANDS_OR_DECIMALS).any()):
                 return values
         except pa.ArrowInvalid:
-            text = text.mask(text.str.lower().isin(NO_NUMBER))
-            text = text.str.replace("−", "-").str.replace("[\u00a0\u202f]", " ", regex=True)
-        fits = {mark: text.str.fullmatch(pattern) | text.isna() for mark, pattern in _NUMBER.items()}
+            text = spelling.tidy_numbers(text)
+        fits = {mark: text.str.fullmatch(pattern) | text.isna() for mark, pattern in spelling.NUMBER.items()}
         self.refuse(column, ~(fits["."] | fits[","]), "is not a number")
         mark = max(fits, key=lambda mark: fits[mark].sum())
         self.refuse(column, ~fits[mark], f"does not use the decimal mark '{mark}' of the other rows")
-        if (marked := text.str.contains("[.,]")).any() and fits["."].all() and fits[","].all():
-            seen = "," if text.str.contains(",").any() else "."
-            if seen == "," or points_may_group:
-                mark = self._decimal_mark() or ({",": ".", ".": ","}[seen] if whole else "")
-                if not mark and self.separator == ",":
-                    mark = "."
-                self.refuse(
-                    column,
-                    marked & (not mark),
-                    f"is ambiguous: '{seen}' may mark decimals or thousands. "
-                    "Save the file without thousands separators, or with another number of decimals",
-                )
-        return _floats(text.str.replace(f"[^0-9{mark}eE+-]", "", regex=True).str.replace(",", "."))
+        if fits["."].all() and fits[","].all():
+            if text.str.contains(",").any() or (points_may_group and text.str.contains("[.]").any()):
+                mark = self._decimal_mark(column, text, whole)
+        return spelling.floats_with_mark(text, mark)
 
-    def _decimal_mark(self) -> str | None:
-        """The mark that other numbers of the table leave in no doubt."""
-        cells = pd.Series(self.frame.head(HEAD_ROWS).to_numpy().ravel()).astype(TEXT).str.strip()
-        point, comma = (cells.str.fullmatch(pattern) for pattern in _NUMBER.values())
-        return {(True, False): ".", (False, True): ","}.get(((point & ~comma).any(), (comma & ~point).any()))
-
-
-def _floats(text: pd.Series) -> NDArray[np.float64]:
-    return np.require(pa.array(text).cast(pa.float64()).to_numpy(zero_copy_only=False), requirements="W")
+    def _decimal_mark(self, column: str, text: pd.Series, whole: bool) -> str:
+        """Return the decimal mark of a column such as 1.234 and 12, which reads well with either, or refuse it."""
+        marks = spelling.proven_marks(text)
+        if not marks:
+            heads = (cells.astype(TEXT).str.strip() for _, cells in self.frame.head(HEAD_ROWS).items())
+            marks = set().union(*map(spelling.proven_marks, heads))
+        if len(marks) == 1:
+            return marks.pop()
+        seen = "," if text.str.contains(",").any() else "."
+        # Where the comma is the decimal mark, spreadsheets separate cells by semicolons or tabs.
+        if seen == "," and (self.separator == "," or (whole and self.separator is None)):
+            return "."
+        position = int(np.argmax(text.str.contains("[.,]")))
+        cell = text.iloc[position]
+        raise self.error(
+            column,
+            position,
+            f"{cell!r} is ambiguous: '{seen}' may mark decimals or thousands, so it is about "
+            f"{float(cell.replace(',', '.')):.0f} or {cell.replace(seen, '')}. "
+            "Save the file without thousands separators, or with another number of decimals than three",
+        )
 
 
 def column_key(column: object) -> str:
-    """What two spellings of a column's name have in common."""
+    """Return a column's name without case, spaces, hyphens and underscores, for comparing names."""
     return re.sub(r"[\s_-]", "", str(column).lower())

@@ -1,8 +1,9 @@
 """A table's dates and times, however they are spelled, as the clock on the wall showed them."""
 
-import datetime
+import contextlib
 import re
 import zoneinfo
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -24,15 +25,15 @@ DAY_SECONDS = 86_400
 HOURS_AHEAD_OF_SUN = (-1.0, 3.25)
 YEARS = (1971, 2099)
 
-_MONTHS = "january february march april may june july august september october november december"
-_MONTH = {name[:n]: i for i, name in enumerate(_MONTHS.split(), 1) for n in (3, 4, None)}
-_FILLER = r"\b(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|at|of)\b|(?<=\d)(?:st|nd|rd|th|t)\b"
 _OFFSET = r"(?:utc|gmt)? ?[+-]\d\d?(?::?\d\d)?|z|utc|gmt"
 _CLOCK = r"\d\d?:\d\d(?::\d\d)?"
 _PARTS = (
     rf"^(?P<before>[^:]*?)(?:(?P<clock>{_CLOCK})(?:[.,]\d+)? ?(?P<half>[ap]\.? ?m\.?)? ?"
     rf"(?P<offset>(?:{_OFFSET})\b)?(?P<after>[^:]*))?$"
 )
+# Eight digits, three numbers, or two numbers with a month's name.
+_WHOLE_DATE = r"\d{8}|\d\D+\d+\D+\d|[a-z]\D*\d+\D+\d|\d\D*[a-z]{3}\D*\d"
+_CLOCK_FORMATS = ("%H:%M:%S", "%H:%M", "%I:%M:%S%p", "%I:%M%p")
 _EXAMPLE = "is not a date and time, such as 2024-01-31 18:30"
 _EXCEL_EPOCH_DAYS = 25_569
 
@@ -41,7 +42,12 @@ Seconds = NDArray[np.float64]
 
 @dataclass(frozen=True)
 class Clock:
-    """The local time of a place: `time_zone` if it is known, and a longitude to check offsets against."""
+    """Reads a table's times as the local time of one place.
+
+    Attributes:
+        longitude: The place's, in degrees. Without a `time_zone`, offsets from UTC must suit it.
+        time_zone: The place's, such as America/New_York, if it is known.
+    """
 
     longitude: float
     time_zone: str | None = None
@@ -53,7 +59,14 @@ class Clock:
     def read(
         self, table: Table, column: str, date_column: str | None, notes: list[str]
     ) -> NDArray[np.datetime64]:
-        """A column as local times, NaT where empty. `date_column` gives the day of a bare time of day."""
+        """Return a column as local times in whole seconds, NaT where empty.
+
+        Args:
+            table: The table.
+            column: Its column of times.
+            date_column: The column that gives the day, in case `column` holds only times of day.
+            notes: Gains a line if times without a zone were taken as local.
+        """
         if date_column and is_time_of_day(table, column):
             dates, clocks = table.text(date_column), table.text(column)
             table.refuse(date_column, dates.isna() & clocks.notna(), "is not a date")
@@ -99,6 +112,7 @@ class Clock:
 
 
 def is_time_of_day(table: Table, column: str) -> bool:
+    """Tell whether a column holds times without dates, such as 18:30, by its first rows."""
     head = table.take(np.arange(min(len(table), HEAD_ROWS)))
     return bool(head.text(column).str.fullmatch(rf"{_CLOCK}\D*(?:[.,+-][\d:+-]+)?").any())
 
@@ -124,7 +138,7 @@ def _in_zone(utc: Seconds, name: str) -> Seconds:
 
 
 def _written(table: Table, column: str) -> tuple[Seconds, Seconds]:
-    """The time that each cell shows, and its offset from UTC or NaN."""
+    """Return the time that each cell shows, in seconds since 1970, and its offset from UTC or NaN."""
     cells = table.frame[column]
     no_offset = np.full(len(table), np.nan)
     if isinstance(cells.dtype, pd.DatetimeTZDtype):
@@ -136,17 +150,13 @@ def _written(table: Table, column: str) -> tuple[Seconds, Seconds]:
     if text.dropna().head(1).str.fullmatch(r"[\d,' ]*[.,]?\d+").any():
         return _numbered(table, column)
     if (text.str.len().dropna() > len("2024-01-31T18")).all():
-        try:
-            return _as_seconds(
-                pa.array(text).cast(pa.timestamp("s"))
-            ), no_offset  # plain ISO, 20 times faster
-        except pa.ArrowInvalid:
-            pass
+        with contextlib.suppress(pa.ArrowInvalid):  # Arrow reads plain ISO 20 times faster
+            return _as_seconds(pa.array(text).cast(pa.timestamp("s"))), no_offset
     return _spelled(table, column, text)
 
 
 def _numbered(table: Table, column: str) -> tuple[Seconds, Seconds]:
-    """A spreadsheet's days since 1900, digits as in 202401311830, or Unix time in any unit."""
+    """Read a spreadsheet's days since 1900, digits as in 202401311830, or Unix time in any unit."""
     values = table.numbers(column)
     usual, offset = np.nanmedian(values), np.full(len(table), np.nan)
     if usual < 1e5 and (values % 1 > 0).any():
@@ -162,7 +172,7 @@ def _numbered(table: Table, column: str) -> tuple[Seconds, Seconds]:
 
 
 def _spelled(table: Table, column: str, text: pd.Series) -> tuple[Seconds, Seconds]:
-    """Cut each cell into date, clock and offset. Each has few distinct values, which are read one by one."""
+    """Read times in any spelling. Dates, clocks and offsets repeat, so pandas parses each distinct one once."""
     tidy = text.str.lower().str.replace("[\u00a0\u202f]| {2,}", " ", regex=True)
     parts = pc.extract_regex(pa.array(tidy), _PARTS)
     before, clock, half, offset, after = (
@@ -170,7 +180,7 @@ def _spelled(table: Table, column: str, text: pd.Series) -> tuple[Seconds, Secon
     )
     table.refuse(column, text.notna() & before.isna(), _EXAMPLE)
     days = _days(table, column, before + " " + after)
-    clocks = _each(clock + half.str[:1], _clock_seconds)
+    clocks = _each(clock + half.str.replace("[. ]", "", regex=True), _clock_seconds)
     # Spreadsheets and R write midnight as a bare date, but then they do so in every row.
     is_bare = (clock == "").to_numpy()
     if is_bare.any() and (np.isnan(clocks).all() or (clocks == 0).any()):
@@ -180,40 +190,42 @@ def _spelled(table: Table, column: str, text: pd.Series) -> tuple[Seconds, Secon
     return seconds, _each(offset, _offset_seconds)
 
 
-def _each(text: pd.Series, parse: Any) -> Seconds:
+def _each(text: pd.Series, parse: Callable[[pd.Series], Any]) -> Seconds:
+    """Apply `parse` to the distinct values of `text`, and return its result for every row."""
     codes, values = pd.factorize(text)
-    return np.array([*map(parse, values.tolist()), np.nan], float)[codes]
+    return np.append(np.asarray(parse(pd.Series(values)), float), np.nan)[codes]
 
 
-def _clock_seconds(clock: str) -> float:
-    if not clock:
-        return np.nan
-    hour, minute, second, *_ = (*map(int, clock.rstrip("ap").split(":")), 0)
-    if clock[-1] in "ap":
-        hour = hour % 12 + 12 * (clock[-1] == "p") if hour <= 12 else 99
-    seconds = 3600 * hour + 60 * minute + second
-    return seconds if minute < 60 and second <= 60 and seconds <= DAY_SECONDS else np.nan
+def _clock_seconds(clocks: pd.Series) -> Seconds:
+    seconds = np.where(clocks.isin(["24:00", "24:00:00"]), DAY_SECONDS, np.nan)
+    clocks = clocks.str.replace("^0?0(:.*m)$", r"12\1", regex=True)  # 0:30 am
+    for form in _CLOCK_FORMATS:
+        left = np.isnan(seconds)
+        seconds[left] = _as_seconds(pd.to_datetime(clocks[left], format=form, errors="coerce")) % DAY_SECONDS
+    return seconds
 
 
-def _offset_seconds(offset: str) -> float:
-    if found := re.fullmatch(r"(?:utc|gmt)? ?([+-])(\d\d?):?(\d\d)?", offset):
-        return int(f"{found[1]}1") * (3600 * int(found[2]) + 60 * int(found[3] or 0))
-    return 0 if offset in ("z", "utc", "gmt") else np.nan
+def _offset_seconds(offsets: pd.Series) -> Seconds:
+    # Without "GMT", which makes dateutil read +3 as three hours behind.
+    signed = offsets.str.replace("^(z|utc|gmt)$", "+0", regex=True).str.replace("utc|gmt| ", "", regex=True)
+    signed = signed.where(signed.str.fullmatch(r"[+-]\d\d?(:?\d\d)?"))
+    midnight = pd.to_datetime("1970-01-01 00:00 " + signed, format="mixed", utc=True, errors="coerce")
+    return -_as_seconds(midnight.dt.tz_localize(None))
 
 
 def _days(table: Table, column: str, dates: pd.Series) -> Seconds:
-    """Days since 1970, in the order of day, month and year that fits the most rows."""
-    codes, values = pd.factorize(dates)
-    readings = np.array(
-        [[*(_day(date, order) for date in values.tolist()), np.nan] for order in ("mdy", "dmy", "ymd")]
-    )
+    """Return days since 1970, in the order of day, month and year that fits the most distinct dates."""
+    codes, values = pd.factorize(dates.str.strip(" ,"))
+    is_given = codes >= 0
+    # The first date goes alone, so that a column of something else is refused at once.
+    if len(values) and np.isnan(_readings(pd.Series(values[:1]))).all():
+        table.refuse(column, codes == 0, _EXAMPLE)
+    readings = np.pad(_readings(pd.Series(values)), ((0, 0), (0, 1)), constant_values=np.nan)
     misfits = np.isnan(readings).sum(axis=1)
     best, *rivals = readings[misfits == misfits.min()]
-    table.refuse(column, np.isnan(readings).all(axis=0)[codes] & (codes >= 0), _EXAMPLE)
+    table.refuse(column, np.isnan(readings).all(axis=0)[codes] & is_given, _EXAMPLE)
     advice = "Write dates as 2024-01-31"
-    table.refuse(
-        column, np.isnan(best)[codes] & (codes >= 0), f"has day and month unlike other rows. {advice}"
-    )
+    table.refuse(column, np.isnan(best)[codes] & is_given, f"has day and month unlike other rows. {advice}")
     for rival in rivals:
         is_unclear = (np.abs(rival - best) > 0)[codes]
         table.refuse(
@@ -222,32 +234,29 @@ def _days(table: Table, column: str, dates: pd.Series) -> Seconds:
     return best[codes]
 
 
-def _day(date: str, order: str) -> float:
-    """The day that a date means if its numbers are in this order, unless it shows its own."""
-    parts = re.findall(r"\d+|[^\W\d]+", re.sub(_FILLER, " ", date))
-    if len(parts) == 1 and len(parts[0]) == 8:
-        parts = [parts[0][:4], parts[0][4:6], parts[0][6:]]
-    if len(parts) != 3:
-        return np.nan
-    if parts[0] in _MONTH:
-        order = "mdy"
-    elif len(parts[0]) == 4:
-        order = "ymd"
-    elif parts[1] in _MONTH:
-        order = "dmy"
-    elif order == "ymd" and ("-" not in date or len(parts[2]) == 4):
-        return np.nan
-    year, month, day = (parts[order.index(unit)] for unit in "ymd")
-    try:
-        full_year = int(year) + 2000 * (len(year) == 2)
-        found = datetime.date(full_year, _MONTH.get(month) or int(month), int(day))
-    except (ValueError, OverflowError):
-        return np.nan
-    return (found - datetime.date(1970, 1, 1)).days
+def _readings(dates: pd.Series) -> Seconds:
+    """Return each date's day since 1970 when read month first, day first and year first, or NaN."""
+    # dateutil fills in what a date lacks, and turns to another order where the one asked for fails.
+    dates = dates.where(dates.str.contains(_WHOLE_DATE))
+    numbers = dates.str.extract(r"^\D*(\d\d?)\W+(\d\d?)\W+(\d+)\D*$").astype(float)
+    shows_order = numbers[0].isna() | dates.str.contains("jan|feb|mar|apr|may|ju[nl]|aug|sep|oct|nov|dec")
+
+    def parse(text: pd.Series, **order: bool) -> pd.Series:
+        parsed = pd.to_datetime(text, format="mixed", errors="coerce", utc=True, **order)  # type: ignore[call-overload]
+        return parsed.dt.tz_localize(None)
+
+    month_first = parse(dates)
+    day_first = parse(dates.mask(shows_order), dayfirst=True)
+    year_first = parse(dates.where(~shows_order & dates.str.contains("-")), yearfirst=True)
+    readings = [
+        parsed.where((parsed.dt.month == numbers[month]) & (parsed.dt.day == numbers[day]))
+        for parsed, month, day in [(month_first, 0, 1), (day_first, 1, 0), (year_first, 1, 2)]
+    ]
+    return np.array([_as_seconds(days.mask(shows_order, month_first)) for days in readings]) // DAY_SECONDS
 
 
 def _stated_offsets(table: Table, column: str, utc: Seconds) -> Seconds:
-    """From a column of zones' names, of offsets such as -04:00, or of hours, minutes or seconds."""
+    """Return offsets from UTC in seconds, from a column of zones, of -04:00, or of hours, minutes or seconds."""
     text = table.text(column)
     if text.dropna().str.fullmatch(r"[+-]0\d{3}|.*[:A-Za-z].*").any():
         offsets = _each(text.str.lower(), _offset_seconds)
