@@ -22,6 +22,7 @@ WORDED = (
     *("main_category", "primary_category", "sub_category", "top_category", "fclass", "kind"),
 )
 LABEL_COLUMNS = (*NAICS, *OSM_KEYS, *WORDED)
+NO_LABEL = "no label"
 SCHOOLS = ("school", "primary_school", "middle_school", "secondary_school", "high_school")
 
 
@@ -142,7 +143,7 @@ def _decide(labels: dict[str, str], user_rules: dict[str, str]) -> _Decision:
     if not targets:
         if not given and set(labels) <= set(OSM_KEYS):
             return _Decision(NO_DESTINATION, NO_DESTINATION, "no tag of a place")
-        return _Decision("other", GENERIC_KINDS["other"], next(iter(shown.values()), "no label")[:60], False)
+        return _Decision("other", GENERIC_KINDS["other"], next(iter(shown.values()), NO_LABEL)[:60], False)
 
     # Of OpenStreetMap's tags, any may make a destination: a shop with a cash machine is a shop.
     column = min(targets, key=lambda column: column in OSM_KEYS and targets[column] == NO_DESTINATION)

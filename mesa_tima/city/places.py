@@ -13,7 +13,7 @@ import pyproj
 import shapely
 from numpy.typing import NDArray
 
-from mesa_tima.city.categorise import LABEL_COLUMNS, categorise, find_kinds
+from mesa_tima.city.categorise import LABEL_COLUMNS, NO_LABEL, categorise, find_kinds
 from mesa_tima.city.ids import whole_ids
 from mesa_tima.city.kinds import KIND_DTYPE, KINDS, refine_by_name
 from mesa_tima.city.labels import NO_DESTINATION
@@ -22,27 +22,32 @@ from mesa_tima.city.sizes import SIZE_COLUMNS, place_sizes, read_measures
 from mesa_tima.city.zones import inner_points
 from mesa_tima.errors import TimaError
 from mesa_tima.files.tables import TEXT, Source, Table, read_table
+from mesa_tima.files.tables.points import GEOMETRY, LATITUDE, LONGITUDE, read_coordinates, read_geometries
 from mesa_tima.vocabulary import CATEGORIES
 
 ID = (
-    *("poi_id", "placekey", "safegraph_place_id", "fsq_place_id", "fsq_id", "place_id", "venue_id"),
-    *("osm_id", "osmid", "@id", "id"),
+    *("poi_id", "placekey", "safegraph_place_id", "id_store", "persistent_id_store"),
+    *("fsq_place_id", "fsq_id", "place_id", "venue_id", "osm_id", "osmid", "@id", "id"),
 )
 OSM_ELEMENT = ("osm_type", "element", "element_type", "@type", "type")
 NAME = ("name", "location_name", "names", "names.primary", "venue_name")
-LATITUDE = ("latitude", "lat", "@lat")
-LONGITUDE = ("longitude", "lon", "lng", "long", "@lon")
-GEOMETRY = ("geometry", "wkt", "the_geom", "geom")
 COORDINATES = (*LATITUDE, *LONGITUDE, "x", "y", *GEOMETRY)
-CLOSING_DATE = ("closed_on", "date_closed")  # SafeGraph and Advan; Foursquare
-STATUS = "operating_status"  # Overture
+CLOSING_DATE = ("closed_on", "close_date", "date_closed")  # SafeGraph; Advan; Foursquare
+WEEK = "date_range_start"  # SafeGraph's and Advan's patterns have a row for each place and week
+STATUS, CONFIDENCE = "operating_status", "confidence"  # Overture
+# Overture's confidence is the chance that a place exists. Below this, it more likely does not.
+MIN_CONFIDENCE = 0.5
+ACCESS = "access"  # OpenStreetMap
 COLUMNS = (
     *ID,
     *OSM_ELEMENT,
     *NAME,
     *COORDINATES,
     *CLOSING_DATE,
+    WEEK,
     STATUS,
+    CONFIDENCE,
+    ACCESS,
     *LABEL_COLUMNS,
     *SIZE_COLUMNS,
 )
@@ -75,19 +80,35 @@ def read_points(
 def read_places(
     source: Source, crs: Any, overrides: Source | None, max_rows: int, notes: list[str]
 ) -> tuple[Table, pd.DataFrame]:
-    """The file as read, and its places that are open destinations with coordinates."""
+    """Read a file of places, and keep those that are open destinations with coordinates.
+
+    Args:
+        source: A table or a map layer, from any of the sources in the manual.
+        crs: The coordinate system of projected coordinates that state none.
+        overrides: The user's own rules from labels to kinds or categories.
+        max_rows: More rows than this are refused.
+        notes: Gains a line for each reason for which rows were dropped.
+
+    Returns:
+        The file as read, and a row for each place that is kept, for `place_in_zones`.
+    """
     table, latitude, longitude = read_points(source, "places", crs, max_rows, COLUMNS)
     if not len(table):
         raise TimaError(f"{table.name} has no places.")
     categories = categorise(table, overrides)
+    ids = _ids(table)
     places = pd.DataFrame(
-        {"poi_id": _ids(table), "name": _names(table), "latitude": latitude, "longitude": longitude}
-    ).join([categories, read_measures(table, notes)])
+        {"poi_id": ids, "name": _names(table), "latitude": latitude, "longitude": longitude}
+    )
+    places = places.join([categories, read_measures(table, notes)])
+    is_closed = _closed(table)
 
     reasons = {
         "without coordinates": np.isnan(latitude) | np.isnan(longitude),
-        "that have closed for good": _closed(table),
+        "that have closed for good": is_closed | ids.isin(ids[is_closed].dropna()),  # in any of its weeks
         "that are not destinations": categories.category == NO_DESTINATION,
+        "that are private pools, gardens and the like": _private(table),
+        **_doubtful(table, categories),
     }
     kept = np.ones(len(places), bool)
     for reason, dropped in reasons.items():
@@ -99,13 +120,25 @@ def read_places(
         raise TimaError(f"{table.name} has no place that can be visited. {' '.join(notes)}")
     places = places[kept]
     if column := table.find(*ID):
-        table.take(kept).refuse(column, places.poi_id.isna(), "is not an id")
-        if (again := places.poi_id.duplicated()).any():
-            repeats = places.duplicated(["poi_id", "latitude", "longitude"])
-            table.take(kept).refuse(column, again & ~repeats, "is also the id of a place somewhere else")
-            notes.append(f"Dropped {repeats.sum():,} rows that repeat a place's id and coordinates.")
-            places = places[~repeats]
+        places = _each_once(table.take(kept), column, places, notes)
     return table, places
+
+
+def _each_once(table: Table, id_column: str, places: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+    """Merge the rows that have one id into the first of them, with the mean of their visits."""
+    table.refuse(id_column, places.poi_id.isna(), "is not an id")
+    is_repeat = places.poi_id.duplicated()
+    if not is_repeat.any():
+        return places
+    if table.find(WEEK):  # a place's point may be corrected from one week to the next
+        notes.append(f"Merged {len(places):,} weekly rows into {(~is_repeat).sum():,} places.")
+    else:
+        is_elsewhere = is_repeat & ~places.duplicated(["poi_id", "latitude", "longitude"])
+        table.refuse(id_column, is_elsewhere, "is also the id of a place somewhere else")
+        notes.append(f"Dropped {is_repeat.sum():,} rows that repeat a place's id and coordinates.")
+    measures = [column for column in SIZE_COLUMNS if column in places]
+    means = {column: places[column].groupby(places.poi_id).transform("mean") for column in measures}
+    return places.assign(**means)[~is_repeat]
 
 
 def _commonest(labels: pd.Series) -> str:
@@ -125,10 +158,7 @@ def _points(shapes: gpd.GeoSeries) -> tuple[NDArray[np.float64], NDArray[np.floa
 
 def _coordinates(table: Table, crs: Any) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     if not table.find(*LATITUDE) and (column := table.find(*GEOMETRY)):
-        cells = table.frame[column].to_numpy(object, na_value=None)
-        parse = shapely.from_wkb if any(isinstance(cell, bytes) for cell in cells) else shapely.from_wkt
-        shapes = gpd.GeoSeries(parse(cells, on_invalid="ignore"))
-        table.refuse(column, shapes.isna() & pd.notna(cells), "is not a geometry in WKT or WKB")
+        shapes = gpd.GeoSeries(read_geometries(table, column))
         in_degrees = not (np.abs(shapes.total_bounds) > 180).any()
         return _points(shapes.set_crs(WGS84 if in_degrees else given_crs(table.name, crs)))
     if not table.find(*LATITUDE) and table.find("x") and table.find("y"):
@@ -139,21 +169,8 @@ def _coordinates(table: Table, crs: Any) -> tuple[NDArray[np.float64], NDArray[n
             x, y
         )
         return latitude, longitude
-    north, east = table.require(*LATITUDE), table.require(*LONGITUDE)
-    latitude, longitude = table.numbers(north), table.numbers(east)
-    if ((np.abs(latitude) > 90) & (np.abs(latitude) <= 180) & (np.abs(longitude) <= 90)).sum() > len(
-        table
-    ) / 2:
-        raise _swapped(table.name)
-    advice = "in degrees. For projected coordinates, name the columns x and y, and give --crs or crs="
-    table.refuse(north, np.abs(latitude) > 90, f"is not a latitude {advice}")
-    table.refuse(east, np.abs(longitude) > 180, f"is not a longitude {advice}")
-    return latitude, longitude
-
-
-def _swapped(name: str) -> TimaError:
-    return TimaError(
-        f"{name} has latitude and longitude swapped, unless the zones have. Exchange the two columns."
+    return read_coordinates(
+        table, ". For projected coordinates, name the columns x and y, and give --crs or crs="
     )
 
 
@@ -189,14 +206,39 @@ def _primary_name(cell: Any) -> Any:
 def _closed(table: Table) -> pd.Series:
     closed = pd.Series(False, table.frame.index)
     if column := table.find(*CLOSING_DATE):
-        closed |= table.text(column).str.contains("[0-9]")
+        codes, cells = pd.factorize(table.text(column).fillna(""))
+        closed |= _is_past(pd.Series(cells))[codes]
     if column := table.find(STATUS):
-        closed |= table.text(column).isin(["permanently_closed", "closed"])
+        closed |= table.text(column).str.lower().isin(["permanently_closed", "closed"])
     return closed
 
 
+def _is_past(cells: pd.Series) -> NDArray[np.bool_]:
+    """Tell which closing dates have come. An open place may have 0, 1970-01-01 or a far date such as 2038."""
+    dates = pd.to_datetime(cells, format="mixed", errors="coerce", utc=True)
+    is_placeholder = (dates > pd.Timestamp.now("UTC")) | (dates.dt.year <= 1970) | cells.str.startswith("-")
+    return (cells.str.contains("(?i)[1-9]|^(?:true|yes)$") & ~is_placeholder).to_numpy(bool)
+
+
+def _private(table: Table) -> pd.Series:
+    """Mark OpenStreetMap's private places of leisure, most of which are in back gardens."""
+    access, leisure = table.find(ACCESS), table.find("leisure")
+    if not (access and leisure):
+        return pd.Series(False, table.frame.index)
+    at_homes = ["swimming_pool", "garden", "pitch", "playground"]
+    return table.text(access).isin(["private", "no"]) & table.text(leisure).isin(at_homes)
+
+
+def _doubtful(table: Table, categories: pd.DataFrame) -> dict[str, Any]:
+    """Mark Overture's junk, by reason: places of low confidence, and places without a category."""
+    if not (column := table.find(CONFIDENCE)) or table.text(column).str.isalpha().any():
+        return {}
+    reasons = {f"with a confidence below {MIN_CONFIDENCE}": table.numbers(column) < MIN_CONFIDENCE}
+    return reasons | {"without a category": categories.label == NO_LABEL}
+
+
 def zone_rows(zones: gpd.GeoDataFrame, longitude: Any, latitude: Any) -> NDArray[np.int64]:
-    """The row of the zone around each point, or -1. A point on a border goes to the first of its zones."""
+    """Return the row of the zone around each point in degrees, or -1. On a border, the first zone wins."""
     zone, point = shapely.STRtree(shapely.points(longitude, latitude)).query(
         zones.geometry.to_numpy(), "intersects"
     )
@@ -208,14 +250,26 @@ def zone_rows(zones: gpd.GeoDataFrame, longitude: Any, latitude: Any) -> NDArray
 def place_in_zones(
     places: pd.DataFrame, zones: gpd.GeoDataFrame, name: str, notes: list[str]
 ) -> pd.DataFrame:
-    """The city's table of places: those that lie in a zone."""
+    """Make the city's table of places from those that lie in a zone, and settle their kinds and sizes.
+
+    Args:
+        places: As `read_places` returns them.
+        zones: The city's zones.
+        name: The file's name, for messages.
+        notes: Gains a line for what was dropped, unmapped, absent or sized.
+
+    Returns:
+        A table with `POI_COLUMNS`.
+    """
     rows = zone_rows(zones, places.longitude, places.latitude)
     inside = rows >= 0
     if (
         inside.mean() < 0.5
         and (zone_rows(zones, places.latitude, places.longitude) >= 0).sum() > inside.sum()
     ):
-        raise _swapped(name)
+        raise TimaError(
+            f"{name} has latitude and longitude swapped, unless the zones have. Exchange the two columns."
+        )
     if not inside.any():
         raise TimaError(
             f"No place of {name} lies inside the zones. The places are around latitude "

@@ -61,7 +61,7 @@ def from_workbook(path: Path, name: str, columns: Collection[str] | None) -> Tab
 
 
 def _header_row(rows: Sequence[Sequence[str]], name: str, columns: Collection[str] | None) -> int:
-    """Find the header: the first row that is as full as the body, unlike a title, and names most `columns`."""
+    """Find the header: of the rows as full as the body, unlike titles, the first with most `columns`."""
     # The first cell counts either way: pandas and R leave the name of their index empty.
     filled = {
         i: 1 + sum(bool(cell.strip()) for cell in row[1:])

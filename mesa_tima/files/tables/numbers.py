@@ -35,7 +35,7 @@ def floats_with_mark(text: pd.Series, mark: str) -> NDArray[np.float64]:
 
 
 def proven_marks(text: pd.Series) -> set[str]:
-    """Return the decimal marks that a column's cells leave in no doubt: none, one, or both if they conflict."""
+    """Return the decimal marks that a column's cells leave in no doubt: none, one, or even both."""
     point, comma = (text.str.fullmatch(pattern) for pattern in NUMBER.values())
     marks = {mark for mark, only in {".": point & ~comma, ",": comma & ~point}.items() if only.any()}
     # A program that writes 921 and not 921.000 also writes 1.23 and not 1.230, so there 1.230 is thousands.

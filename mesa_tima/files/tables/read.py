@@ -54,7 +54,7 @@ def table_columns(source: Source) -> list[str]:
 
 
 def file_version(path: Path) -> Hashable:
-    """What changes whenever a table's file or folder does."""
+    """Return a value that changes whenever a table's file or folder does."""
     files = sorted(path.rglob("*.parquet")) if path.is_dir() else [path]
     return tuple((file, file.stat().st_mtime_ns, file.stat().st_size) for file in files)
 

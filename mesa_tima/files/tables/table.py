@@ -41,7 +41,7 @@ class Table:
         return len(self.frame)
 
     def find(self, *aliases: str) -> str | None:
-        """Return the first of these columns that is present, or None. Case, spaces and underscores are ignored."""
+        """Return the first of these columns that is present, or None. Names are compared by `column_key`."""
         present = {column_key(column): column for column in self.frame.columns}
         return next((present[key] for key in map(column_key, aliases) if key in present), None)
 
@@ -111,13 +111,13 @@ class Table:
         self.refuse(column, ~(fits["."] | fits[","]), "is not a number")
         mark = max(fits, key=lambda mark: fits[mark].sum())
         self.refuse(column, ~fits[mark], f"does not use the decimal mark '{mark}' of the other rows")
-        if fits["."].all() and fits[","].all():
-            if text.str.contains(",").any() or (points_may_group and text.str.contains("[.]").any()):
-                mark = self._decimal_mark(column, text, whole)
+        is_unclear = text.str.contains("[.,]" if points_may_group else ",").any()
+        if is_unclear and fits["."].all() and fits[","].all():
+            mark = self._decimal_mark(column, text, whole)
         return spelling.floats_with_mark(text, mark)
 
     def _decimal_mark(self, column: str, text: pd.Series, whole: bool) -> str:
-        """Return the decimal mark of a column such as 1.234 and 12, which reads well with either, or refuse it."""
+        """Find the decimal mark of a column such as 1.234 and 12, which reads with either, or refuse it."""
         marks = spelling.proven_marks(text)
         if not marks:
             heads = (cells.astype(TEXT).str.strip() for _, cells in self.frame.head(HEAD_ROWS).items())

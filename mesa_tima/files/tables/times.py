@@ -33,7 +33,12 @@ _PARTS = (
 )
 # Eight digits, three numbers, or two numbers with a month's name.
 _WHOLE_DATE = r"\d{8}|\d\D+\d+\D+\d|[a-z]\D*\d+\D+\d|\d\D*[a-z]{3}\D*\d"
-_CLOCK_FORMATS = ("%H:%M:%S", "%H:%M", "%I:%M:%S%p", "%I:%M%p")
+_CLOCK_FORMATS = {
+    r"\d+:\d+": "%H:%M",
+    r"\d+:\d+:\d+": "%H:%M:%S",
+    r"\d+:\d+[ap]m": "%I:%M%p",
+    r"\d+:\d+:\d+[ap]m": "%I:%M:%S%p",
+}
 _EXAMPLE = "is not a date and time, such as 2024-01-31 18:30"
 _EXCEL_EPOCH_DAYS = 25_569
 
@@ -172,7 +177,7 @@ def _numbered(table: Table, column: str) -> tuple[Seconds, Seconds]:
 
 
 def _spelled(table: Table, column: str, text: pd.Series) -> tuple[Seconds, Seconds]:
-    """Read times in any spelling. Dates, clocks and offsets repeat, so pandas parses each distinct one once."""
+    """Read times in any spelling. For speed, pandas parses each distinct date, clock and offset once."""
     tidy = text.str.lower().str.replace("[\u00a0\u202f]| {2,}", " ", regex=True)
     parts = pc.extract_regex(pa.array(tidy), _PARTS)
     before, clock, half, offset, after = (
@@ -197,12 +202,12 @@ def _each(text: pd.Series, parse: Callable[[pd.Series], Any]) -> Seconds:
 
 
 def _clock_seconds(clocks: pd.Series) -> Seconds:
-    seconds = np.where(clocks.isin(["24:00", "24:00:00"]), DAY_SECONDS, np.nan)
     clocks = clocks.str.replace("^0?0(:.*m)$", r"12\1", regex=True)  # 0:30 am
-    for form in _CLOCK_FORMATS:
-        left = np.isnan(seconds)
-        seconds[left] = _as_seconds(pd.to_datetime(clocks[left], format=form, errors="coerce")) % DAY_SECONDS
-    return seconds
+    seconds = np.full(len(clocks), np.nan)
+    for shape, form in _CLOCK_FORMATS.items():
+        fits = clocks.str.fullmatch(shape)
+        seconds[fits] = _as_seconds(pd.to_datetime(clocks[fits], format=form, errors="coerce")) % DAY_SECONDS
+    return np.where(clocks.isin(["24:00", "24:00:00"]), DAY_SECONDS, seconds)
 
 
 def _offset_seconds(offsets: pd.Series) -> Seconds:
@@ -241,8 +246,8 @@ def _readings(dates: pd.Series) -> Seconds:
     numbers = dates.str.extract(r"^\D*(\d\d?)\W+(\d\d?)\W+(\d+)\D*$").astype(float)
     shows_order = numbers[0].isna() | dates.str.contains("jan|feb|mar|apr|may|ju[nl]|aug|sep|oct|nov|dec")
 
-    def parse(text: pd.Series, **order: bool) -> pd.Series:
-        parsed = pd.to_datetime(text, format="mixed", errors="coerce", utc=True, **order)  # type: ignore[call-overload]
+    def parse(text: pd.Series, **order: Any) -> pd.Series:
+        parsed = pd.to_datetime(text, format="mixed", errors="coerce", utc=True, **order)
         return parsed.dt.tz_localize(None)
 
     month_first = parse(dates)
@@ -256,7 +261,7 @@ def _readings(dates: pd.Series) -> Seconds:
 
 
 def _stated_offsets(table: Table, column: str, utc: Seconds) -> Seconds:
-    """Return offsets from UTC in seconds, from a column of zones, of -04:00, or of hours, minutes or seconds."""
+    """Return seconds ahead of UTC, from zones' names, from -04:00, or from hours, minutes or seconds."""
     text = table.text(column)
     if text.dropna().str.fullmatch(r"[+-]0\d{3}|.*[:A-Za-z].*").any():
         offsets = _each(text.str.lower(), _offset_seconds)
