@@ -1,9 +1,11 @@
 """Finding a model's class from the name that commands, sweeps and saved runs use for it."""
 
+import importlib
+import inspect
 import pkgutil
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from mesa_tima.errors import TimaError
 
@@ -29,42 +31,71 @@ DAY_MODELS = tuple(name for name, location in MODELS.items() if location.startsw
 STEP_MODELS = tuple(name for name in MODELS if name not in DAY_MODELS)
 
 
-def model_class(model: "str | type[CityModel]") -> "type[CityModel]":
+ModelLike: TypeAlias = "str | type[CityModel]"
+
+
+def model_class(model: ModelLike, folder: Path | None = None) -> "type[CityModel]":
     """Find a model of either kind.
 
     Args:
         model: A name in `MODELS`, a class, or `module:Class`. The module may be in the working folder.
+        folder: Another folder in which the module may be.
 
     Returns:
         The class.
     """
-    from mesa_tima.simulation.model import CityModel  # slow, and --help lists the names
-
     found: Any = model
     if isinstance(model, str):
         if ":" not in model and model.lower() not in MODELS:
             raise TimaError(f"There is no model {model!r}. Use module:Class, or one of: {', '.join(MODELS)}.")
-        found = _imported(MODELS.get(model.lower(), model))
+        found = _imported(model, folder) if ":" in model else pkgutil.resolve_name(MODELS[model.lower()])
+    from mesa_tima.simulation.model import CityModel  # slow, and --help lists the names
+
     if not (isinstance(found, type) and issubclass(found, CityModel)):
         raise TimaError(f"{model!r} is not a subclass of mt.MobilityModel or mt.days.DayModel.")
     return found
 
 
-def day_model(model: "str | type[CityModel]") -> "type[DayModel]":
+def day_model(model: ModelLike, folder: Path | None = None) -> "type[DayModel]":
     """Find a day model, as `model_class` does. Among day models, "tima" is TIMA with a clock."""
-    from mesa_tima.simulation.day_model import DayModel
+    found = model_class("clocked-tima" if str(model).lower() == "tima" else model, folder)
+    from mesa_tima.simulation.day_model import DayModel  # slow
 
-    found = model_class("clocked-tima" if str(model).lower() == "tima" else model)
     if not issubclass(found, DayModel):
         raise TimaError(f"{found.label} is no day model. Choose from {', '.join(DAY_MODELS)}.")
     return found
 
 
-def _imported(location: str) -> Any:
-    # A command's path lacks the working folder, where a researcher's model usually is.
-    if not location.startswith("mesa_tima.") and (folder := str(Path.cwd())) not in sys.path:
-        sys.path.append(folder)
+def own_classes(model: type) -> list[type]:
+    """List a model's class and bases that are the user's own, as opposed to ours, Mesa's or Python's."""
+    libraries = {"mesa_tima", "mesa", "mesa_geo", *sys.stdlib_module_names}
+    return [base for base in model.__mro__ if base.__module__.partition(".")[0] not in libraries]
+
+
+def new_model(model: "type[CityModel]", city: Any, /, **settings: Any) -> "CityModel":
+    """Call a model's constructor. Settings that it needs or cannot take are a `TimaError`."""
+    signature = inspect.signature(model)
+    if not own_classes(model):
+        # Our models say in their own words why they need it.
+        for name, parameter in list(signature.parameters.items())[1:]:
+            if parameter.default is parameter.empty and parameter.kind is parameter.POSITIONAL_OR_KEYWORD:
+                settings.setdefault(name, None)
     try:
-        return pkgutil.resolve_name(location)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise TimaError(f"The model {location} cannot be imported: {error}") from None
+        signature.bind(city, **settings)
+    except TypeError as error:
+        raise TimaError(
+            f"{model.__name__} cannot be made: {error}. Its constructor must take the city and pass **kwargs "
+            "on to its base, and each setting without a default must be given."
+        ) from None
+    return model(city, **settings)
+
+
+def _imported(location: str, folder: Path | None) -> Any:
+    # A command's path lacks the working folder, where a researcher's model usually is.
+    sys.path += [str(each) for each in (folder, Path.cwd()) if each and str(each) not in sys.path]
+    importlib.invalidate_caches()
+    module, _, name = location.rpartition(":")
+    try:
+        return pkgutil.resolve_name(f"{module.removesuffix('.py').removeprefix('./').replace('/', '.')}:{name}")
+    except Exception as error:  # the module's own code may raise anything
+        raise TimaError(f"The model {location} cannot be imported: {type(error).__name__}: {error}") from error

@@ -1,35 +1,41 @@
 """`mesa-tima calibrate`."""
 
-import argparse
-
-from mesa_tima.cli import Commands, add_output
-from mesa_tima.cli.evaluate import add_observed, observed_from
-from mesa_tima.files.outputs import check_output
-
-
-def register(commands: Commands) -> None:
-    parser = commands.add_parser("calibrate", help="fit corrections to TIMA on observed mobility")
-    parser.add_argument("city", metavar="CITY", help="a saved city")
-    add_output(parser, "FILE", "the calibration, for `mesa-tima run --calibration`")
-    parser.add_argument("--priors", metavar="P", default="routine", help="of the time observed (routine)")
-    parser.add_argument("--within", metavar="ID_PREFIX", help="only the zones whose ids begin so")
-    parser.add_argument(
-        "--held-out", metavar="SHARE", type=float, default=0.2, help="origins only scored (0.2)"
-    )
-    parser.add_argument(
-        "--seed", metavar="N", type=int, default=0, help="of the split and the simulations (0)"
-    )
-    add_observed(parser, required=True)
-    parser.set_defaults(handler=_calibrate)
+from mesa_tima import defaults
+from mesa_tima.cli.options import CityName, ObservedOptions, Output, Within
+from mesa_tima.cli.root import commands
+from mesa_tima.errors import TimaError
+from mesa_tima.files.outputs import has_text
 
 
-def _calibrate(arguments: argparse.Namespace) -> None:
-    check_output(arguments.out, arguments.overwrite)
-    observed = observed_from(arguments)
-    assert observed
-    from mesa_tima.experiments.calibrating import calibrate
+@commands.command
+def calibrate(
+    city: CityName,
+    /,
+    *,
+    output: Output,
+    observed: ObservedOptions = ObservedOptions(),
+    priors: str = defaults.PRIORS,
+    within: Within = None,
+    held_out: float = defaults.HELD_OUT,
+    seed: int = defaults.SEED,
+) -> None:
+    """Fit corrections to TIMA on observed mobility, for "run --calibration".
 
-    options = {"held_out": arguments.held_out, "within": arguments.within, "rng": arguments.seed}
-    calibration = calibrate(arguments.city, observed, arguments.priors, **options)
-    calibration.save(arguments.out, arguments.overwrite)
-    print(f"{calibration.summary}\nSaved {arguments.out}.")
+    Args:
+        city: A saved city.
+        output: The calibration's file.
+        observed: The mobility to fit.
+        priors: The priors of the time that was observed.
+        within: Keep only the zones whose ids begin so.
+        held_out: The share of origins that are only scored, and not fitted.
+        seed: The seed of the split and the simulations.
+    """
+    inputs = [observed.observed, observed.panel, priors]
+    with output.claim(inputs=inputs, is_ours=has_text("mesa-tima calibration")):
+        if (records := observed.read()) is None:
+            raise TimaError("A calibration needs observed mobility. Give it with --observed.")
+        from mesa_tima.experiments import calibrating
+
+        calibration = calibrating.calibrate(city, records, priors, held_out=held_out, within=within, rng=seed)
+        calibration.save(output.out, output.overwrite)
+    print(f"{calibration.summary}\nSaved {output.out}.")

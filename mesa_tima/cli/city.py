@@ -1,105 +1,95 @@
 """`mesa-tima city`: build a city from files, fetch one by name, or look at one."""
 
-import argparse
 import math
-from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
-from mesa_tima.cli import Commands, add_output
+from cyclopts import App
+
+from mesa_tima import defaults
+from mesa_tima.cli.options import SEVERAL, CityName, File, Output
+from mesa_tima.cli.root import commands
 from mesa_tima.errors import TimaError
-from mesa_tima.files.outputs import atomic_output, check_output
+from mesa_tima.files.outputs import atomic_output, resolve_path
 
 if TYPE_CHECKING:
     from mesa_tima.city import City
 
-
-def register(commands: Commands) -> None:
-    city = commands.add_parser("city", help="build, fetch or show a city")
-    actions = city.add_subparsers(title="commands", metavar="COMMAND", required=True)
-
-    build = actions.add_parser("build", help="build a city from zones, census tables and places")
-    build.add_argument("--zones", metavar="FILE", required=True, help="polygons with ids, in any map format")
-    build.add_argument(
-        "--census",
-        metavar="FILE",
-        required=True,
-        nargs="+",
-        action="extend",
-        help="ACS tables, or a table of ids and populations; may be repeated",
-    )
-    build.add_argument("--pois", metavar="FILE", required=True, help="places, with coordinates and kinds")
-    build.add_argument("--crs", help="coordinate system of files that state none, such as EPSG:2263")
-    build.set_defaults(handler=_build)
-
-    fetch = actions.add_parser("fetch", help="download a US city or county by name")
-    fetch.add_argument(
-        "place",
-        metavar="PLACE",
-        nargs="+",
-        help='such as "Orlando, FL" or "Cook County, IL"; several make one city',
-    )
-    fetch.add_argument("--year", type=int, help="last year of the five-year ACS (default: 2024)")
-    fetch.set_defaults(handler=_fetch)
-
-    for parser in (build, fetch):
-        parser.add_argument(
-            "--categories", metavar="FILE", help="table of value,category that overrides ours"
-        )
-        add_output(parser, "CITY", "folder to save the city in")
-
-    show = actions.add_parser("show", help="print a city's figures and draw its map")
-    show.add_argument("city", metavar="CITY", help='a saved city, or "example"')
-    show.add_argument("--out", metavar="FILE", help="the map, as PNG, SVG or PDF (default: CITY/map.png)")
-    show.add_argument("--overwrite", action="store_true", help="replace FILE if it exists")
-    show.set_defaults(handler=_show)
+city_commands = App(name="city", help="Build, fetch or show a city.")
+commands.command(city_commands)
 
 
-def _build(arguments: argparse.Namespace) -> None:
-    check_output(arguments.out, arguments.overwrite, "city.json")
-    from mesa_tima.city import City
+@city_commands.command
+def build(
+    *,
+    zones: str,
+    census: Annotated[list[str], SEVERAL],
+    pois: str,
+    crs: str | None = None,
+    categories: File = None,
+    output: Output,
+) -> None:
+    """Build a city from zones, census tables and places.
 
-    city = City.from_files(
-        arguments.zones,
-        arguments.census,
-        arguments.pois,
-        crs=arguments.crs,
-        categories=arguments.categories,
-        name=Path(arguments.out).resolve().name,
-    )
-    _save(city, arguments)
+    Args:
+        zones: Polygons with ids, in any map format.
+        census: ACS tables, or a table of ids and populations. It may be repeated.
+        pois: Places, with coordinates and kinds.
+        crs: The coordinate system of files that state none, such as EPSG:2263.
+        categories: A table of value and category that overrides ours.
+        output: The folder to save the city in.
+    """
+    with output.claim("city.json", inputs=[zones, census, pois, categories]) as folder:
+        from mesa_tima.city import City
+
+        _save(City.from_files(zones, census, pois, crs=crs, categories=categories, name=folder.name), output)
 
 
-def _fetch(arguments: argparse.Namespace) -> None:
-    check_output(arguments.out, arguments.overwrite, "city.json")
-    from mesa_tima.city.model import ACS_YEAR, City
+@city_commands.command
+def fetch(place: list[str], /, *, year: int = defaults.ACS_YEAR, categories: File = None, output: Output) -> None:
+    """Download a US city or county by name.
 
-    city = City.fetch(arguments.place, arguments.year or ACS_YEAR, categories=arguments.categories)
-    _save(city, arguments)
+    Args:
+        place: Such as "Orlando, FL" or "Cook County, IL". Several make one city.
+        year: The last year of the five-year ACS.
+        categories: A table of value and category that overrides ours.
+        output: The folder to save the city in.
+    """
+    with output.claim("city.json", inputs=[categories]):
+        from mesa_tima.city import City
+
+        _save(City.fetch(place, year, categories=categories), output)
 
 
-def _save(city: "City", arguments: argparse.Namespace) -> None:
-    city.save(arguments.out, arguments.overwrite)
+def _save(city: "City", output: Output) -> None:
+    city.save(output.out, output.overwrite)
     print(city.summary)
-    print(f"Saved in {arguments.out}. See it with: mesa-tima city show {arguments.out}")
+    print(f"Saved in {output.out}. See it with: mesa-tima city show {output.out}")
 
 
-def _show(arguments: argparse.Namespace) -> None:
+@city_commands.command
+def show(city: CityName, /, *, out: File = None, overwrite: bool = False) -> None:
+    """Print a city's figures and draw its map.
+
+    Args:
+        city: A saved city, or "example".
+        out: The map, as PNG, SVG or PDF. By default, map.png in the city's folder.
+        overwrite: Replace that file if it exists.
+    """
     from mesa_tima.city import as_city
     from mesa_tima.viz.city_map import plot_city
 
-    city = as_city(arguments.city)
+    shown = as_city(city)
     # Inside the city's folder the map is ours to redraw; anywhere else it must not replace a file unasked.
-    out = Path(arguments.out or (city.path / "map.png" if city.path else "example-map.png"))
-    if out.suffix.lower() not in (".png", ".svg", ".pdf"):
+    overwrite = overwrite or (bool(shown.path) and not out)
+    out = out or str(shown.path / "map.png" if shown.path else "example-map.png")
+    if resolve_path(out).suffix.lower() not in (".png", ".svg", ".pdf"):
         raise TimaError(f"{out} must end in .png, .svg or .pdf.")
-    overwrite = arguments.overwrite or (bool(city.path) and not arguments.out)
-    check_output(out, overwrite)
-    print(city.summary)
-    for section, rows in city.describe().groupby("section", sort=False):
-        print(f"\n{section.capitalize()}{'' if section == 'size' else ' (%)'}")
-        for (_, row), value in rows.items():
-            digits = 0 if row in ("population", "zones", "places") else 1
-            print(f"  {row:<28}{'unknown' if math.isnan(value) else f'{value:,.{digits}f}':>12}")
     with atomic_output(out, overwrite) as draft:
-        plot_city(city).savefig(draft)
+        print(shown.summary)
+        for section, rows in shown.describe().groupby("section", sort=False):
+            print(f"\n{section.capitalize()}{'' if section == 'size' else ' (%)'}")
+            for (_, row), value in rows.items():
+                digits = 0 if row in ("population", "zones", "places") else 1
+                print(f"  {row:<28}{'unknown' if math.isnan(value) else f'{value:,.{digits}f}':>12}")
+        plot_city(shown).savefig(draft)
     print(f"\nThe map is {out}")

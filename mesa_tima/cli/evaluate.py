@@ -1,58 +1,74 @@
-"""`mesa-tima evaluate`, and the options by which any command takes observed data."""
+"""`mesa-tima evaluate` and `mesa-tima days evaluate`: score a run."""
 
-import argparse
 import json
 import math
-from typing import TYPE_CHECKING
+import textwrap
+from typing import TYPE_CHECKING, Annotated
 
-from mesa_tima.cli import Commands, given
-from mesa_tima.errors import TimaError
+from mesa_tima.cli.options import Name, ObservedOptions, given, option
+from mesa_tima.cli.root import commands, days
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from mesa_tima.metrics import Observed
-
-_OPTIONS = ("panel", "min_coverage", "same_tract", "min_match")
+AsJson = Annotated[bool, option("--json")]
 
 
-def register(commands: Commands) -> None:
-    parser = commands.add_parser("evaluate", help="score a run, alone or against observed mobility")
-    parser.add_argument(
-        "run", metavar="RUN", help="a run's folder, or any simulator's visits table with --city"
-    )
-    parser.add_argument("--city", metavar="CITY", help="the city of a visits table")
-    parser.add_argument("--json", action="store_true", help="print JSON, with null for an absent metric")
-    add_observed(parser)
-    parser.set_defaults(handler=_evaluate)
+@commands.command
+def evaluate(
+    run: str,
+    /,
+    *,
+    city: str | None = None,
+    as_json: AsJson = False,
+    observed: ObservedOptions = ObservedOptions(),
+) -> None:
+    """Score a run of either kind, alone or against observed mobility.
+
+    Args:
+        run: A run's folder, or any simulator's table of visits with --city.
+        city: The city of a table of visits.
+        as_json: Print JSON, with null for an absent metric.
+        observed: The mobility to score against.
+    """
+    from mesa_tima import metrics
+
+    print_scores(metrics.evaluate(run, observed.read(), city=city), as_json)
 
 
-def add_observed(parser: argparse.ArgumentParser, required: bool = False) -> None:
-    add = parser.add_argument_group("observed data").add_argument
-    what = "flows, weekly patterns or check-ins: a file or a folder. Repeat it for several weeks"
-    add("--observed", metavar="F", action="append", required=required, help=what)
-    add("--panel", metavar="F", action="append", help="the home panel of weekly patterns")
-    add("--min-coverage", metavar="SHARE", type=float, help="least devices per person of a home zone (0)")
-    add("--same-tract", action="store_true", default=None, help="keep a flow table's flows within one tract")
-    add("--min-match", metavar="SHARE", type=float, help="least share of zone ids that must match (0.95)")
+@days.command(name="evaluate")
+def evaluate_days(
+    run: str,
+    /,
+    *,
+    observed: str,
+    city: str | None = None,
+    time_zone: Name = None,
+    min_visits: int | None = None,
+    per_person: bool = False,
+    as_json: AsJson = False,
+) -> None:
+    """Score a run's days against real ones.
 
+    Args:
+        run: A day run's folder, or any simulator's table of stays with --city.
+        observed: Real check-ins or stays.
+        city: The city of a table of stays.
+        time_zone: The city's time zone, if the observed times are in UTC.
+        min_visits: The fewest visits of a day that counts. By default, 3 check-ins or any stays.
+        per_person: Average each person's own Distance, Radius, SI, SD and STVD, instead of pooling.
+        as_json: Print JSON, with null for an undefined score.
+    """
+    from mesa_tima.metrics import day_scores
+    from mesa_tima.observed.timed.trajectories import Trajectories
 
-def observed_from(arguments: argparse.Namespace) -> "Observed | None":
-    from mesa_tima.metrics import Observed
-
-    options = given(arguments, *_OPTIONS)
-    if options and not arguments.observed:
-        raise TimaError(f"--{next(iter(options)).replace('_', '-')} needs --observed.")
-    return Observed(arguments.observed, **options) if arguments.observed else None
-
-
-def _evaluate(arguments: argparse.Namespace) -> None:
-    from mesa_tima.metrics import evaluate
-
-    print_scores(evaluate(arguments.run, observed_from(arguments), city=arguments.city), arguments.json)
+    results, its_city = day_scores.run_and_city(run, city)
+    real = Trajectories.read(observed, its_city, **given(time_zone=time_zone, min_visits=min_visits))
+    print_scores(day_scores.evaluate_days(results, real, per_person=per_person), as_json)
 
 
 def print_scores(scores: "pd.Series", as_json: bool) -> None:
+    """Print scores as a table with the reasons for absent ones, or as JSON."""
     if as_json:
         values = {name: value if math.isfinite(value) else None for name, value in scores.items()}
         print(json.dumps(values | scores.attrs, indent=2))
@@ -61,8 +77,6 @@ def print_scores(scores: "pd.Series", as_json: bool) -> None:
 
 
 def _text(scores: "pd.Series") -> str:
-    import textwrap
-
     lines = [f"{name:<48}{value:.4g}" for name, value in scores.dropna().items()]
     if floor := scores.attrs.get("noise_floor"):
         floors = (f"{floor[name]:.4g}" if name in floor else "" for name in scores.dropna().index)

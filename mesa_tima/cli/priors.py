@@ -1,39 +1,62 @@
 """`mesa-tima priors`: showing, copying and importing priors."""
 
-import argparse
+from collections.abc import Callable
+from typing import TYPE_CHECKING
 
-from mesa_tima.cli import Commands, add_output
+from cyclopts import App
 
+from mesa_tima.cli.options import Output
+from mesa_tima.cli.root import commands
 
-def register(commands: Commands) -> None:
-    parser = commands.add_parser("priors", help="show, copy or import priors")
-    actions = parser.add_subparsers(title="actions", metavar="ACTION", required=True)
-    source = "a priors file, routine or pandemic"
-
-    show = actions.add_parser("show", help="check priors, and print their origin and averages")
-    show.add_argument("source", metavar="PRIORS", help=source)
-    show.set_defaults(handler=_show)
-
-    for name, purpose, what in [
-        ("copy", "write priors to a CSV file, to edit", source),
-        ("import", "convert the TIMA authors' priors file", "their TIMA_behavior_priors.json"),
-    ]:
-        action = actions.add_parser(name, help=purpose)
-        action.add_argument("source", metavar="SOURCE", help=what)
-        add_output(action, "PRIORS", "the CSV file to write")
-        action.set_defaults(handler=_write, action=name)
-
-
-def _show(arguments: argparse.Namespace) -> None:
+if TYPE_CHECKING:
     from mesa_tima.priors import Priors
 
-    print(Priors.load(arguments.source).summary)
+priors_commands = App(name="priors", help="Show, copy or import priors.")
+commands.command(priors_commands)
 
 
-def _write(arguments: argparse.Namespace) -> None:
+@priors_commands.command
+def show(priors: str, /) -> None:
+    """Check priors, and print their origin and averages.
+
+    Args:
+        priors: A priors file, routine or pandemic.
+    """
     from mesa_tima.priors import Priors
+
+    print(Priors.load(priors).summary)
+
+
+@priors_commands.command
+def copy(source: str, /, *, output: Output) -> None:
+    """Write priors to a CSV file, to edit.
+
+    Args:
+        source: A priors file, routine or pandemic.
+        output: The CSV file to write.
+    """
+    from mesa_tima.priors import Priors
+
+    _convert(Priors.load, source, output)
+
+
+@priors_commands.command(name="import")
+def import_priors(source: str, /, *, output: Output) -> None:
+    """Convert the TIMA authors' priors to a CSV file.
+
+    Args:
+        source: Their TIMA_behavior_priors.json.
+        output: The CSV file to write.
+    """
     from mesa_tima.priors.authors import import_authors_priors
 
-    priors = (Priors.load if arguments.action == "copy" else import_authors_priors)(arguments.source)
-    priors.save(arguments.out, arguments.overwrite)
-    print(f"{priors.summary}\n\nSaved {arguments.out}.")
+    _convert(import_authors_priors, source, output)
+
+
+def _convert(read: "Callable[[str], Priors]", source: str, output: Output) -> None:
+    from mesa_tima.priors.files import claim_priors_file
+
+    with claim_priors_file(output.out, output.overwrite, inputs=[source]):
+        priors = read(source)
+        priors.save(output.out, output.overwrite)
+    print(f"{priors.summary}\n\nSaved {output.out}.")

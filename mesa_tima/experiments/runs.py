@@ -1,72 +1,160 @@
-"""A run folder: the visits, the residents, and the inputs from which they came."""
+"""Reading a run folder: the results of either kind of model, its residents, and its inputs."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import date
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
+from pydantic import BaseModel, NonNegativeFloat, NonNegativeInt
 
 from mesa_tima.city import City, as_city
 from mesa_tima.errors import TimaError
-from mesa_tima.files.outputs import StrPath, read_manifest
+from mesa_tima.files.manifests import manifest_kind
+from mesa_tima.files.outputs import StrPath, read_manifest, resolve_path
+from mesa_tima.files.validation import validated
 from mesa_tima.memory import require_memory
-from mesa_tima.registry import model_class
-from mesa_tima.simulation.saving import CITY, FORMAT_VERSION, INPUT_FILES, MANIFEST, RESIDENTS, STAYS, VISITS
+from mesa_tima.priors.calibration import Calibration
+from mesa_tima.registry import MODELS, model_class
+from mesa_tima.simulation.saving import (
+    CITY,
+    DAY_RUN,
+    INPUT_FILES,
+    MANIFEST,
+    RESIDENTS,
+    STEP_RUN,
+    RunFormat,
+    part_name,
+)
 from mesa_tima.vocabulary import ACTIONS, CATEGORIES, PERSONA, STAY_INTENTS
 
 if TYPE_CHECKING:
-    from mesa_tima.simulation.step_model import MobilityModel
+    from mesa_tima.simulation.model import CityModel
 
-_HOW_TO_READ = {
-    VISITS: "is a step model's run, which has no times. Use `mesa-tima evaluate`, `report` or `Run.load`.",
-    STAYS: "is a day model's run. Use `mesa-tima days evaluate`, or `DayRun.load`.",
-}
+_MEMORY_BYTES_PER_ROW = 70
 
 
-class RunFolder:
-    """What the saved runs of step models and day models share."""
+class _CityEntry(BaseModel):
+    name: str
 
-    kind: ClassVar[str]
-    table: ClassVar[str]  # the file of results
 
-    def __init__(self, path: Path, manifest: dict[str, Any]) -> None:
-        self.path, self.manifest = path, manifest
-        self.label: str = manifest["label"]
-        self.seed: int = manifest["seed"]
+class _Settings(BaseModel):
+    within: str | None
+
+
+class _DaySettings(_Settings):
+    n_days: NonNegativeFloat
+    start_date: date
+
+
+class _Manifest(BaseModel):
+    model: str
+    label: str
+    seed: NonNegativeInt
+    city: _CityEntry
+    repeatable: bool
+    n_parts: NonNegativeInt
+    settings: _Settings
+
+
+class _DayManifest(_Manifest):
+    settings: _DaySettings
+    fitted: dict[str, Any]
+    diagnostics: dict[str, Any]
+
+
+class Run:
+    """A saved run of either kind. `Run.load` gives a `StepRun` or a `DayRun`.
+
+    Attributes:
+        path: Its folder.
+        manifest: The content of its `run.json`.
+        label: The model's name in reports.
+        seed: The seed of its random numbers.
+    """
+
+    _format: ClassVar[RunFormat]
+    _schema: ClassVar[type[_Manifest]]
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.manifest = read_manifest(path / MANIFEST, self._format.kind, self._format.version)
+        checked = validated(self._schema, self.manifest, f"{path / MANIFEST} is damaged")
+        self.label, self.seed, self._n_parts = checked.label, checked.seed, checked.n_parts
 
     @classmethod
-    def load(cls, path: StrPath) -> Self:
-        folder = Path(path).expanduser().resolve()
+    def load(cls, path: StrPath) -> "StepRun | DayRun":
+        """Open a run folder. Its tables are read when first used, and its model's code is never imported."""
+        folder = resolve_path(path)
         if not (folder / MANIFEST).is_file():
             raise TimaError(f"{path} is not a finished run: it has no {MANIFEST}.")
-        for table, advice in _HOW_TO_READ.items():
-            if table != cls.table and (folder / table).exists() and not (folder / cls.table).exists():
-                raise TimaError(f"{path} {advice}")
-        try:
-            return cls(folder, read_manifest(folder / MANIFEST, cls.kind, FORMAT_VERSION))
-        except KeyError as error:
-            raise TimaError(f"{folder / MANIFEST} is damaged: it has no {error}.") from None
+        run = DayRun(folder) if manifest_kind(folder / MANIFEST) == DAY_RUN.kind else StepRun(folder)
+        if not isinstance(run, cls):
+            kind = "a day model's run" if isinstance(run, DayRun) else "a step model's run, which has no times"
+            raise TimaError(f"{path} is {kind}. `mesa-tima evaluate` and `Run.load` take either kind.")
+        return run
 
     @cached_property
     def city(self) -> City:
+        """The city that was simulated."""
         return as_city(self.path / CITY, self.manifest["settings"]["within"])
 
     @cached_property
+    def calibration(self) -> Calibration | None:
+        """The calibration that the model used, if any."""
+        file = self._input_files().get("calibration")
+        return None if file is None else Calibration.load(file)
+
+    @cached_property
     def population(self) -> pd.DataFrame:
-        return pd.concat(self._parts(RESIDENTS), ignore_index=True)
+        """One row for each resident."""
+        return pd.concat(self._batches(RESIDENTS), ignore_index=True)
 
     @property
     def n_residents(self) -> int:
+        """The number of residents, counted without loading them."""
         return self._count(RESIDENTS)
 
+    @property
+    def summary(self) -> str:
+        """One line with the model, the city, the run's size and its seed."""
+        size = f"{self.n_residents:,} residents, {self._length}"
+        return f"{self.label} on {self.manifest['city']['name']}: {size}, seed {self.seed}"
+
+    def settings(self) -> dict[str, Any]:
+        """Return the model's arguments, besides the city. Inputs are the paths of their copies."""
+        return self.manifest["settings"] | self._input_files() | {"rng": self.seed}
+
+    def repeat(self) -> "CityModel":
+        """Make a new model that, once run, gives the same results."""
+        name = self.manifest["model"]
+        # Only a shipped name is looked up: anything else would let a file choose what code runs.
+        if name not in MODELS:
+            raise TimaError(f"{self.path} came from the subclass {name}: rerun that script.")
+        if not self.manifest["repeatable"]:
+            raise TimaError(
+                f"{self.path} was steered mid-run, or used data that a run does not keep: rerun that script."
+            )
+        return model_class(name)(self.path / CITY, **self.settings())
+
+    @property
+    def _length(self) -> str:
+        raise NotImplementedError
+
+    def _input_files(self) -> dict[str, Path]:
+        settings = self.manifest["settings"]
+        return {name: self.path / file for name, file in INPUT_FILES.items() if settings.get(name) == file}
+
     def _whole_table(self, in_pieces: str) -> pd.DataFrame:
-        n_rows, what = self._count(self.table), Path(self.table).stem
-        require_memory(n_rows * 70, f"{n_rows:,} {what}", f"Read them in pieces, with {in_pieces}().")
-        return pd.concat(self._parts(self.table), ignore_index=True)
+        table = self._format.table
+        n_rows = self._count(table)
+        advice = f"Read them in pieces, with {in_pieces}()."
+        require_memory(n_rows * _MEMORY_BYTES_PER_ROW, f"{n_rows:,} {Path(table).stem}", advice)
+        return pd.concat(self._batches(table), ignore_index=True)
 
     def _count(self, name: str) -> int:
         with self._reporting_damage():
@@ -79,11 +167,13 @@ class RunFolder:
         except (pa.ArrowException, OSError) as error:
             raise TimaError(f"The run {self.path} is damaged: {error}") from None
 
-    def _files(self, name: str) -> list[Path]:
-        n_parts = self.manifest["n_parts"]
-        return [self.path / name / part_name(i) for i in range(n_parts)] if n_parts else [self.path / name]
+    def _files(self, name: str) -> Iterator[Path]:
+        if not self._n_parts:
+            yield self.path / name
+        for index in range(self._n_parts):
+            yield self.path / name / part_name(index)
 
-    def _parts(self, name: str) -> Iterator[pd.DataFrame]:
+    def _batches(self, name: str) -> Iterator[pd.DataFrame]:
         zones = self.city.pois["zone"].cat.categories
         labels = {"home_zone": zones, "zone": zones, "poi_id": self.city.pois["poi_id"]}
         labels |= {"category": CATEGORIES, "action": ACTIONS, "intent": STAY_INTENTS, **PERSONA}
@@ -99,31 +189,69 @@ class RunFolder:
         return f"<{type(self).__name__} of {self.label} on {city}, seed {self.seed}: {self.path}>"
 
 
-class Run(RunFolder):
-    """A saved run. It has the `city`, `population` and `visits` of the model that made it."""
+class StepRun(Run):
+    """A saved run of a step model. It has the model's `city`, `population` and `visits`."""
 
-    kind, table = "run", VISITS
+    _format, _schema = STEP_RUN, _Manifest
 
     @cached_property
     def visits(self) -> pd.DataFrame:
+        """One row for each resident and step."""
         return self._whole_table("visit_batches")
 
     def visit_batches(self) -> Iterator[pd.DataFrame]:
-        """The visits in pieces of whole home zones, for runs that are too large to load."""
-        return self._parts(VISITS)
+        """Yield the visits in pieces of whole home zones, for runs that are too large to load."""
+        return self._batches(STEP_RUN.table)
 
-    def repeat(self) -> "MobilityModel":
-        """A new model that, once run, makes the same visits."""
-        if not self.manifest["repeatable"]:
-            raise TimaError(f"{self.path} came from a subclass or was steered mid-run: rerun that script.")
-        return model_class(self.manifest["model"])(self.city, **self.settings())
-
-    def settings(self) -> dict[str, Any]:
-        """The model's arguments, besides the city."""
-        settings = self.manifest["settings"]
-        inputs = {name: self.path / file for name, file in INPUT_FILES.items() if settings.get(name)}
-        return settings | inputs | {"rng": self.seed}
+    @property
+    def _length(self) -> str:
+        return f"{self.manifest['settings']['n_steps']:,} steps"
 
 
-def part_name(index: int) -> str:
-    return f"part-{index:06d}.parquet"
+class DayRun(Run):
+    """A saved run of a day model. It has the model's `city`, `population`, `stays` and `diagnostics`."""
+
+    _format, _schema = DAY_RUN, _DayManifest
+
+    @cached_property
+    def stays(self) -> pd.DataFrame:
+        """One row for each stay, ordered by resident and time."""
+        return self._whole_table("stay_batches")
+
+    def stay_batches(self) -> Iterator[pd.DataFrame]:
+        """Yield the stays in pieces of whole home zones, for runs that are too large to load."""
+        return self._batches(DAY_RUN.table)
+
+    @property
+    def n_stays(self) -> int:
+        """The number of stays, counted without loading them."""
+        return self._count(DAY_RUN.table)
+
+    @property
+    def n_days(self) -> float:
+        """The number of days simulated: a fraction, if the model was saved within a day."""
+        return self.manifest["settings"]["n_days"]
+
+    @property
+    def start(self) -> pd.Timestamp:
+        """The first midnight."""
+        return pd.Timestamp(self.manifest["settings"]["start_date"])
+
+    @property
+    def end(self) -> pd.Timestamp:
+        """The time up to which the run was simulated."""
+        return self.start + pd.Timedelta(days=self.n_days).round("min")
+
+    @property
+    def fitted(self) -> dict[str, Any]:
+        """What the model fitted to its trajectories."""
+        return self.manifest["fitted"]
+
+    @property
+    def diagnostics(self) -> dict[str, Any]:
+        """Figures on how the model was made, such as its calls to a language model."""
+        return self.manifest["diagnostics"]
+
+    @property
+    def _length(self) -> str:
+        return f"{self.n_stays:,} stays in {self.n_days:,} {'day' if self.n_days == 1 else 'days'}"

@@ -1,214 +1,268 @@
 """A grid of models, parameters and seeds, run on Dask into one table."""
 
-import difflib
-import hashlib
 import itertools
-import json
-import shutil
-import tempfile
+import math
 import tomllib
-from collections.abc import Collection, Iterable
+from collections.abc import Mapping
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, TypeVar
 
 import pandas as pd
+from pydantic import BaseModel, BeforeValidator, Field, InstanceOf, NonNegativeInt
 
 from mesa_tima.city import City, as_city
 from mesa_tima.errors import TimaError
 from mesa_tima.experiments import cluster
-from mesa_tima.experiments.resuming import parts_kept, unfinished_path
+from mesa_tima.experiments.grid import run_grid
+from mesa_tima.experiments.resuming import fingerprint, keeping_parts, unfinished_path
+from mesa_tima.files.locks import remove_if_empty
+from mesa_tima.files.manifests import manifest_kind
 from mesa_tima.files.outputs import (
     StrPath,
     atomic_output,
-    check_output,
+    claim_output,
+    csv_text,
     read_manifest,
-    write_csv,
+    replacing_file,
+    resolve_path,
     write_manifest,
 )
-from mesa_tima.metrics import as_observed
-from mesa_tima.observed.timed.trajectories import Trajectories, as_trajectories
+from mesa_tima.files.validation import suggestion, validated
+from mesa_tima.observed import as_observed
+from mesa_tima.observed.timed.trajectories import as_trajectories
 from mesa_tima.priors import as_priors
 from mesa_tima.priors.calibration import as_calibration
-from mesa_tima.priors.table import SHIPPED
-from mesa_tima.progress import progress_bar
-from mesa_tima.registry import day_model
-from mesa_tima.registry import model_class as model_named
-from mesa_tima.simulation.model import as_seed
-from mesa_tima.simulation.settings import default_arguments, setting_names
+from mesa_tima.priors.table import SHIPPED as SHIPPED_PRIORS
+from mesa_tima.registry import day_model, model_class, new_model
+from mesa_tima.simulation.model import CityModel
+from mesa_tima.simulation.saving import DATA_SETTINGS, INPUT_FILES, model_name
+from mesa_tima.simulation.settings import setting_names
 
 MAX_RUNS = 100_000
-_FORMAT_VERSION = 1
-_KEYS = ("city", "models", "day_models", "seeds", "observed", "parameters")
+_ROW_KIND, _ROW_VERSION = "sweep row", 1
+
+T = TypeVar("T")
+
+
+def _listed(values: Any) -> list[Any]:
+    values = list(values) if isinstance(values, list | tuple | range) else [values]
+    if not values:
+        raise ValueError("has no values.")
+    return values
+
+
+OneOrMore = Annotated[list[T], BeforeValidator(_listed)]
+
+
+class _Grid(BaseModel, extra="forbid"):
+    city: Any
+    models: OneOrMore[str | InstanceOf[type]] = []
+    day_models: OneOrMore[str | InstanceOf[type]] = []
+    seeds: OneOrMore[Annotated[NonNegativeInt, Field(strict=True)]]
+    observed: OneOrMore[str | Path] = []
+    parameters: dict[str, OneOrMore[Any]] = {}
 
 
 def sweep(
-    grid: StrPath,
+    grid: StrPath | Mapping[str, Any],
     *,
     out: StrPath,
     scheduler: str | None = None,
     workers: int | None = None,
     overwrite: bool = False,
 ) -> pd.DataFrame:
-    """Run the grid in a TOML file, and write a row for each run to `out` (CSV, or Parquet by its suffix).
+    """Run every combination of models, parameters and seeds on Dask, and write one row for each run.
 
     A run that fails has its reason in the `error` column. Finished runs are kept until all have succeeded,
     so calling this again does only what is left.
+
+    Args:
+        grid: A TOML file, or a dict with the same keys, whose `models` may also be classes.
+        out: The table's file: Parquet if its suffix says so, and otherwise CSV.
+        scheduler: The address of a running Dask scheduler.
+        workers: The size of a local Dask cluster.
+        overwrite: Replace an earlier sweep's table.
+
+    Returns:
+        The table.
     """
-    check_output(out, overwrite)
-    grid = Path(grid)
-    plan = _read_plan(grid)
-    runs = _expand(plan, grid)
-    city = as_city(_beside(grid, plan["city"], ["example"]))
-    observed_files = [_beside(grid, name) for name in _listed(plan.get("observed", []))]
-    if is_timed := "day_models" in plan:
-        if len(observed_files) > 1:
-            raise TimaError(f"{grid}: day models are scored against one observed file.")
-        observed: Any = as_trajectories(observed_files[0], city) if observed_files else None
-    else:
-        observed = as_observed(observed_files, city) if observed_files else None
-    loaders: dict[str, Any] = {"priors": as_priors, "calibration": as_calibration, "streets": Path}
-    loaders["trajectories"] = partial(as_trajectories, city=city)
-    inputs = {
-        (name, value): load(_beside(grid, value, SHIPPED))
-        for name, load in loaders.items()
-        for value in {str(run[name]) for run in runs if name in run}
-    }
+    with claim_output(out, overwrite, is_ours=_is_sweep_table) as target:
+        plan, source, folder = _read_grid(grid)
+        models = _models(plan, folder)
+        combinations = _combinations(plan, models, source)
+        city = as_city(_located(plan.city, folder, ["example"]))
+        observed_files = [resolve_path(name, folder) for name in plan.observed]
+        observed = {name: _read_observed(model, observed_files, city) for name, model in models.items()}
+        values = {
+            name: [_loaded(name, value, folder, city) for value in axis]
+            for name, axis in plan.parameters.items()
+        }
 
-    # A result is named by everything that went into it, so an edited grid reuses just what still holds.
-    digests = {key: _digest(loaded) for key, loaded in inputs.items()}
-    common = [
-        version("mesa-tima"),
-        city.fingerprint,
-        *map(_file_digest, observed_files),
-        *["days"] * is_timed,
-    ]
-    unfinished = unfinished_path(out)
-    files = []
-    for run in runs:
-        identity = [common, run, [digests[name, str(run[name])] for name in loaders if name in run]]
-        files.append(
-            unfinished / f"{hashlib.sha256(json.dumps(identity, default=str).encode()).hexdigest()}.json"
-        )
-    todo = {file: run for file, run in zip(files, runs, strict=True) if not file.exists()}
-    run_one = partial(_run_one, day_model if is_timed else model_named, city, observed, inputs)
-    errors = _run_all(run_one, todo, len(runs), scheduler, workers)
+        # A result is named by everything that went into it, so an edited grid reuses just what still holds.
+        unfinished = unfinished_path(target)
+        common = fingerprint([version("mesa-tima"), city, observed_files])
+        code = {name: fingerprint(model) for name, model in models.items()}
+        digests = {name: list(map(fingerprint, axis)) for name, axis in values.items()}
+        factories, files, rows = {}, {}, {}
+        for label, (model, choices) in enumerate(combinations):
+            settings = _chosen(values, choices) | observed[model]
+            factories[label] = partial(new_model, models[model], city, **settings)
+            for seed in plan.seeds:
+                key = fingerprint([common, code[model], _chosen(digests, choices), seed])
+                files[label, seed] = unfinished / f"{key}.json"
+                rows[label, seed] = {"model": model, **_chosen(plan.parameters, choices), "seed": seed}
 
-    rows = [
-        run | {"error": errors[file]}
-        if file in errors
-        else run | read_manifest(file, "sweep row", _FORMAT_VERSION)["results"]
-        for run, file in zip(runs, files, strict=True)
-    ]
-    leading = ["model", *plan["parameters"], "seed", "error"]
-    table = pd.DataFrame(rows).reindex(columns=list(dict.fromkeys(itertools.chain(leading, *rows))))
-    with parts_kept(unfinished):
-        _write_table(table, Path(out), overwrite)
-    if not errors:
-        shutil.rmtree(unfinished)
+        with cluster.connect(scheduler, workers, models.values()) as client, keeping_parts(unfinished):
+            for run, results in _run_all(factories, plan.seeds, files, client).items():
+                rows[run] = {name: _cell(value) for name, value in rows[run].items()} | results
+            leading = ["model", *plan.parameters, "seed", "error"]
+            columns = list(dict.fromkeys(itertools.chain(leading, *rows.values())))
+            table = pd.DataFrame(list(rows.values())).reindex(columns=columns)
+            _write_table(table, target, overwrite)
+        if table["error"].isna().all():
+            for file in unfinished.glob("*.json"):
+                if manifest_kind(file) == _ROW_KIND:
+                    file.unlink()
+            remove_if_empty(unfinished)
     return table
 
 
-def _read_plan(grid: Path) -> dict[str, Any]:
+def _read_grid(grid: StrPath | Mapping[str, Any]) -> tuple[_Grid, str, Path]:
+    """Return the grid, its name in messages, and the folder from which its paths start."""
+    if isinstance(grid, Mapping):
+        return validated(_Grid, dict(grid), "The grid"), "The grid", Path.cwd()
+    file = resolve_path(grid)
     try:
-        plan = tomllib.loads(grid.read_text("utf-8-sig"))
+        content = tomllib.loads(file.read_text("utf-8-sig"))
+    except OSError as error:
+        raise TimaError(f"{grid} cannot be read: {error.strerror}.") from None
     except ValueError as error:
         raise TimaError(f"{grid} is not valid TOML in UTF-8: {error}") from None
-    _refuse_unknown(grid, "key", plan, _KEYS)
-    if not isinstance(plan.get("city"), str) or "seeds" not in plan:
-        raise TimaError(f'{grid} needs a city and seeds, such as city = "nyc" and seeds = [1, 2, 3].')
-    if {"models", "day_models"} <= plan.keys():
-        raise TimaError(f"{grid} has both models and day_models, whose scores differ. Make it two grids.")
-    if not isinstance(plan.setdefault("parameters", {}), dict):
-        raise TimaError(f"{grid}: parameters must be a table, headed [parameters].")
-    return plan
+    return validated(_Grid, content, grid), str(grid), file.parent
 
 
-def _expand(plan: dict[str, Any], grid: Path) -> list[dict[str, Any]]:
-    """Every combination. A model is not run again for a parameter that it does not take."""
-    key, named = ("day_models", day_model) if "day_models" in plan else ("models", model_named)
-    models = {name: setting_names(named(str(name))) for name in _listed(plan.get(key, "tima"))}
-    axes = {name: _listed(values) for name, values in plan["parameters"].items()}
-    axes["seed"] = [as_seed(seed) for seed in _listed(plan["seeds"])]
-    for name, values in {key: models, **axes}.items():
-        if not values:
-            raise TimaError(f"{grid}: {name} has no values.")
-    _refuse_unknown(grid, "parameter", plan["parameters"], dict.fromkeys(itertools.chain(*models.values())))
-    runs: list[dict[str, Any]] = []
-    for model, taken in models.items():
-        names = [name for name in axes if name in (*taken, "seed")]
-        combinations = itertools.islice(itertools.product(*(axes[name] for name in names)), MAX_RUNS + 1)
-        runs += ({"model": model, **dict(zip(names, values, strict=True))} for values in combinations)
-    if len(runs) > MAX_RUNS:
-        raise TimaError(f"{grid} has more than {MAX_RUNS:,} runs, which is the limit.")
-    return runs
+def _models(plan: _Grid, folder: Path) -> dict[str, type[CityModel]]:
+    """Find the grid's classes, by their name in the table."""
+    models: dict[str, type[CityModel]] = {}
+    listed = plan.models if plan.models or plan.day_models else ["tima"]
+    for find, names in ((model_class, listed), (day_model, plan.day_models)):
+        for name in names:
+            found = find(name, folder)
+            label = name if isinstance(name, str) and name not in models else model_name(found)
+            if models.setdefault(label, found) is not found:
+                raise TimaError(f"Two of the grid's models are called {label}.")
+    return models
 
 
-def _refuse_unknown(grid: Path, kind: str, names: Iterable[str], known: Collection[str]) -> None:
-    for name in names:
+def _combinations(
+    plan: _Grid, models: Mapping[str, type[CityModel]], source: str
+) -> list[tuple[str, dict[str, int]]]:
+    """List each model with each choice of a position on the axes of the parameters that it takes."""
+    taken = {name: setting_names(model) for name, model in models.items()}
+    known = list(dict.fromkeys(itertools.chain(*taken.values())))
+    for name in plan.parameters:
         if name not in known:
-            hint = "".join(f" Did you mean {match}?" for match in difflib.get_close_matches(name, known, 1))
-            raise TimaError(f"{grid}: unknown {kind} {name!r}.{hint} Known: {', '.join(known)}.")
+            raise TimaError(f"{source}: unknown parameter {name!r}.{suggestion(name, known)}")
+    axes = {
+        model: {name: range(len(axis)) for name, axis in plan.parameters.items() if name in names}
+        for model, names in taken.items()
+    }
+    if len(plan.seeds) * sum(math.prod(map(len, own.values())) for own in axes.values()) > MAX_RUNS:
+        raise TimaError(f"{source} has more than {MAX_RUNS:,} runs, which is the limit.")
+    return [
+        (model, dict(zip(own, positions, strict=True)))
+        for model, own in axes.items()
+        for positions in itertools.product(*own.values())
+    ]
 
 
-def _listed(values: Any) -> list[Any]:
-    return values if isinstance(values, list) else [values]
+def _chosen(axes: Mapping[str, list[Any]], choices: Mapping[str, int]) -> dict[str, Any]:
+    return {name: axes[name][position] for name, position in choices.items()}
 
 
-def _beside(grid: Path, name: str, built_in: Collection[str] = ()) -> Any:
-    return name if name in built_in else grid.parent / Path(str(name)).expanduser()
+def _located(value: Any, folder: Path, shipped: Any = ()) -> Any:
+    is_path = isinstance(value, str | Path) and value not in shipped
+    return resolve_path(value, folder) if is_path else value
 
 
-def _file_digest(path: Path) -> str:
-    if path.is_dir():
-        return "".join(map(_file_digest, sorted(path.iterdir())))
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def _loaded(name: str, value: Any, folder: Path, city: City) -> Any:
+    """Read a parameter that names a file, so that a bad one stops the sweep before its first run."""
+    if name not in (*INPUT_FILES, *DATA_SETTINGS):
+        return value
+    if value is None or value == "none":  # TOML has no null
+        return None
+    if name == "priors":
+        return as_priors(_located(value, folder, SHIPPED_PRIORS))
+    source = _located(value, folder)
+    if name == "calibration":
+        return as_calibration(source)
+    if name == "trajectories":
+        return as_trajectories(source, city)
+    if isinstance(source, Path) and not source.exists():
+        raise TimaError(f"{source} does not exist.")
+    return source
 
 
-def _digest(saveable: Any) -> str:
-    if isinstance(saveable, Trajectories | Path):
-        return _file_digest(saveable) if isinstance(saveable, Path) else saveable.fingerprint
-    with tempfile.TemporaryDirectory() as scratch:
-        saveable.save(Path(scratch, "input"))
-        return _file_digest(Path(scratch, "input"))
+def _read_observed(model: type[CityModel], files: list[Path], city: City) -> dict[str, Any]:
+    """Return the constructor's argument for the observed data, if there is any."""
+    if not files:
+        return {}
+    if not hasattr(model, "stay_batches"):
+        return {"observed": as_observed(files, city)}
+    return {"observed": as_trajectories(files[0], city)}
 
 
 def _run_all(
-    run_one: Any, todo: dict[Path, Any], n_runs: int, scheduler: str | None, workers: int | None
-) -> dict[Path, str]:
-    """Keep each result in its file, and return why the others failed."""
-    errors = {}
-    with (
-        cluster.connect(scheduler, workers) as client,
-        progress_bar("Sweep", "run", n_runs, n_runs - len(todo)) as bar,
+    factories: Mapping[int, Any], seeds: list[int], files: Mapping[tuple[int, int], Path], client: Any
+) -> dict[tuple[int, int], dict[str, Any]]:
+    """Make the runs whose file is missing or damaged. Return each run's results, or its `error`."""
+    results = {
+        run: read_manifest(file, _ROW_KIND, _ROW_VERSION)["results"]
+        for run, file in files.items()
+        if manifest_kind(file) == _ROW_KIND
+    }
+
+    def note_failure(label: int, seed: int, error: BaseException) -> None:
+        results[label, seed] = {"error": str(error) if isinstance(error, TimaError) else repr(error)}
+
+    for label, seed, row in run_grid(
+        factories, seeds, _last_row, title="Sweep", client=client, done=set(results), on_failure=note_failure
     ):
-        for file, result in cluster.results(client, run_one, todo):
-            if isinstance(result, BaseException):
-                errors[file] = str(result) if isinstance(result, TimaError) else repr(result)
-            else:
-                with parts_kept(file.parent), atomic_output(file, overwrite=True) as draft:
-                    write_manifest(draft, "sweep row", _FORMAT_VERSION, {"results": result})
-            bar.update()
-    return errors
+        with replacing_file(files[label, seed]) as draft:
+            write_manifest(draft, _ROW_KIND, _ROW_VERSION, {"results": row})
+        results[label, seed] = row
+    return results
 
 
-def _run_one(
-    named: Any, city: City, observed: Any, inputs: dict[tuple[str, str], Any], run: dict[str, Any]
-) -> dict[str, Any]:
-    settings = {name: inputs.get((name, str(value)), value) for name, value in run.items()}
-    model_class, seed = named(settings.pop("model")), settings.pop("seed")
-    model = model_class(city, **default_arguments(model_class) | settings, observed=observed, rng=seed)
-    model.run_model()
+def _last_row(label: int, seed: int, model: CityModel) -> dict[str, Any]:
     (last,) = model.datacollector.get_model_vars_dataframe().tail(1).to_dict("records")
-    return {name: None if pd.isna(value) else value for name, value in last.items()}
+    return {name: _cell(value) for name, value in last.items()}
+
+
+def _cell(value: Any) -> Any:
+    """Make a value fit for JSON and for a table: a number, text, or None."""
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    if value is None or isinstance(value, str | int | float):
+        return value
+    return str(getattr(value, "name", value))
+
+
+def _is_sweep_table(path: Path) -> bool:
+    try:
+        table = pd.read_parquet(path) if path.suffix.lower() == ".parquet" else pd.read_csv(path, nrows=0)
+    except ValueError:
+        return False
+    return {"model", "seed", "error"} <= set(table)
 
 
 def _write_table(table: pd.DataFrame, out: Path, overwrite: bool) -> None:
-    if out.suffix.lower() != ".parquet":
-        return write_csv(table, out, overwrite)
-    # A parameter may mix types, as in residents_per_zone = [10, "all"].
-    mixed = [name for name in table if pd.api.types.infer_dtype(table[name]).startswith("mixed")]
-    with atomic_output(out, overwrite) as draft:
-        table.astype(dict.fromkeys(mixed, "string")).to_parquet(draft, index=False)
+    with atomic_output(out, overwrite, is_ours=_is_sweep_table) as draft:
+        if out.suffix.lower() == ".parquet":
+            # A parameter may mix types, as in residents_per_zone = [10, "all"].
+            mixed = [name for name in table if pd.api.types.infer_dtype(table[name]).startswith("mixed")]
+            table.astype(dict.fromkeys(mixed, "string")).to_parquet(draft, index=False)
+        else:
+            draft.write_text(csv_text(table), "utf-8")

@@ -35,7 +35,9 @@ __all__ = [
     "claim_output",
     "csv_text",
     "has_text",
+    "move_folder",
     "read_manifest",
+    "refuse_users_files",
     "remove_output",
     "replacing_file",
     "resolve_path",
@@ -122,7 +124,8 @@ def replacing_file(path: Path) -> Iterator[Path]:
 def move_folder(source: Path, target: Path, marker: str, files: Collection[Path]) -> None:
     """Move `files` from the folder `source` into the claimed `target`, in place of its own earlier files."""
     names = sorted(file.relative_to(source).as_posix() for file in files if file != source / marker)
-    manifest = json.loads((source / marker).read_bytes()) | {"files": names}
+    manifest = json.loads((source / marker).read_bytes())
+    manifest["files"] = sorted({*names, *manifest.get("files", [])})  # it may list some that are yet to come
     _write_json(source / marker, manifest)
     if not target.exists() and len(files) == sum(file.is_file() for file in source.rglob("*")):
         source.rename(target)
@@ -130,7 +133,7 @@ def move_folder(source: Path, target: Path, marker: str, files: Collection[Path]
     refuse_users_files(target, marker, names)
     earlier = [file for file in own_files(target / marker) if file != target / marker]
     # If this is killed halfway, the folder refuses to load, and its manifest still knows every file.
-    both = [*names, *(file.relative_to(target).as_posix() for file in earlier)]
+    both = [*manifest["files"], *(file.relative_to(target).as_posix() for file in earlier)]
     _write_json(target / marker, manifest | {"files": both, "is_being_replaced": True})
     _remove(earlier, target)
     for name in (*names, marker):

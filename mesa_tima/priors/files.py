@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote
@@ -10,7 +11,7 @@ from urllib.parse import quote, unquote
 import pandas as pd
 
 from mesa_tima.errors import TimaError
-from mesa_tima.files.outputs import StrPath, check_output, check_version, csv_text
+from mesa_tima.files.outputs import StrPath, check_version, claim_output, csv_text, has_text
 
 VERSION = 1
 VERSION_KEY = "mesa-tima priors"
@@ -18,11 +19,12 @@ VERSION_KEY = "mesa-tima priors"
 METADATA_LINE = re.compile(r'(?P<quote>"?)# (?P<key>[^:]+): (?P<value>.*)(?P=quote)')
 
 
-def check_destination(path: StrPath, overwrite: bool) -> None:
-    """Tables are read by their suffix, so CSV under another format's name would not load again."""
+def claim_priors_file(path: StrPath, overwrite: bool, inputs: Iterable[Any] = ()) -> AbstractContextManager[Path]:
+    """Check and lock the file in which priors will be saved, as `claim_output` does."""
+    # Tables are read by their suffix, so CSV under another format's name would not load again.
     if re.fullmatch(r"\.(xls.?|ods|.*parquet|pq|json|gz|bz2|zst|zip)", Path(path).suffix.lower()):
         raise TimaError(f"Priors are saved as CSV, so {path} should end in .csv.")
-    check_output(path, overwrite)
+    return claim_output(path, overwrite, inputs=inputs, is_ours=has_text(VERSION_KEY))
 
 
 def priors_text(table: pd.DataFrame, metadata: Mapping[str, Any]) -> str:

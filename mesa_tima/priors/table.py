@@ -17,7 +17,7 @@ from mesa_tima.files.outputs import StrPath, atomic_output
 from mesa_tima.files.tables import Table, read_table
 from mesa_tima.priors import personas as persona_grid
 from mesa_tima.priors.columns import AFFINITY, EXPLORATION, INTEREST, PARAMETERS, RANGES
-from mesa_tima.priors.files import check_destination, priors_text, read_metadata
+from mesa_tima.priors.files import claim_priors_file, priors_text, read_metadata
 from mesa_tima.vocabulary import CATEGORIES, PERSONA
 
 SHIPPED = ("routine", "pandemic")
@@ -109,9 +109,9 @@ class Priors:
         return pd.DataFrame(values, index=personas.index, columns=list(PARAMETERS))
 
     def save(self, path: StrPath, overwrite: bool = False) -> None:
-        check_destination(path, overwrite)
+        """Write the priors as CSV, which a spreadsheet can edit and `load` reads."""
         metadata = self.metadata | ({"closed": " ".join(self.closed)} if self.closed else {})
-        with atomic_output(path, overwrite) as draft:
+        with claim_priors_file(path, overwrite), atomic_output(path, overwrite) as draft:
             draft.write_text(priors_text(self._current(), metadata), "utf-8")
 
     def _current(self) -> pd.DataFrame:
