@@ -8,8 +8,8 @@ from .experiments.calibrating import calibrate as calibrate
 from .experiments.comparing import compare as compare
 from .experiments.launch import simulate as simulate
 from .experiments.runs import Run as Run
+from .experiments.scoring import evaluate as evaluate
 from .experiments.sweeps import sweep as sweep
-from .metrics import evaluate as evaluate
 from .observed import Observed as Observed
 from .priors import Priors as Priors
 from .priors.calibration import Calibration as Calibration

@@ -96,6 +96,10 @@ def _imported(location: str, folder: Path | None) -> Any:
     importlib.invalidate_caches()
     module, _, name = location.rpartition(":")
     try:
-        return pkgutil.resolve_name(f"{module.removesuffix('.py').removeprefix('./').replace('/', '.')}:{name}")
+        return pkgutil.resolve_name(
+            f"{module.removesuffix('.py').removeprefix('./').replace('/', '.')}:{name}"
+        )
     except Exception as error:  # the module's own code may raise anything
-        raise TimaError(f"The model {location} cannot be imported: {type(error).__name__}: {error}") from error
+        raise TimaError(
+            f"The model {location} cannot be imported: {type(error).__name__}: {error}"
+        ) from error

@@ -45,7 +45,9 @@ def build(
 
 
 @city_commands.command
-def fetch(place: list[str], /, *, year: int = defaults.ACS_YEAR, categories: File = None, output: Output) -> None:
+def fetch(
+    place: list[str], /, *, year: int = defaults.ACS_YEAR, categories: File = None, output: Output
+) -> None:
     """Download a US city or county by name.
 
     Args:

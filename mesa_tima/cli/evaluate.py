@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from mesa_tima.cli.options import Name, ObservedOptions, given, option
 from mesa_tima.cli.root import commands, days
+from mesa_tima.files.paths import resolve_path
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -31,9 +32,9 @@ def evaluate(
         as_json: Print JSON, with null for an absent metric.
         observed: The mobility to score against.
     """
-    from mesa_tima import metrics
+    from mesa_tima.experiments import scoring
 
-    print_scores(metrics.evaluate(run, observed.read(), city=city), as_json)
+    print_scores(scoring.evaluate(run, observed.read(), city=city), as_json)
 
 
 @days.command(name="evaluate")
@@ -59,12 +60,15 @@ def evaluate_days(
         per_person: Average each person's own Distance, Radius, SI, SD and STVD, instead of pooling.
         as_json: Print JSON, with null for an undefined score.
     """
-    from mesa_tima.metrics import day_scores
+    from mesa_tima.experiments import scoring
+    from mesa_tima.experiments.runs import DayRun
+    from mesa_tima.metrics.day_scores import city_of_days
     from mesa_tima.observed.timed.trajectories import Trajectories
 
-    results, its_city = day_scores.run_and_city(run, city)
+    results = run if resolve_path(run).is_file() else DayRun.load(run)
+    its_city = city_of_days(results, city)
     real = Trajectories.read(observed, its_city, **given(time_zone=time_zone, min_visits=min_visits))
-    print_scores(day_scores.evaluate_days(results, real, per_person=per_person), as_json)
+    print_scores(scoring.evaluate_days(results, real, city=city, per_person=per_person), as_json)
 
 
 def print_scores(scores: "pd.Series", as_json: bool) -> None:

@@ -67,7 +67,8 @@ def infer(
         priors = inference.infer(city, model, wording=wording, **given(question, method=method))
         priors.save(output.out, output.overwrite)
     seconds = time.perf_counter() - start
-    print(f"{priors.summary}\n\n{model.calls:,} calls and {model.cache_hits:,} cached replies in {seconds:.1f} s.")
+    print(priors.summary)
+    print(f"\n{model.calls:,} calls and {model.cache_hits:,} cached replies in {seconds:.1f} s.")
     print(f"Saved {output.out}. Use it with `mesa-tima run --priors`.")
 
 

@@ -43,9 +43,12 @@ def option(flag: str | None = None, default: object = None, **settings: Any) -> 
 
 
 @dataclass_transform(kw_only_default=True, frozen_default=True)
-def option_group(title: str) -> Callable[[type[T]], type[T]]:
-    """Make a class a dataclass whose fields are options, listed under `title` in a command's help."""
-    flattened = Parameter(name="*", group=Group.create_ordered(title))
+def option_group(title: str, rank: int = 1) -> Callable[[type[T]], type[T]]:
+    """Make a class a dataclass whose fields are options, listed under `title` in a command's help.
+
+    Groups are listed by `rank`, and then in the order in which they were defined.
+    """
+    flattened = Parameter(name="*", group=Group.create_ordered(title, sort_key=rank))
     return lambda options: flattened(dataclass(frozen=True, kw_only=True)(options))
 
 
@@ -60,7 +63,7 @@ def flag_of(name: str, value: Any = None) -> str:
     return f"--{'no-' if value is False else ''}{name.replace('_', '-')}"
 
 
-@option_group("Output")
+@option_group("Output", rank=0)
 class Output:
     """Where a command writes."""
 
@@ -96,8 +99,8 @@ class ObservedOptions:
     "Leave out home zones with fewer devices per person than this."
     same_tract: bool | None = None
     "Keep a flow table's flows within one tract."
-    commutes: bool | None = None
-    "The flows are from home to work, so score only those of a day model's run."
+    commutes: Annotated[bool | None, Parameter(negative="--no-commutes")] = None
+    "Whether the flows are from home to work, as LODES's columns imply. A day run's commutes are then scored."
     min_match: Annotated[float | None, option(default=defaults.MIN_MATCH, metavar="SHARE")] = None
     "The least share of zone ids that must match the city's."
 

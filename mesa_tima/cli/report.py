@@ -13,7 +13,12 @@ if TYPE_CHECKING:
 
 @commands.command
 def report(
-    run: str, other_run: str | None = None, /, *, observed: ObservedOptions = ObservedOptions(), output: Output
+    run: str,
+    other_run: str | None = None,
+    /,
+    *,
+    observed: ObservedOptions = ObservedOptions(),
+    output: Output,
 ) -> None:
     """Write the report of a run, or compare two runs.
 

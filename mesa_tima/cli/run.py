@@ -29,7 +29,7 @@ _OWN_MODEL = "or module:Class for one of your own."
 _FLAGS = {"n_steps": "steps", "n_days": "days", "timeout_s": "timeout"}
 
 
-@option_group("The run")
+@option_group("The run", rank=0)
 class RunSettings:
     """The settings that both kinds of model take. Each field is a constructor's argument."""
 
@@ -51,7 +51,7 @@ class RunSettings:
     "Any other setting of the model, such as alpha=1.5. It may be repeated."
 
 
-@option_group("Step models")
+@option_group("Step models", rank=0)
 class StepSettings:
     """The settings that only step models take."""
 
@@ -59,7 +59,7 @@ class StepSettings:
     "Steps to simulate. The default stands for a week."
 
 
-@option_group("Day models")
+@option_group("Day models", rank=0)
 class DaySettings:
     """The settings that only day models take."""
 
@@ -90,7 +90,9 @@ def run(
 ) -> None:
     """Simulate a city into a run folder."""
     with output.claim("run.json"):
-        _simulate(city, model, model_class(model), given(settings, steps, timed), day_options, output, cluster)
+        _simulate(
+            city, model, model_class(model), given(settings, steps, timed), day_options, output, cluster
+        )
 
 
 @days.command(name="run")

@@ -1,9 +1,9 @@
 from ..experiments.comparing_days import compare_days as compare_days
-from ..experiments.runs import DayRun as DayRun
 from ..experiments.launch import simulate_days as simulate_days
+from ..experiments.runs import DayRun as DayRun
+from ..experiments.scoring import evaluate_days as evaluate_days
 from ..experiments.training.pipeline import train as train
 from ..experiments.training.questions import place_questions as place_questions
-from ..metrics.day_scores import evaluate_days as evaluate_days
 from ..observed.timed.trajectories import Trajectories as Trajectories
 from ..registry import DAY_MODELS as DAY_MODELS
 from ..registry import day_model as day_model

@@ -74,7 +74,7 @@ def results(
 ) -> Iterator[tuple[Any, Any]]:
     """Yield each task's key with `function(task)`, as it ends.
 
-    On Dask, a task that fails gives its exception. Without a `client`, they run here in turn, and it is raised.
+    On Dask, a task that fails gives its exception. Without a `client`, they run here, and it is raised.
     """
     if client is None:
         yield from ((key, function(task)) for key, task in tasks.items())

@@ -64,8 +64,8 @@ def simulate(
     """Run a model of either kind into a folder.
 
     A large run is made in parts, which give the same results and are kept if it is interrupted. They run on
-    Dask given a `scheduler`, a number of `workers`, or `residents_per_zone="all"`. Residents of your own class
-    may affect each other, so its run is split only given one of the first two.
+    Dask given a `scheduler`, a number of `workers`, or `residents_per_zone="all"`. Residents of your own
+    class may affect each other, so its run is split only given one of the first two.
 
     Args:
         city: A `City`, the path of a saved one, or "example".
@@ -205,8 +205,8 @@ def _run_parts(
             bar.update()
     if failures:
         raise TimaError(
-            f"{len(failures)} of {len(parts)} parts failed, the first with {failures[0]!r}. The others are in "
-            f"{folder}; the same command carries on from them."
+            f"{len(failures)} of {len(parts)} parts failed, the first with {failures[0]!r}. The others are "
+            f"in {folder}; the same command carries on from them."
         )
 
 
@@ -220,7 +220,9 @@ def _are_whole(files: Iterable[Path]) -> bool:
     return True
 
 
-def _run_part(model: type[CityModel], city: City, settings: dict[str, Any], homes: list[str]) -> dict[str, bytes]:
+def _run_part(
+    model: type[CityModel], city: City, settings: dict[str, Any], homes: list[str]
+) -> dict[str, bytes]:
     part = new_model(model, city, **settings, homes=homes)
     part.run_model()
     return result_files(part)

@@ -25,7 +25,7 @@ def unfinished_path(out: Path) -> Path:
 
 @contextmanager
 def keeping_parts(folder: Path) -> Iterator[None]:
-    """Clear away the drafts that a kill left in `folder`, and explain a failure to write, as on a full disk."""
+    """Clear the drafts that a kill left in `folder`, and explain a failure to write, as on a full disk."""
     for draft in list(folder.rglob(".*.draft")):
         shutil.rmtree(draft, ignore_errors=True)
     try:
@@ -65,6 +65,6 @@ def _content(value: Any) -> Any:
 
 
 def _code(model: type) -> Any:
-    """Stand for a class by its file. A notebook's has none, and is the same only until it is defined again."""
+    """Stand for a class by its file. A notebook's has none, and counts until it is defined again."""
     file = getattr(sys.modules.get(model.__module__), "__file__", None)
     return Path(file) if file and Path(file).is_file() else [os.getpid(), id(model)]

@@ -19,7 +19,7 @@ from mesa_tima.files.outputs import StrPath, read_manifest, resolve_path
 from mesa_tima.files.validation import validated
 from mesa_tima.memory import require_memory
 from mesa_tima.priors.calibration import Calibration
-from mesa_tima.registry import MODELS, model_class
+from mesa_tima.registry import MODELS, day_model, model_class
 from mesa_tima.simulation.saving import (
     CITY,
     DAY_RUN,
@@ -94,7 +94,9 @@ class Run:
             raise TimaError(f"{path} is not a finished run: it has no {MANIFEST}.")
         run = DayRun(folder) if manifest_kind(folder / MANIFEST) == DAY_RUN.kind else StepRun(folder)
         if not isinstance(run, cls):
-            kind = "a day model's run" if isinstance(run, DayRun) else "a step model's run, which has no times"
+            kind = (
+                "a day model's run" if isinstance(run, DayRun) else "a step model's run, which has no times"
+            )
             raise TimaError(f"{path} is {kind}. `mesa-tima evaluate` and `Run.load` take either kind.")
         return run
 
@@ -139,7 +141,8 @@ class Run:
             raise TimaError(
                 f"{self.path} was steered mid-run, or used data that a run does not keep: rerun that script."
             )
-        return model_class(name)(self.path / CITY, **self.settings())
+        find = day_model if isinstance(self, DayRun) else model_class
+        return find(name)(self.path / CITY, **self.settings())
 
     @property
     def _length(self) -> str:

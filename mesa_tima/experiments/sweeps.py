@@ -30,7 +30,8 @@ from mesa_tima.files.outputs import (
     write_manifest,
 )
 from mesa_tima.files.validation import suggestion, validated
-from mesa_tima.observed import as_observed
+from mesa_tima.metrics.scores import evaluate
+from mesa_tima.observed import Records, as_observed
 from mesa_tima.observed.timed.trajectories import as_trajectories
 from mesa_tima.priors import as_priors
 from mesa_tima.priors.calibration import as_calibration
@@ -94,7 +95,7 @@ def sweep(
         combinations = _combinations(plan, models, source)
         city = as_city(_located(plan.city, folder, ["example"]))
         observed_files = [resolve_path(name, folder) for name in plan.observed]
-        observed = {name: _read_observed(model, observed_files, city) for name, model in models.items()}
+        observed = as_observed(observed_files, city) if observed_files else None
         values = {
             name: [_loaded(name, value, folder, city) for value in axis]
             for name, axis in plan.parameters.items()
@@ -107,15 +108,14 @@ def sweep(
         digests = {name: list(map(fingerprint, axis)) for name, axis in values.items()}
         factories, files, rows = {}, {}, {}
         for label, (model, choices) in enumerate(combinations):
-            settings = _chosen(values, choices) | observed[model]
-            factories[label] = partial(new_model, models[model], city, **settings)
+            factories[label] = partial(new_model, models[model], city, **_chosen(values, choices))
             for seed in plan.seeds:
                 key = fingerprint([common, code[model], _chosen(digests, choices), seed])
                 files[label, seed] = unfinished / f"{key}.json"
                 rows[label, seed] = {"model": model, **_chosen(plan.parameters, choices), "seed": seed}
 
         with cluster.connect(scheduler, workers, models.values()) as client, keeping_parts(unfinished):
-            for run, results in _run_all(factories, plan.seeds, files, client).items():
+            for run, results in _run_all(factories, plan.seeds, observed, files, client).items():
                 rows[run] = {name: _cell(value) for name, value in rows[run].items()} | results
             leading = ["model", *plan.parameters, "seed", "error"]
             columns = list(dict.fromkeys(itertools.chain(leading, *rows.values())))
@@ -205,17 +205,12 @@ def _loaded(name: str, value: Any, folder: Path, city: City) -> Any:
     return source
 
 
-def _read_observed(model: type[CityModel], files: list[Path], city: City) -> dict[str, Any]:
-    """Return the constructor's argument for the observed data, if there is any."""
-    if not files:
-        return {}
-    if not hasattr(model, "stay_batches"):
-        return {"observed": as_observed(files, city)}
-    return {"observed": as_trajectories(files[0], city)}
-
-
 def _run_all(
-    factories: Mapping[int, Any], seeds: list[int], files: Mapping[tuple[int, int], Path], client: Any
+    factories: Mapping[int, Any],
+    seeds: list[int],
+    observed: Records | None,
+    files: Mapping[tuple[int, int], Path],
+    client: Any,
 ) -> dict[tuple[int, int], dict[str, Any]]:
     """Make the runs whose file is missing or damaged. Return each run's results, or its `error`."""
     results = {
@@ -227,8 +222,9 @@ def _run_all(
     def note_failure(label: int, seed: int, error: BaseException) -> None:
         results[label, seed] = {"error": str(error) if isinstance(error, TimaError) else repr(error)}
 
+    measure = partial(_measures, observed)
     for label, seed, row in run_grid(
-        factories, seeds, _last_row, title="Sweep", client=client, done=set(results), on_failure=note_failure
+        factories, seeds, measure, title="Sweep", client=client, done=set(results), on_failure=note_failure
     ):
         with replacing_file(files[label, seed]) as draft:
             write_manifest(draft, _ROW_KIND, _ROW_VERSION, {"results": row})
@@ -236,8 +232,10 @@ def _run_all(
     return results
 
 
-def _last_row(label: int, seed: int, model: CityModel) -> dict[str, Any]:
+def _measures(observed: Records | None, label: int, seed: int, model: CityModel) -> dict[str, Any]:
     (last,) = model.datacollector.get_model_vars_dataframe().tail(1).to_dict("records")
+    if observed is not None:
+        last |= evaluate(model, observed).to_dict()
     return {name: _cell(value) for name, value in last.items()}
 
 

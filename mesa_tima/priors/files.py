@@ -19,7 +19,9 @@ VERSION_KEY = "mesa-tima priors"
 METADATA_LINE = re.compile(r'(?P<quote>"?)# (?P<key>[^:]+): (?P<value>.*)(?P=quote)')
 
 
-def claim_priors_file(path: StrPath, overwrite: bool, inputs: Iterable[Any] = ()) -> AbstractContextManager[Path]:
+def claim_priors_file(
+    path: StrPath, overwrite: bool, inputs: Iterable[Any] = ()
+) -> AbstractContextManager[Path]:
     """Check and lock the file in which priors will be saved, as `claim_output` does."""
     # Tables are read by their suffix, so CSV under another format's name would not load again.
     if re.fullmatch(r"\.(xls.?|ods|.*parquet|pq|json|gz|bz2|zst|zip)", Path(path).suffix.lower()):

@@ -27,9 +27,9 @@ class RunFormat(NamedTuple):
     table: str
 
 
-STEP_RUN = RunFormat("run", 1, "visits.parquet")
-DAY_RUN = RunFormat("day run", 1, "stays.parquet")
-MANIFEST, RESIDENTS, CITY = "run.json", "residents.parquet", "city"
+MANIFEST, CITY = "run.json", "city"
+RESIDENTS, VISITS, STAYS = "residents.parquet", "visits.parquet", "stays.parquet"
+STEP_RUN, DAY_RUN = RunFormat("run", 1, VISITS), RunFormat("day run", 1, STAYS)
 # The settings that are objects with a `save` method, and the file in which each is kept.
 INPUT_FILES = {"priors": "priors.csv", "calibration": "calibration.json", "scenario": "scenario.toml"}
 # The settings that name the user's own data, of which a run keeps no copy.
@@ -78,7 +78,7 @@ def write_inputs(model: "CityModel", folder: Path, changed: Mapping[str, Any], *
         if hasattr(settings.get(name), "save"):
             settings[name].save(folder / file)
             settings[name] = file
-    city = model.city
+    city = model.city.base
     # A calibration and observed data are checked against the whole city, so that is what is kept.
     city.whole.save(folder / CITY)
     settings["within"] = None if city.whole is city else os.path.commonprefix(list(city.zones["zone"]))  # noqa: RUF071

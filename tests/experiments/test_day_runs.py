@@ -12,7 +12,8 @@ import mesa_tima as mt
 from mesa_tima.cli import main
 from mesa_tima.days.clocked.model import ClockedTIMA
 from mesa_tima.experiments import launch
-from mesa_tima.experiments.day_runs import DayRun, simulate_days
+from mesa_tima.experiments.launch import simulate_days
+from mesa_tima.experiments.runs import DayRun
 from mesa_tima.metrics.day_scores import evaluate_days
 from mesa_tima.observed.timed.trajectories import Trajectories
 from mesa_tima.registry import day_model
@@ -49,7 +50,7 @@ def test_the_command_writes_the_models_run(here, capsys, name):
     assert_frame_equal(run.stays, model.stays)
     assert_frame_equal(run.population, model.population)
     assert list(pd.read_parquet("run/stays.parquet"))[:5] == ["resident", "start", "end", "poi_id", "intent"]
-    assert (run.manifest["model"], run.label, run.diagnostics) == (name, model.label, model.diagnostics)
+    assert (run.manifest["model"], run.label, run.diagnostics) == (model.registered_as, model.label, model.diagnostics)
     assert (
         all(note in printed for note in model.trajectories.notes) and f"{len(model.stays):,} stays" in printed
     )
@@ -95,18 +96,16 @@ def test_bad_options_give_one_clear_error_and_write_nothing(here, capsys, option
     assert message in capsys.readouterr().err and len(list(here.iterdir())) == 2
 
 
-def test_each_kind_of_run_names_its_own_command(here, capsys):
-    assert days_run("--days 1") == 0
-    mt.simulate("town", out="steps", n_steps=2)
-    for command, advice in {
-        "evaluate run": "mesa-tima days evaluate",
-        "report run --out page": "mesa-tima days evaluate",
-        "days evaluate steps --observed checkins.csv": "`mesa-tima evaluate`",
-    }.items():
-        assert main(command.split()) == 1
-        assert advice in capsys.readouterr().err
-    with pytest.raises(mt.TimaError, match="not ClockedTIMA"):
-        mt.evaluate(ClockedTIMA("town"))
+def test_run_and_evaluate_take_either_kind(here, capsys):
+    run = mt.simulate("town", "clocked-tima", out="run", n_days=1, rng=1)
+    assert isinstance(mt.Run.load("run"), DayRun)
+    assert_frame_equal(finished(run.repeat()).stays, run.stays)
+    assert main(["evaluate", "run", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["home_stay_rate"] == mt.evaluate(run)["home_stay_rate"]
+    mt.simulate("town", out="run", n_steps=2, overwrite=True)
+    assert not (here / "run/stays.parquet").exists()
+    assert main(["days", "evaluate", "run", "--observed", "checkins.csv"]) == 1
+    assert "`mesa-tima evaluate`" in capsys.readouterr().err
 
 
 def test_a_sweep_of_day_models(here):

@@ -109,7 +109,7 @@ def test_a_full_disk_keeps_the_finished_parts(town, small_parts, tmp_path, monke
     ("options", "message"),
     [
         ("--model levy", "no model 'levy'"),
-        ("--model epr --priors pandemic", "epr takes no priors"),
+        ("--model epr --priors pandemic", "epr takes no --priors"),
         ("--steps 0", "steps"),
         ("--steps 2000000000", "too large"),
         ("--residents-per-zone 1000000000", "too large"),
@@ -151,5 +151,5 @@ def test_help_does_not_import_the_stack():
         [sys.executable, "-X", "importtime", "-c", script], capture_output=True, text=True
     )
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
-    assert "sweep" in result.stdout and "argparse" in imported
+    assert "sweep" in result.stdout and "cyclopts" in imported
     assert not imported & {"numpy", "pandas", "mesa", "numba"}

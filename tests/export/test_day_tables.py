@@ -10,7 +10,7 @@ from toy_city import finished, toy_city
 
 import mesa_tima as mt
 from mesa_tima.days.clocked.model import ClockedTIMA
-from mesa_tima.experiments.day_runs import DayRun
+from mesa_tima.experiments.runs import DayRun
 
 pytestmark = pytest.mark.filterwarnings("ignore:Missing optional dependencies")
 
