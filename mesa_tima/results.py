@@ -1,7 +1,7 @@
 """What a run is, to everything that scores, exports or draws one. Models and saved runs both fit."""
 
 from collections.abc import Iterator
-from typing import Protocol
+from typing import Any, Protocol
 
 import pandas as pd
 from typing_extensions import TypeIs
@@ -14,10 +14,15 @@ class _Results(Protocol):
     seed: int
 
     @property
-    def city(self) -> City: ...
+    def city(self) -> City:
+        """The city that was simulated."""
 
     @property
-    def population(self) -> pd.DataFrame: ...
+    def population(self) -> pd.DataFrame:
+        """One row for each resident."""
+
+    def settings(self) -> dict[str, Any]:
+        """Return the model's arguments, besides the city. An input, such as `scenario`, may be a path."""
 
 
 class StepResults(_Results, Protocol):

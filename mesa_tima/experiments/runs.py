@@ -20,6 +20,7 @@ from mesa_tima.files.validation import validated
 from mesa_tima.memory import require_memory
 from mesa_tima.priors.calibration import Calibration
 from mesa_tima.registry import MODELS, day_model, model_class
+from mesa_tima.scenarios import Scenario
 from mesa_tima.simulation.saving import (
     CITY,
     DAY_RUN,
@@ -102,8 +103,15 @@ class Run:
 
     @cached_property
     def city(self) -> City:
-        """The city that was simulated."""
-        return as_city(self.path / CITY, self.manifest["settings"]["within"])
+        """The city that was simulated, with the new places of the scenario."""
+        city = as_city(self.path / CITY, self.manifest["settings"]["within"])
+        return city if self.what_if is None else self.what_if.city_with_new_places(city)
+
+    @cached_property
+    def what_if(self) -> Scenario | None:
+        """The scenario that the model followed, if any."""
+        file = self._input_files().get("scenario")
+        return None if file is None else Scenario.load(file)
 
     @cached_property
     def calibration(self) -> Calibration | None:

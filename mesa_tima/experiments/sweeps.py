@@ -37,6 +37,8 @@ from mesa_tima.priors import as_priors
 from mesa_tima.priors.calibration import as_calibration
 from mesa_tima.priors.table import SHIPPED as SHIPPED_PRIORS
 from mesa_tima.registry import day_model, model_class, new_model
+from mesa_tima.scenarios import SHIPPED as SHIPPED_SCENARIOS
+from mesa_tima.scenarios import as_scenario
 from mesa_tima.simulation.model import CityModel
 from mesa_tima.simulation.saving import DATA_SETTINGS, INPUT_FILES, model_name
 from mesa_tima.simulation.settings import setting_names
@@ -195,6 +197,8 @@ def _loaded(name: str, value: Any, folder: Path, city: City) -> Any:
         return None
     if name == "priors":
         return as_priors(_located(value, folder, SHIPPED_PRIORS))
+    if name == "scenario":
+        return as_scenario(_located(value, folder, SHIPPED_SCENARIOS))
     source = _located(value, folder)
     if name == "calibration":
         return as_calibration(source)

@@ -12,6 +12,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from mesa_tima.city import City, as_city
 from mesa_tima.files.outputs import StrPath, atomic_output, write_manifest
 from mesa_tima.results import has_clock
 
@@ -78,10 +79,9 @@ def write_inputs(model: "CityModel", folder: Path, changed: Mapping[str, Any], *
         if hasattr(settings.get(name), "save"):
             settings[name].save(folder / file)
             settings[name] = file
-    city = model.city.base
-    # A calibration and observed data are checked against the whole city, so that is what is kept.
-    city.whole.save(folder / CITY)
-    settings["within"] = None if city.whole is city else os.path.commonprefix(list(city.zones["zone"]))  # noqa: RUF071
+    city = model.city
+    kept_city, settings["within"] = _city_to_keep(model)
+    kept_city.save(folder / CITY)
     name = model_name(type(model))
     has_all_inputs = all(settings.get(setting) is None for setting in DATA_SETTINGS)
     content = {
@@ -98,6 +98,18 @@ def write_inputs(model: "CityModel", folder: Path, changed: Mapping[str, Any], *
     }
     kind, format_version, _ = run_format(model)
     write_manifest(folder / MANIFEST, kind, format_version, content)
+
+
+def _city_to_keep(model: "CityModel") -> tuple[City, str | None]:
+    """Return a city and a `within` from which the model's scenario makes the model's city."""
+    # A calibration and observed data are checked against the whole city, so that is kept if it will do.
+    city, whole = model.city, model.city.whole
+    is_part = len(city.zones) < len(whole.zones)
+    within = os.path.commonprefix(list(city.zones["zone"])) if is_part else None  # noqa: RUF071
+    rebuilt = as_city(whole, within)
+    if model.what_if is not None:
+        rebuilt = model.what_if.city_with_new_places(rebuilt)
+    return (whole, within) if rebuilt.fingerprint == city.fingerprint else (city, None)
 
 
 def _parquet(table: pd.DataFrame) -> bytes:
