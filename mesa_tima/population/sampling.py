@@ -1,4 +1,4 @@
-"""Weighted residents, drawn from each zone's fitted distribution."""
+"""The weighted residents of the step models (TIMA Eq. 3), drawn from each zone's fitted distribution."""
 
 from collections.abc import Collection
 from typing import Literal
@@ -22,7 +22,7 @@ _FITTED = ("sex", "age", "race", "industry")
 def resident_counts(
     city: City, residents_per_zone: PerZone, homes: Collection[str] | None = None
 ) -> Integers:
-    """How many residents each of the city's zones gets: none where nobody lives, or outside `homes`."""
+    """Count the residents that each of the city's zones gets: none where nobody lives, or outside `homes`."""
     population = city.zones["population"].to_numpy(np.int64)
     if isinstance(residents_per_zone, int | np.integer) and 0 < int(residents_per_zone) < 2**31:
         counts = np.where(population > 0, residents_per_zone, 0)
@@ -44,7 +44,7 @@ def resident_counts(
 def sample_residents(
     city: City, residents_per_zone: PerZone = 10, seed: int = 0, homes: Collection[str] | None = None
 ) -> pd.DataFrame:
-    """One row per resident: id, home zone, weight (the people they stand for, Eq. 3) and persona.
+    """Draw the residents of a step model: id, home zone, weight (the people they stand for) and persona.
 
     Sampling is systematic, so it is unbiased at any size. Ids and personas do not depend on `homes`.
     """
@@ -67,7 +67,7 @@ def sample_residents(
 
 
 def persona_counts(city: City) -> pd.DataFrame:
-    """The expected number of `people` of every persona that can occur in each zone."""
+    """Return the expected number of `people` of every persona that can occur in each zone."""
     people = _shares(city).reshape(len(city.zones), -1) * city.zones[["population"]].to_numpy()
     rows, cell = np.nonzero(people)
     return _personas(city, rows, cell).assign(people=people[rows, cell])

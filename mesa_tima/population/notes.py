@@ -1,0 +1,77 @@
+"""What a day model's population takes from the city's files, and what it assumes."""
+
+import numpy as np
+
+from mesa_tima.city import City
+from mesa_tima.population.households import group_quarters_share
+from mesa_tima.population.schools import COLLEGE, FIRST_SCHOOL_YEAR, expected_pupils, schools
+from mesa_tima.population.zone_figures import workers
+from mesa_tima.vocabulary import INDUSTRIES
+
+_SURVEY = "the US National Household Travel Survey 2022"
+
+
+def population_notes(city: City) -> list[str]:
+    """Describe, in a line for each of ages, households, work and schools, how day models' residents are made."""
+    city = city.base
+    return [_ages(city), _households(city), _workers(city), _jobs(city), _schools(city)]
+
+
+def _ages(city: City) -> str:
+    if city.ages is None:
+        return f"Ages: the census has none, so ages and sexes follow {_SURVEY}."
+    absent = "Sexes and single years" if city.ages.counts.shape[1] == 1 else "Single years"
+    return f"Ages: the census's {len(city.ages.lower_years)} bands. {absent} follow {_SURVEY}."
+
+
+def _households(city: City) -> str:
+    in_quarters = round(group_quarters_share(city) @ city.zones["population"])
+    if city.households is None:
+        line = "Households: no table was given, so they are the survey's, fitted to each zone's ages alone."
+    else:
+        line = "Households: the survey's, fitted to each zone's ages and to the households table."
+    if city.households is not None and "household_population" in city.households:
+        return f"{line} {in_quarters:,} people live in group quarters."
+    if in_quarters:
+        return f"{line} {in_quarters:,} people are taken to live in group quarters."
+    return f"{line} Nobody is taken to live in group quarters."
+
+
+def _workers(city: City) -> str:
+    n_workers = round(workers(city).count.sum())
+    if city.margins.sex_industry is not None:
+        return f"Workers: {n_workers:,} by the census, whose ages follow the survey's rates of work."
+    has_sectors = city.jobs is not None and INDUSTRIES[0] in city.jobs
+    mix = "the jobs table's mix" if has_sectors else "the usual mix of the United States"
+    return f"Workers: the census has none, so {n_workers:,} by the survey's rates by age and sex, in {mix} of industries."
+
+
+def _jobs(city: City) -> str:
+    if city.jobs is None:
+        return "Jobs: no table was given, so one for each worker is placed by the places' kinds. None is left to outsiders."
+    n_jobs, n_workers = round(city.jobs["jobs"].sum()), round(workers(city).count.sum())
+    if n_jobs >= n_workers:
+        return f"Jobs: {n_jobs:,}, of which {n_jobs - n_workers:,} are left to people from outside the city."
+    return (
+        f"Jobs: {n_jobs:,}, so none is left to people from outside the city. The {n_workers - n_jobs:,} workers "
+        "beyond that number, who may really commute out of it, work at the same sites."
+    )
+
+
+def _schools(city: City) -> str:
+    table, room = schools(city)
+    is_added, is_place = table["is_added"].to_numpy(), (table["place"] >= 0).to_numpy()
+    n_pupils = round(expected_pupils(city)[:, FIRST_SCHOOL_YEAR:COLLEGE].sum())
+    line = f"Schools: {n_pupils:,} children aged 5 to 17 attend. "
+    if city.schools is None:
+        line += f"No table was given, so {is_place.sum():,} schools, colleges and day-care centres are the places'."
+    else:
+        listed = ~is_added & ~is_place
+        line += f"The table's {listed.sum():,} schools enrol {round(room[listed].sum()):,}, and are filled in proportion."
+    if is_added.any():
+        kinds, counts = np.unique(table["kind"][is_added].to_numpy(str), return_counts=True)
+        added = ", ".join(
+            f"{kind.replace('_', ' ')} {count:,}" for kind, count in zip(kinds, counts, strict=True)
+        )
+        line += f" Sites are added where too few are known ({added})."
+    return line
