@@ -28,6 +28,16 @@ def positions_km(latitude: ArrayLike, longitude: ArrayLike) -> Floats:
     )
 
 
+def nearest(targets_km: Floats, origins_km: Floats, n_nearest: int = 1) -> tuple[Floats, Rows]:
+    """Find the distances in km and the rows of the nearest targets, by [origin, rank].
+
+    Both arguments are `positions_km`. Where there are too few targets, the distance is infinite.
+    """
+    from scipy.spatial import KDTree  # slow to import, and step models do without it
+
+    return KDTree(targets_km).query(origins_km, np.arange(n_nearest) + 1)
+
+
 def spots_in_zones(city: City, zone: Rows) -> tuple[Floats, Floats]:
     """Draw a latitude and a longitude inside each of these rows of `city.zones`, the same every time.
 

@@ -7,7 +7,6 @@ import heapq
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from mesa_tima.arrays import Floats, Rows
 from mesa_tima.city import City
@@ -19,7 +18,7 @@ from mesa_tima.vocabulary import INDUSTRIES
 
 _N_DISTRICTS, _MAX_DISTRICT_KM = 640, 25
 # The pull of a job at distance d is d ** -_DECAY × exp(-d / _RANGE_KM).
-_DECAY, _RANGE_KM = 1.0, 50
+_DECAY, _RANGE_KM = 0.75, 30
 _BALANCING_ROUNDS, _MAX_BALANCING = 25, 1e4
 
 
@@ -72,7 +71,7 @@ def _fit(city: City) -> Commutes:
     area_km2 = city.zones["land_km2"].to_numpy()
     homes_km, homes_spread = _centres(district, centres_km, area_km2, zone_workers)
     jobs_km, jobs_spread = _centres(district, centres_km, area_km2, zone_jobs)
-    between_km = cdist(homes_km, jobs_km)
+    between_km = np.linalg.norm(homes_km[:, None] - jobs_km, axis=2)
     distance_km = np.sqrt(between_km**2 + (homes_spread[:, None] + jobs_spread) / 2)
     decay = distance_km**-_DECAY * np.exp(-distance_km / _RANGE_KM) * (between_km <= MAX_COMMUTE_KM)
 

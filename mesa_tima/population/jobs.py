@@ -17,7 +17,7 @@ from mesa_tima.vocabulary import INDUSTRIES
 TEACHING = INDUSTRIES.index("education and health care")
 # Without a jobs table, known places hold at most this share of an industry's jobs. Of the rest, this share lies
 # where people live, and the remainder where places are, more than in proportion where they are dense.
-_MAX_SHARE_AT_PLACES, _SHARE_NEAR_HOMES, _CLUSTERING = 0.6, 0.2, 0.25
+_MAX_SHARE_AT_PLACES, _SHARE_NEAR_HOMES, _CLUSTERING = 0.6, 0.2, 0.4
 # A place this far beyond its zone's width is outside the city, and none of the residents work there.
 _OUTSIDE_KM = 10
 

@@ -42,8 +42,8 @@ def _workers(city: City) -> str:
     if city.margins.sex_industry is not None:
         return f"Workers: {n_workers:,} by the census, whose ages follow the survey's rates of work."
     has_sectors = city.jobs is not None and INDUSTRIES[0] in city.jobs
-    mix = "the jobs table's mix" if has_sectors else "the usual mix of the United States"
-    return f"Workers: the census has none, so {n_workers:,} by the survey's rates by age and sex, in {mix} of industries."
+    mix = "the jobs table" if has_sectors else "the United States"
+    return f"Workers: the census has none, so {n_workers:,} by the survey's rates by age and sex, with industries as in {mix}."
 
 
 def _jobs(city: City) -> str:

@@ -4,12 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.spatial import KDTree
 
 from mesa_tima.arrays import Floats, Rows
 from mesa_tima.city import City
 from mesa_tima.city.kinds import KINDS
-from mesa_tima.city.points import positions_km
+from mesa_tima.city.points import nearest, positions_km
 from mesa_tima.population.draws import draw_in_rows, ratio, stacked_shares
 from mesa_tima.population.survey import ADULT_YEARS, N_AGES, RATE_BAND_OF_AGE, rate
 from mesa_tima.population.zone_figures import people_by_age
@@ -57,8 +56,8 @@ def draw_schools(city: City, zone: Rows, year: Rows, numbers: Floats) -> Rows:
     drawn = np.empty(len(zone), np.intp)
     for each_year in np.unique(year):
         rows = np.flatnonzero(year == each_year)
-        nearest, stacked = _catchments(city, each_year)
-        drawn[rows] = nearest[zone[rows], draw_in_rows(stacked, zone[rows], numbers[rows])]
+        choices, stacked = _catchments(city, each_year)
+        drawn[rows] = choices[zone[rows], draw_in_rows(stacked, zone[rows], numbers[rows])]
     return drawn
 
 
@@ -111,7 +110,7 @@ def _with_added(city: City, known: Schools) -> Schools:
     pupils, centres = expected_pupils(city), city.zones[["latitude", "longitude"]]
     homes_km = positions_km(*centres.to_numpy().T)
     schools_km = positions_km(known.table["latitude"], known.table["longitude"])
-    is_near = KDTree(homes_km[city.zones["population"] > 0]).query(schools_km)[0] <= MAX_SCHOOL_KM
+    is_near = nearest(homes_km[city.zones["population"] > 0], schools_km)[0][:, 0] <= MAX_SCHOOL_KM
     has_room = known.room[is_near].sum(axis=0)
     unplaced = pupils * np.where(
         has_room < _ENOUGH_ROOM * pupils.sum(0), 1 - ratio(has_room, pupils.sum(0)), 0
@@ -135,7 +134,7 @@ def _with_added(city: City, known: Schools) -> Schools:
             np.vstack([known.room, room])[:, years] > 0,
         )
         for has_year in {column.tobytes(): column for column in teaches.T}.values():
-            is_remote |= KDTree(all_km[has_year]).query(homes_km)[0] > MAX_SCHOOL_KM
+            is_remote |= nearest(all_km[has_year], homes_km)[0][:, 0] > MAX_SCHOOL_KM
         remote = np.flatnonzero(is_remote & (city.zones["population"] > 0))
         room_of_remote = np.zeros((len(remote), N_YEARS))
         room_of_remote[:, years] = pupils[remote, years] + 1e-3
@@ -161,20 +160,20 @@ def _catchments(city: City, year: int) -> tuple[Rows, Floats]:
         offering = np.flatnonzero(room[:, year])
         # Large zones need more choices, or some of their schools would be nobody's nearest.
         n_choices = min(max(_MIN_CHOICES, 4 * len(offering) // len(city.zones)), len(offering))
-        tree = KDTree(positions_km(table["latitude"], table["longitude"])[offering])
+        schools_km = positions_km(table["latitude"], table["longitude"])[offering]
         homes_km = positions_km(city.zones["latitude"], city.zones["longitude"])
-        distance_km, nearest = tree.query(homes_km, np.arange(n_choices) + 1)
+        distance_km, choices = nearest(schools_km, homes_km, n_choices)
         spread_km = _NEAR_KM + np.sqrt(city.zones["land_km2"].to_numpy())[:, None] / 3
         is_in_reach = distance_km <= np.maximum(MAX_SCHOOL_KM, distance_km[:, :1])
-        pull = is_in_reach * room[offering, year][nearest] / (distance_km + spread_km) ** _DECAY
+        pull = is_in_reach * room[offering, year][choices] / (distance_km + spread_km) ** _DECAY
         pupils = expected_pupils(city)[:, year]
         wanted = room[offering, year] * pupils.sum() / room[offering, year].sum()
         factor = np.ones(len(offering))
         for _ in range(_BALANCING_ROUNDS):
-            flows = pull * factor[nearest]
+            flows = pull * factor[choices]
             flows *= ratio(pupils, flows.sum(axis=1))[:, None]
-            factor *= ratio(wanted, np.bincount(nearest.ravel(), flows.ravel(), len(offering)))
+            factor *= ratio(wanted, np.bincount(choices.ravel(), flows.ravel(), len(offering)))
             factor = factor.clip(1 / _MAX_BALANCING, _MAX_BALANCING)
-        return offering[nearest].astype(np.int32), stacked_shares(pull * factor[nearest])
+        return offering[choices].astype(np.int32), stacked_shares(pull * factor[choices])
 
     return city.cached(("catchments", int(year)), fit)

@@ -6,12 +6,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from scipy.spatial import KDTree
 
 from mesa_tima.arrays import Floats, Rows
 from mesa_tima.city import City
 from mesa_tima.city.kinds import KIND_DTYPE
-from mesa_tima.city.points import positions_km, spots_in_zones
+from mesa_tima.city.points import nearest, positions_km, spots_in_zones
 from mesa_tima.files.tables import TEXT
 from mesa_tima.population.draws import index_in_runs
 from mesa_tima.population.jobs import count_jobs
@@ -140,7 +139,7 @@ def _jobs_for_the_remote(city: City, employers: pd.DataFrame, elsewhere: Floats)
     added = np.zeros_like(elsewhere)
     for industry, is_there in enumerate(has_jobs.T):
         zones = np.flatnonzero(~is_there)
-        zones = zones[KDTree(centres_km[is_there]).query(centres_km[zones])[0] > MAX_COMMUTE_KM / 2]
+        zones = zones[nearest(centres_km[is_there], centres_km[zones])[0][:, 0] > MAX_COMMUTE_KM / 2]
         # Never 0, since users' own people may live anywhere and work in any industry.
         added[zones, industry] = np.maximum(workers(city).count[zones, industry], 1e-3)
     return added
