@@ -9,7 +9,7 @@ from mesa_tima.arrays import Floats, Rows
 from mesa_tima.city import City
 from mesa_tima.errors import TimaError
 from mesa_tima.files.tables import Source, Table, read_table
-from mesa_tima.files.tables.table import NO_NUMBER
+from mesa_tima.files.tables.numbers import NO_NUMBER
 from mesa_tima.vocabulary import NOT_EMPLOYED, PERSONA
 
 # The names under which each attribute is found.
