@@ -19,13 +19,13 @@ _CATEGORIES = pd.Index(CATEGORIES, name="category")
 
 
 def category_mix(trips: pd.DataFrame) -> pd.Series:
-    """The weight of all visits to each category."""
+    """Sum the `weight` of a table of trips or visits for each of the six categories."""
     category = rows_of(trips["category"], _CATEGORIES)
     return pd.Series(np.bincount(category + 1, trips["weight"], 7)[1:], _CATEGORIES, name="weight")
 
 
 def category_visits(trips: pd.DataFrame, city: "City") -> pd.DataFrame:
-    """The weight of visits by home zone (rows) and category. Zones without any are left out."""
+    """Sum the `weight` of trips by home zone (rows) and category (columns). Zones without any are left out."""
     zones = area_table(city).index
     home, category = rows_of(trips["home_zone"], zones), rows_of(trips["category"], _CATEGORIES)
     cells = np.bincount(7 * (home.astype(np.int64) + 1) + category + 1, trips["weight"], 7 * (len(zones) + 1))
@@ -34,16 +34,21 @@ def category_visits(trips: pd.DataFrame, city: "City") -> pd.DataFrame:
 
 
 def kde_bandwidth(values: ArrayLike, weights: ArrayLike) -> float:
-    """The bandwidth of a weighted Gaussian kernel by Scott's rule."""
-    from scipy.stats import gaussian_kde
+    """Return the bandwidth of a weighted Gaussian kernel by Scott's rule, in the unit of the values."""
+    from scipy.stats import gaussian_kde  # slow to import
 
     return float(np.sqrt(gaussian_kde(values, weights=weights).covariance.item()))
 
 
 def category_share_density(visits: pd.DataFrame) -> pd.DataFrame:
-    """For a table of `category_visits`: how each category's share of a zone's visits is distributed.
+    """Estimate how each category's share of a home zone's visits is distributed over the zones.
 
-    Rows are 512 shares from 0 to 1, and columns sum to 1. One whose share never varies is NaN.
+    Args:
+        visits: A result of `category_visits`.
+
+    Returns:
+        A row for each of 512 shares from 0 to 1, and a column for each category, which sums to 1. The column
+        of a category whose share never varies is NaN.
     """
     totals = visits.sum(axis=1).to_numpy()
     weights = np.where(totals > 0, totals, 1)
@@ -65,5 +70,13 @@ def _density(shares: Floats, weights: Floats) -> Floats:
 
 
 def poi_proportion_kl(simulated: pd.DataFrame, observed: pd.DataFrame) -> float:
-    """Mean KL between two tables of `category_share_density`, over the categories that have one."""
+    """Compute the TIMA paper's POI proportion error: the mean KL between the categories' densities.
+
+    Args:
+        simulated: The run's `category_share_density`.
+        observed: The real side's.
+
+    Returns:
+        Nats, over the categories that have a density on both sides. NaN if none has.
+    """
     return float(pd.Series([kl_divergence(simulated[name], observed[name]) for name in observed]).mean())

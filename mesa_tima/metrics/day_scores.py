@@ -72,7 +72,7 @@ def evaluate_days(
     bins: DayBins = DEFAULT_BINS,
     per_person: bool = False,
 ) -> pd.Series:
-    """Score a day run or a table of stays. `mesa_tima.days.evaluate_days` also takes a folder, and says more."""
+    """Score a day run or a table of stays. See `mesa_tima.days.evaluate_days`, which also takes a folder."""
     if isinstance(run, str | os.PathLike) and os.path.isdir(run):
         run, _ = run_and_city(run, city)
     is_table = isinstance(run, str | os.PathLike | pd.DataFrame)

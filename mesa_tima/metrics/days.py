@@ -28,7 +28,17 @@ _MINUTES_A_DAY = 1440
 
 @dataclass(frozen=True)
 class DayBins:
-    """The first four are lower edges: a bin includes its lower edge, and the last has no upper one."""
+    """The bins of the scores of timed days. A bin includes its lower edge, and the last has no upper one.
+
+    Attributes:
+        distance_km: The lower edges for the distance covered in a day.
+        radius_km: Those for a day's radius of gyration.
+        interval_minutes: Those for the time between two arrivals.
+        step_km: Those for the distance between two arrivals.
+        slot_minutes: The length of the time slots of DARD and STVD.
+        n_top_places: How many of the busiest places FVLoc compares.
+        cell_km: The side of the square cells of STVD on cells.
+    """
 
     distance_km: tuple[float, ...] = tuple(range(0, 51, 2))
     radius_km: tuple[float, ...] = tuple(range(31))
@@ -59,10 +69,17 @@ class _Samples(NamedTuple):
 def day_jsds(
     generated: pd.DataFrame, observed: pd.DataFrame, bins: DayBins = DEFAULT_BINS, per_person: bool = False
 ) -> pd.Series:
-    """The eight JSDs of two tables of visits, then STVD on hours and cells, and FVLoc without identity.
+    """Compute the GAMS paper's eight divergences (its section 4.1), and two variants of them.
 
-    Everyone's samples are pooled. With `per_person`, Distance, Radius, SI, SD and STVD are instead the mean
-    of each person's own JSD, over the people who have samples on both sides.
+    Args:
+        generated: A table of visits, as this module's docstring describes.
+        observed: The same of the real side.
+        bins: The bins.
+        per_person: Whether Distance, Radius, SI, SD and STVD are the mean of each person's own JSD, over the
+            people who have samples on both sides. Otherwise everyone's samples are pooled.
+
+    Returns:
+        Nats from 0 to ln 2, by the names in `DAY_JSDS` and `DAY_VARIANTS`. NaN where a side has no sample.
     """
     sides = [in_time_order(side) for side in (generated, observed)]
     visits = pd.concat(sides, ignore_index=True)
@@ -73,7 +90,7 @@ def day_jsds(
     slot, everyone = (minute // bins.slot_minutes).astype(np.int64), np.arange(len(visits))
 
     def counts(samples: _Samples) -> Floats:
-        """[side, bin]"""
+        """Return the samples' weight by side (rows) and bin (columns)."""
         n_bins = samples.key.max(initial=0) + 1
         cell = is_observed[samples.row] * n_bins + samples.key
         return np.bincount(cell, weight[samples.row], 2 * n_bins).reshape(2, n_bins)
@@ -107,7 +124,7 @@ def day_jsds(
 
 
 def day_histograms(visits: pd.DataFrame, bins: DayBins = DEFAULT_BINS) -> dict[str, pd.Series]:
-    """Weighted counts by `hour`, by `intent`, and by lower edge of `distance`, `radius`, `si` and `sd`."""
+    """Sum the visits' weight by `hour`, `intent`, and lower edge of `distance`, `radius`, `si` and `sd`."""
     visits = in_time_order(visits)
     weight = visits["weight"].to_numpy()
     edges = (bins.distance_km, bins.radius_km, bins.interval_minutes, bins.step_km)
@@ -143,7 +160,7 @@ def _movements(visits: pd.DataFrame, starts: NDArray[np.bool_], bins: DayBins) -
 
 
 def in_time_order(visits: pd.DataFrame) -> pd.DataFrame:
-    """A checked table of visits, with a `weight`, in which each day's rows stand together and in order."""
+    """Check a table of visits, give it a `weight` if it has none, and sort it by person and time."""
     if missing := [name for name in VISIT_COLUMNS if name not in visits]:
         raise TimaError(f"A table of visits needs the columns {', '.join(missing)}.")
     visits = visits[list(VISIT_COLUMNS)].assign(weight=visits.get("weight", 1.0)).reset_index(drop=True)
@@ -194,13 +211,13 @@ def counted_days(visits: pd.DataFrame, min_visits: int) -> pd.DataFrame:
 
 
 def joint_codes(first: Codes, second: Codes) -> Codes:
-    """A number from 0 for each distinct pair."""
+    """Give each distinct pair of codes a number from 0."""
     second = second - second.min(initial=0)
     return pd.factorize(first * (second.max(initial=0) + 1) + second)[0]
 
 
 def cell_hours(visits: pd.DataFrame, cell_km: float) -> Codes:
-    """A number for each distinct hour and square cell. The grid is fixed to the globe, not to the data."""
+    """Give each distinct hour and square cell a number. The grid is fixed to the globe, not to the data."""
     cells_a_radian = EARTH_RADIUS_KM / cell_km
     north = np.floor(np.radians(visits["latitude"].to_numpy()) * cells_a_radian)
     along = cells_a_radian * np.cos((north + 0.5) / cells_a_radian)
@@ -210,15 +227,20 @@ def cell_hours(visits: pd.DataFrame, cell_km: float) -> Codes:
 
 
 def cmrr(scores: pd.DataFrame) -> pd.Series:
-    """Each row's mean of 1 / rank over the columns. Lower scores rank first, and ties share the better rank.
+    """Compute the GAMS paper's composite mean reciprocal rank: each model's mean of 1 / rank.
 
-    Give it a row for each model and a column for each of the eight JSDs. An undefined score ranks last.
+    Args:
+        scores: A row for each model and a column for each of the eight JSDs. Lower scores rank first, ties
+            share the better rank, and an undefined score ranks last.
+
+    Returns:
+        A number up to 1 for each model, where 1 is first on every score.
     """
     return (1 / scores.rank(method="min").fillna(len(scores))).mean(axis=1).rename("cmrr")
 
 
 def normalise_name(name: str) -> str:
-    """Unicode NFKC, case folded, with single spaces."""
+    """Spell a place's name for comparison: in Unicode NFKC, case folded, with single spaces."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
@@ -227,14 +249,31 @@ def _known(city_names: Iterable[str | None]) -> set[str]:
 
 
 def tvr(names: Iterable[str], city_names: Iterable[str | None]) -> float:
-    """Toponym valid ratio: the share of `names`, repeats included, that a place has. NaN without names."""
+    """Compute the GAMS paper's toponym valid ratio: how many generated names a real place has.
+
+    Args:
+        names: The generated names, repeats included.
+        city_names: The names of the city's places.
+
+    Returns:
+        A share from 0 to 1. NaN without names.
+    """
     known = _known(city_names)
     is_valid = [normalise_name(name) in known for name in names]
     return ratio(sum(is_valid), len(is_valid))
 
 
 def fuzzy_tvr(names: Iterable[str], city_names: Iterable[str | None], min_similarity: float = 0.85) -> float:
-    """The share of `names` that are nearly a place's: 1 − edits / length is at least `min_similarity`."""
+    """Compute `tvr`, also accepting names that are nearly a place's.
+
+    Args:
+        names: The generated names, repeats included.
+        city_names: The names of the city's places.
+        min_similarity: The least value of 1 − edits / length that counts.
+
+    Returns:
+        A share from 0 to 1. NaN without names.
+    """
     from rapidfuzz.distance.Levenshtein import normalized_similarity
     from rapidfuzz.process import extractOne
 

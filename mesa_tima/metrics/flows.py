@@ -25,7 +25,7 @@ def _matrix(flows: pd.DataFrame, city: "City", level: Level) -> sparse.csr_array
 
 
 def arrivals(flows: pd.DataFrame, city: "City", level: Level | None = None) -> pd.DataFrame:
-    """The weight arriving in each zone or tract: from `all` homes, and from those of each income level."""
+    """Sum the weight that arrives in each zone or tract: from `all` homes, and by the home's income level."""
     areas = area_table(city, level or level_of(flows))
     origin, destination, weight = ends(flows, city)
     income = area_table(city, level_of(flows))["income"].cat.codes.to_numpy(np.int32)[origin] + 1
@@ -38,9 +38,16 @@ def arrivals(flows: pd.DataFrame, city: "City", level: Level | None = None) -> p
 
 
 def cpc_by_group(simulated: pd.DataFrame, observed: pd.DataFrame, city: "City") -> pd.Series:
-    """CPC between tracts for ("all", "all") homes, then by (dimension, label) of the home tract.
+    """Compute the CPC between tracts for all homes, and for each group of home tracts.
 
-    Groups without observed flow are left out; one that the simulation misses scores 0.
+    Args:
+        simulated: Trips, visits or flows, with their origin, destination and `weight`.
+        observed: The same of the real side.
+        city: The city whose zones they name.
+
+    Returns:
+        Shares, indexed by ("all", "all") and then by the dimension and label of the home tract. Groups
+        without observed flow are left out, and one that the simulation misses scores 0.
     """
     x, y = _matrix(simulated, city, "tract"), _matrix(observed, city, "tract")
     shared_x, shared_y = x.multiply(y.astype(bool)).tocoo(), y.multiply(x.astype(bool)).tocoo()
@@ -64,29 +71,63 @@ def cpc_by_group(simulated: pd.DataFrame, observed: pd.DataFrame, city: "City") 
 
 
 def headline_cpcs(by_group: pd.Series) -> tuple[float, float]:
-    """The overall and the stratified CPC in what `cpc_by_group` gives."""
+    """Return the overall and the stratified CPC, given a result of `cpc_by_group`."""
     means = by_group.groupby(level="dimension").mean()
     return float(means.get("all", np.nan)), float(means.drop("all", errors="ignore").mean())
 
 
 def od_flow_cpc_tract(simulated: pd.DataFrame, observed: pd.DataFrame, city: "City") -> float:
-    """CPC of the flows summed by home tract and destination tract."""
+    """Compute the TIMA paper's OD score: the CPC of the flows by home tract and destination tract.
+
+    Args:
+        simulated: Trips, visits or flows, with their origin, destination and `weight`.
+        observed: The same of the real side.
+        city: The city whose zones they name.
+
+    Returns:
+        A share from 0 to 1, where 1 is a perfect model. NaN if a side is empty.
+    """
     return headline_cpcs(cpc_by_group(simulated, observed, city))[0]
 
 
 def stratified_od_cpc(simulated: pd.DataFrame, observed: pd.DataFrame, city: "City") -> float:
-    """The groups' CPC, averaged within each of the six dimensions and then over them."""
+    """Compute the TIMA paper's stratified CPC: the mean within each of the six dimensions, then over them.
+
+    Args:
+        simulated: Trips, visits or flows, with their origin, destination and `weight`.
+        observed: The same of the real side.
+        city: The city whose zones they name.
+
+    Returns:
+        A share from 0 to 1, where 1 is a perfect model. NaN if no home tract has a label.
+    """
     return headline_cpcs(cpc_by_group(simulated, observed, city))[1]
 
 
 def home_stay_rate(flows: pd.DataFrame, city: "City") -> float:
-    """The share of visits that are to places in the visitor's own zone."""
+    """Compute the share of visits that are within the visitor's own zone (TIMA's home-stay rate).
+
+    Args:
+        flows: Trips, visits or flows, with their origin, destination and `weight`.
+        city: The city whose zones they name.
+
+    Returns:
+        A share from 0 to 1, which does not count time at home. NaN without visits.
+    """
     origin, destination, weight = ends(flows, city)
     return ratio(weight[origin == destination].sum(), weight.sum())
 
 
 def income_rank_correlation(flows: pd.DataFrame, city: "City") -> float:
-    """Flow-weighted Pearson correlation between the income ranks of homes and destinations."""
+    """Correlate the income ranks of homes and destinations, weighted by flow, as in the TIMA paper.
+
+    Args:
+        flows: Trips, visits or flows, with their origin, destination and `weight`.
+        city: The city whose zones they name.
+
+    Returns:
+        Pearson's r, from −1 to 1, among areas with a median income. NaN if either end's ranks are all equal.
+    """
     rank = area_table(city, level_of(flows))["median_income"].rank(pct=True).to_numpy()
     ranked, rank = np.isfinite(rank).astype(np.float64), np.nan_to_num(rank)
     origin, destination, weight = ends(flows, city)
@@ -99,9 +140,16 @@ def income_rank_correlation(flows: pd.DataFrame, city: "City") -> float:
 
 
 def hotspots(visits: pd.Series, city: "City") -> pd.DataFrame:
-    """Getis–Ord Gi of a column of `arrivals` under queen contiguity: each area's `z`, and `is_hot`.
+    """Find the areas whose neighbours draw many visits, by Getis–Ord Gi, as in the TIMA paper.
 
     This equals `esda.G_Local(transform="B").Zs`, whose import takes longer than all the scoring.
+
+    Args:
+        visits: A column of `arrivals`.
+        city: The city, whose areas are neighbours if they share a corner.
+
+    Returns:
+        Each area's score `z`, and `is_hot`, which is whether it is above 1.96.
     """
     adjacent = neighbours(city, visits.index.name)
     x, n, m = visits.to_numpy(np.float64), len(visits), adjacent.sum(axis=1)
@@ -115,7 +163,16 @@ def hotspots(visits: pd.Series, city: "City") -> pd.DataFrame:
 
 
 def hotspot_overlap(simulated: pd.DataFrame, observed: pd.DataFrame) -> dict[str, float]:
-    """How two tables of `hotspots` agree, the observed being the truth."""
+    """Measure how two sets of hotspots agree, with the observed ones as the truth.
+
+    Args:
+        simulated: The run's `hotspots`.
+        observed: The real side's.
+
+    Returns:
+        The numbers of areas that are `simulated` and `observed` hotspots, their `intersection` and `union`,
+        and the shares `recall`, `precision` and `jaccard`.
+    """
     n_x, n_y = (side["is_hot"].sum() if side["z"].notna().any() else np.nan for side in (simulated, observed))
     both = (simulated["is_hot"] & observed["is_hot"]).sum() if n_x + n_y >= 0 else np.nan
     union = n_x + n_y - both

@@ -182,14 +182,14 @@ def _numbered(ids: pd.Series, known: pd.Series, is_eligible: ArrayLike = True) -
 
 
 def _same_places(pois: pd.DataFrame, venues: pd.DataFrame) -> Rows:
-    """Number a city's places as the venues. Ids may agree by chance, so the position must agree too."""
+    """Give a city's places the venues' numbers. Ids may agree by chance, so positions must agree too."""
     namesakes = venues.set_index("poi_id").reindex(pois["poi_id"])
     gap_km = haversine_km(pois["latitude"], pois["longitude"], namesakes["latitude"], namesakes["longitude"])
     return _numbered(pois["poi_id"], venues["poi_id"], gap_km <= _SAME_PLACE_KM)
 
 
 def _venue_numbers(visits: pd.DataFrame, venue_of_place: Rows, venues: pd.DataFrame) -> Rows:
-    """Number the visits' places as the venues. One that is not listed is known by its point, to a metre."""
+    """Give the visits' places the venues' numbers. An unlisted one is known by its point, to a metre."""
     is_listed = visits["place"].to_numpy() < len(venue_of_place)
     numbers = venue_of_place.take(visits["place"].to_numpy(), mode="clip")
     points = pd.concat([venues[_AXES], visits.loc[~is_listed, _AXES]], ignore_index=True).round(5)

@@ -40,15 +40,16 @@ def gyrate(
                 top[rank] = top[rank - 1]
                 rank -= 1
             top[rank] = row
-            n_top += n_top < n_ranks
+            n_top = min(n_top + 1, n_ranks)
 
         # The top places in turn, then all if there are more. Offsets from one of them keep zero exact.
         origin = place[top[0]]
         total = variance = 0.0
-        for again in range(1 + (end - start > n_top)):
+        n_passes = 2 if end - start > n_top else 1
+        for over_all in range(n_passes):
             total = x = y = z = squares = 0.0
-            for i in range(end - start if again else n_top):
-                row = start + i if again else top[i]
+            for i in range(end - start if over_all else n_top):
+                row = start + i if over_all else top[i]
                 dx = xyz_km[place[row], 0] - xyz_km[origin, 0]
                 dy = xyz_km[place[row], 1] - xyz_km[origin, 1]
                 dz = xyz_km[place[row], 2] - xyz_km[origin, 2]
@@ -56,7 +57,7 @@ def gyrate(
                 total, x, y, z = total + n, x + n * dx, y + n * dy, z + n * dz
                 squares += n * (dx * dx + dy * dy + dz * dz)
                 variance = (squares * total - (x * x + y * y + z * z)) / (total * total)
-                if not again:
+                if not over_all:
                     square_km2[i] = variance
 
         radius_km[person] = np.sqrt(variance) if variance > 0 else 0.0
@@ -66,7 +67,8 @@ def gyrate(
                 by_rank[1, rank] += 1
         if variance > 0:
             for rank in range(n_ranks):
-                by_rank[2, rank] += (rank >= n_top) | (4 * square_km2[rank] > variance)
+                if rank >= n_top or 4 * square_km2[rank] > variance:
+                    by_rank[2, rank] += 1
 
 
 @_compiled

@@ -24,6 +24,7 @@ class Laws:
 
     @classmethod
     def pooled(cls, parts: Sequence["Laws"]) -> "Laws":
+        """Join the laws of separate sets of people."""
         return cls(np.concatenate([part.radius_km for part in parts]), np.sum([p.by_rank for p in parts], 0))
 
     @property
@@ -45,8 +46,8 @@ class Laws:
 
 
 def laws_of(tally: Tally, xyz_km: Floats) -> Laws:
-    """The laws of a summed tally. Of two places with the same count, the earlier row ranks higher."""
-    from mesa_tima.metrics.kernels import gyrate
+    """Compute the laws of a summed tally. Of two places with the same count, the earlier row ranks higher."""
+    from mesa_tima.metrics.kernels import gyrate  # Numba is slow to import
 
     is_first = np.append(True, tally.person[1:] != tally.person[:-1])[: len(tally.person)]
     starts = np.append(np.flatnonzero(is_first), len(is_first))
@@ -57,7 +58,15 @@ def laws_of(tally: Tally, xyz_km: Floats) -> Laws:
 
 
 def mobility_laws(trips: pd.DataFrame, person: str = "home_zone") -> Laws:
-    """The laws of any table with a `person` column, `poi_id`, `latitude`, `longitude` and maybe `count`."""
+    """Compute the curves of the TIMA paper's three laws of individual mobility.
+
+    Args:
+        trips: Trips or visits with `poi_id`, `latitude`, `longitude` and optionally `count`.
+        person: The column that tells people apart. By default each home zone acts as one person.
+
+    Returns:
+        The curves, which depend on how many visits a person has.
+    """
     trips = trips.dropna(subset=[person, "poi_id"])
     who, place = pd.factorize(trips[person])[0], pd.factorize(trips["poi_id"])[0]
     count = trips["count"].to_numpy() if "count" in trips else np.ones(len(trips))
@@ -66,9 +75,15 @@ def mobility_laws(trips: pd.DataFrame, person: str = "home_zone") -> Laws:
 
 
 def rank_frequency_rmse(simulated: Laws, observed: Laws, shared_ranks: bool = False) -> float:
-    """Root mean square gap in ln F(k), for k from 1 to 50.
+    """Compute the TIMA paper's rank–frequency error: the root mean square gap in ln F(k), k = 1 to 50.
 
-    Few persons reach 50 places in 50 steps, so for them use only the `shared_ranks` that both sides reach.
+    Args:
+        simulated: The run's `mobility_laws`.
+        observed: The real side's.
+        shared_ranks: Whether to use only the ranks that both sides reach, as few persons reach 50 places.
+
+    Returns:
+        A number from 0. NaN if a side has nobody with 5 places.
     """
     x, y = simulated.rank_frequency, observed.rank_frequency
     gaps = np.log((x + EPSILON) / (y + EPSILON))
@@ -76,23 +91,46 @@ def rank_frequency_rmse(simulated: Laws, observed: Laws, shared_ranks: bool = Fa
 
 
 def radius_of_gyration_median_km(laws: Laws) -> float:
-    """The median of the radii above 0.1 km."""
+    """Return the median of the radii of gyration above 0.1 km, in km, as in the TIMA paper. NaN if none."""
     radii = laws.radius_km[laws.radius_km > RADIUS_EDGES_KM[0]]
     return float(np.median(radii)) if len(radii) else np.nan
 
 
 def radius_of_gyration_kl(simulated: Laws, observed: Laws) -> float:
-    """KL between the two histograms of radii."""
+    """Compute the TIMA paper's radius error: the KL between the histograms of radii of gyration.
+
+    Args:
+        simulated: The run's `mobility_laws`.
+        observed: The real side's.
+
+    Returns:
+        Nats, from 0. NaN if a side has no radius above 0.1 km.
+    """
     return kl_divergence(simulated.radius_histogram, observed.radius_histogram)
 
 
 def returner_mae(simulated: Laws, observed: Laws) -> float:
-    """Mean absolute gap in Q(k)."""
+    """Compute the TIMA paper's returner error: the mean absolute gap in Q(k), k = 1 to 50.
+
+    Args:
+        simulated: The run's `mobility_laws`.
+        observed: The real side's.
+
+    Returns:
+        A share from 0 to 1. NaN if a side has nobody.
+    """
     return float((simulated.returner_share - observed.returner_share).abs().mean())
 
 
 def returner_k_star(laws: Laws) -> float:
-    """Where Q(k) first reaches one half, interpolated in log k; 50 if it never does."""
+    """Find the TIMA paper's k*: the number of top places at which half of the people are returners.
+
+    Args:
+        laws: A result of `mobility_laws`.
+
+    Returns:
+        A number of places, interpolated in log k; 50 if returners never reach one half. NaN without people.
+    """
     share = laws.returner_share.to_numpy()
     if not (share >= 0.5).any():
         return float(RANKS[-1]) if len(laws.radius_km) else np.nan

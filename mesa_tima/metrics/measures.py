@@ -14,11 +14,22 @@ def _vectors(simulated: ArrayLike, observed: ArrayLike) -> tuple[Floats, Floats]
 
 
 def ratio(part: float, whole: float) -> float:
+    """Return `part / whole`, or NaN unless the whole is above 0."""
     return float(part / whole) if whole > 0 else np.nan
 
 
 def kl_divergence(simulated: ArrayLike, observed: ArrayLike) -> float:
-    """KL(simulated ‖ observed) in nats, after adding 1e-10 to each entry and normalising."""
+    """Compute the Kullback–Leibler divergence KL(simulated ‖ observed), as the TIMA paper scores with.
+
+    Each side becomes shares before 1e-10 is added to every bin, so the unit of the counts does not matter.
+
+    Args:
+        simulated: Counts, weights or shares, by bin.
+        observed: The same of the real side, on the same bins.
+
+    Returns:
+        Nats, from 0 for equal shares. NaN if a side is empty.
+    """
     if not (vectors := _vectors(simulated, observed)):
         return np.nan
     p, q = ((vector / vector.sum() + EPSILON) / (1 + EPSILON * len(vector)) for vector in vectors)
@@ -26,7 +37,15 @@ def kl_divergence(simulated: ArrayLike, observed: ArrayLike) -> float:
 
 
 def jsd(simulated: ArrayLike, observed: ArrayLike) -> float:
-    """Jensen–Shannon divergence of counts on shared bins: in nats, unsmoothed, so from 0 to ln 2."""
+    """Compute the Jensen–Shannon divergence, as the GAMS paper scores with: unsmoothed, and without a root.
+
+    Args:
+        simulated: Counts, weights or shares, by bin.
+        observed: The same of the real side, on the same bins.
+
+    Returns:
+        Nats, from 0 for equal shares to ln 2 for no bin in common. NaN if a side is empty.
+    """
     if not (vectors := _vectors(simulated, observed)):
         return np.nan
     p, q = (vector / vector.sum() for vector in vectors)
@@ -35,7 +54,15 @@ def jsd(simulated: ArrayLike, observed: ArrayLike) -> float:
 
 
 def cpc(simulated: ArrayLike, observed: ArrayLike) -> float:
-    """Common part of commuters: the overlap of the two sides, each normalised to sum to 1."""
+    """Compute the common part of commuters, as in the TIMA paper: the overlap of two sides' shares.
+
+    Args:
+        simulated: The flow of each pair of origin and destination, in any unit.
+        observed: The same of the real side, in the same order.
+
+    Returns:
+        A share, from 0 for no pair in common to 1 for equal shares. NaN if a side is empty.
+    """
     if not (vectors := _vectors(simulated, observed)):
         return np.nan
     x, y = vectors
@@ -43,7 +70,17 @@ def cpc(simulated: ArrayLike, observed: ArrayLike) -> float:
 
 
 def visitation_density_mse(simulated: ArrayLike, observed: ArrayLike) -> float:
-    """Mean squared gap in ln(1 + visits) over its maximum, across the areas that either side visits."""
+    """Compute the TIMA paper's density error: the mean squared gap in ln(1 + visits) over its maximum.
+
+    The logarithm depends on the unit, so give both sides the same total, as `evaluate` does.
+
+    Args:
+        simulated: The visits to each area.
+        observed: The same of the real side, in the same order.
+
+    Returns:
+        A number from 0 to 1, over the areas that either side visits. NaN if a side is empty.
+    """
     if not (vectors := _vectors(simulated, observed)):
         return np.nan
     x, y = (np.log1p(vector) / np.log1p(vector.max()) for vector in vectors)
@@ -51,7 +88,15 @@ def visitation_density_mse(simulated: ArrayLike, observed: ArrayLike) -> float:
 
 
 def visits_per_location_ks(simulated: ArrayLike, observed: ArrayLike) -> float:
-    """Two-sample Kolmogorov–Smirnov statistic between the areas' shares of all visits."""
+    """Compute the Kolmogorov–Smirnov statistic between the areas' shares of visits (TIMA authors' code).
+
+    Args:
+        simulated: The visits to each area.
+        observed: The same of the real side, in the same order.
+
+    Returns:
+        A number from 0 to 1, which is blind to which area is busy. NaN if a side is empty.
+    """
     if not (vectors := _vectors(simulated, observed)):
         return np.nan
     x, y = (np.sort(vector / vector.sum()) for vector in vectors)

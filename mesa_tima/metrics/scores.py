@@ -48,7 +48,7 @@ class Comparison:
 def evaluate(
     run: Results | Source, observed: ObservedLike | None = None, *, city: City | StrPath | None = None
 ) -> pd.Series:
-    """Score a run or a table of visits. `mesa_tima.evaluate` also takes a run's folder, and says more."""
+    """Score a run or a table of visits. See `mesa_tima.evaluate`, which also takes a run's folder."""
     scores = comparison(run, observed, city=city).scores
     if isinstance(run, _TABLE) or not has_clock(run) or (timed := _timed(observed)) is None:
         return scores
@@ -145,8 +145,8 @@ def _without_fitted_origins(records: Records, run: Results | Source, city: City,
         return records
     if records.all_homes_known and not (records.homes & homes & ~fitted).any():
         raise TimaError(
-            f"The run's calibration was fitted to every origin that it shares with {records.name}, so none is "
-            "left for a fair score. Simulate the calibration's held_out_homes too."
+            f"The run's calibration was fitted to every origin that it shares with {records.name}, so none "
+            "is left for a fair score. Simulate the calibration's held_out_homes too."
         )
     note = f"Left out the {fitted.sum():,} home zones that the calibration was fitted to."
     return replace(records.without(fitted), notes=[*records.notes, note])

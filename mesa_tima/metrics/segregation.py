@@ -17,7 +17,12 @@ _MAX_THREADS = 8  # each holds a block
 
 
 class Encounters:
-    """Who visits which place, gathered piece by piece at 8 bytes a pair."""
+    """Gathers who visits which place, piece by piece, at 8 bytes for each pair of home zone and place.
+
+    Args:
+        incomes: Median incomes, indexed by zone. Zones without one are left out, as visitors too.
+        n_places: The number of places.
+    """
 
     def __init__(self, incomes: pd.Series, n_places: int) -> None:
         self.zones, self.n_places = incomes.index, n_places
@@ -29,6 +34,7 @@ class Encounters:
         self.pieces: list[sparse.csr_array] = []
 
     def add(self, home: Rows, place: Rows, weight: Floats) -> None:
+        """Record the weight of visits from homes to places, both given as rows."""
         position = self.position.take(home)
         starts = np.flatnonzero(np.diff(position, prepend=-2)).astype(np.int32)
         entries = weight.astype(np.float32), place.astype(np.int32), np.append(starts, np.int32(len(home)))
@@ -43,7 +49,8 @@ class Encounters:
         self.pieces.append(piece)
 
     def by_zone(self) -> pd.DataFrame:
-        from mesa_tima.metrics.kernels import add_exposure
+        """Return each home zone's `segregation`, and the `weight` of its visits."""
+        from mesa_tima.metrics.kernels import add_exposure  # Numba is slow to import
 
         n = len(self.by_income)
         below = np.bincount(self.twice_rank + 1, minlength=2 * n + 2).cumsum().astype(np.int32)
@@ -73,10 +80,14 @@ def _sum(matrices: list[sparse.csr_array]) -> sparse.csr_array:
 
 
 def segregation_by_zone(trips: pd.DataFrame, incomes: pd.Series) -> pd.DataFrame:
-    """Each home zone's `segregation`, and the `weight` of its visits.
+    """Compute each home zone's experienced income segregation (TIMA Eq. 17 and 18).
 
-    `trips` has `home_zone`, `poi_id` and `weight`. `incomes` is indexed by zone; zones without one are left
-    out, as visitors too.
+    Args:
+        trips: Trips or visits with `home_zone`, `poi_id` and `weight`.
+        incomes: Median incomes, indexed by zone. Zones without one are left out, as visitors too.
+
+    Returns:
+        By zone, its `segregation` from 0 to 1 and the `weight` of its visits.
     """
     trips = trips.dropna(subset="poi_id")
     place, ids = pd.factorize(trips["poi_id"])
@@ -86,16 +97,27 @@ def segregation_by_zone(trips: pd.DataFrame, incomes: pd.Series) -> pd.DataFrame
 
 
 def mean_segregation(by_zone: pd.DataFrame) -> float:
+    """Average a result of `segregation_by_zone` over the zones, by the weight of their visits."""
     return ratio(by_zone["segregation"] @ by_zone["weight"], by_zone["weight"].sum())
 
 
 def segregation_by_group(by_zone: pd.DataFrame, groups: pd.Series) -> pd.Series:
-    """The index for each value of `groups`, a label for every zone such as its income level."""
+    """Average a result of `segregation_by_zone` within `groups`, a label for each zone such as its income."""
     weighted = by_zone.assign(segregation=by_zone["segregation"] * by_zone["weight"])
     totals = weighted.groupby(groups.reindex(by_zone.index), observed=False).sum()
     return (totals["segregation"] / totals["weight"]).rename("segregation")
 
 
 def experienced_segregation(trips: pd.DataFrame, incomes: pd.Series) -> float:
-    """The city's index: 1 if people meet only their own income rank, about 0.5 under even mixing."""
+    """Compute a city's experienced income segregation (TIMA Eq. 17 to 19).
+
+    Visitors count as meeting themselves, so a smaller sample of people scores higher.
+
+    Args:
+        trips: Trips or visits with `home_zone`, `poi_id` and `weight`.
+        incomes: Median incomes, indexed by zone. Zones without one are left out, as visitors too.
+
+    Returns:
+        1 if people meet only their own income rank, and about 0.5 under even mixing. NaN without visits.
+    """
     return mean_segregation(segregation_by_zone(trips, incomes))

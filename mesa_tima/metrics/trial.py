@@ -3,17 +3,18 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from mesa_tima.errors import TimaError
-from mesa_tima.metrics.day_scores import Generated, between_halves, day_scores, observed_days
+from mesa_tima.metrics.day_scores import between_halves, day_scores, observed_days
+from mesa_tima.metrics.generated_days import Generated
 from mesa_tima.metrics.days import DayBins, day_histograms, day_starts
 from mesa_tima.metrics.epidemic import Infection, epidemic_course, epidemic_scores
 from mesa_tima.metrics.names import OBSERVED
 from mesa_tima.observed.timed.trajectories import Trajectories
+from mesa_tima.results import DayResults
 
 # A fortnight of each person. A few keen people hold much of any check-in data, and would sway the scores.
 MAX_WEEKDAYS, MAX_WEEKEND_DAYS = 10, 4
@@ -24,19 +25,20 @@ _PAIR = ["person", "is_weekend", "nth"]
 
 
 def numbered_days(visits: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
-    """Each `person` and `date`, with its `nth` place in a random order of that person's days of its kind."""
+    """List each `person` and `date`, with its `nth` place in a shuffle of their weekdays or weekend days."""
     days = visits.loc[day_starts(visits), ["person", "date"]].sample(frac=1, random_state=rng)
     days["is_weekend"] = days["date"].dt.weekday >= 5
     return days.assign(nth=days.groupby(["person", "is_weekend"]).cumcount())
 
 
 def fortnights(visits: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
+    """Pick at random up to 10 weekdays and 4 weekend days of each person, as rows of `numbered_days`."""
     days = numbered_days(visits, rng)
     return days[days["nth"] < np.where(days["is_weekend"], MAX_WEEKEND_DAYS, MAX_WEEKDAYS)]
 
 
 def paired(visits: pd.DataFrame, wanted: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
-    """Each wanted day gets its own day of the same person and kind, while they last, under its date."""
+    """Give each wanted day a different day of the same person and kind, while they last, under its date."""
     pairs = numbered_days(visits, rng).merge(wanted, on=_PAIR, suffixes=("", "_wanted"))
     chosen = visits.merge(pairs[["person", "date", "date_wanted"]])
     chosen["date"] = chosen.pop("date_wanted")
@@ -65,9 +67,18 @@ def stand_ins(others: pd.DataFrame, wanted: pd.DataFrame, rng: np.random.Generat
 
 @dataclass(eq=False, repr=False)
 class Trial:
-    """The test people's days in one file, and all that was scored against them, by label.
+    """Scores day models against the test people's days in one file.
 
-    `scores` has a row for each label and repeat. `histograms` and `courses` have an item for each repeat.
+    Attributes:
+        observed: The file's trajectories.
+        test_ids: The ids of the test people.
+        bins: The bins of the divergences.
+        per_person: Whether five of the divergences are the mean of each person's own.
+        infection: The disease of the epidemic test.
+        seed: Decides which days are scored and paired.
+        scores: The scores, by the label of a model or a noise floor and by repeat.
+        histograms: For each label, the `day_histograms` of each repeat.
+        courses: For each label, the `epidemic_course` of each repeat.
     """
 
     observed: Trajectories
@@ -97,8 +108,8 @@ class Trial:
         for repeat, scores in enumerate(between_halves(everyone, self.bins, self.seed)):
             self.scores[HALVES, repeat] = scores
 
-    def add(self, label: str, repeat: int, model: Any) -> None:
-        """Score a finished run of the test people."""
+    def add(self, label: str, repeat: int, model: DayResults) -> None:
+        """Score a finished run of the test people, under a label and the number of its repeat."""
         generated = Generated.of_run(model, self.observed)
         self._add(label, repeat, generated.visits, generated.undefined)
         self.scores[label, repeat]["counted_share"] = generated.counted_share

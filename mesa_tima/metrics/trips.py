@@ -14,9 +14,13 @@ CAP_SHARE = 0.995
 
 
 def distance_edges(observed: Iterable[pd.DataFrame] | pd.DataFrame) -> Floats:
-    """Edges of 50 equal bins, up to the distance by which 99.5% of the weight is reached.
+    """Choose the TIMA paper's distance bins: 50 equal ones, which hold 99.5% of the observed weight.
 
-    `observed` has `distance_km` and `weight`; it may come in pieces, which are read twice.
+    Args:
+        observed: Trips with `distance_km` and `weight`. They may come in pieces, which are read twice.
+
+    Returns:
+        The 51 edges, in km.
     """
 
     def pieces() -> Iterable[tuple[Floats, Floats, Rows]]:
@@ -39,7 +43,7 @@ def distance_edges(observed: Iterable[pd.DataFrame] | pd.DataFrame) -> Floats:
 
 
 def distance_histogram(trips: pd.DataFrame, edges_km: Floats) -> pd.Series:
-    """Weight by distance from home, indexed by each bin's lower edge. The last bin is the overflow."""
+    """Sum the trips' `weight` by distance from home, indexed by lower edge. The last bin has no end."""
     km, weight = trips["distance_km"].to_numpy(), trips["weight"].to_numpy()
     within, _ = np.histogram(km, len(edges_km) - 1, (edges_km[0], edges_km[-1]), weights=weight)
     totals = np.append(within, weight[km > edges_km[-1]].sum())
@@ -47,6 +51,14 @@ def distance_histogram(trips: pd.DataFrame, edges_km: Floats) -> pd.Series:
 
 
 def trip_distance_kl(simulated: pd.DataFrame, observed: pd.DataFrame) -> float:
-    """KL between two tables' distance histograms, on the bins of the observed one."""
+    """Compute the TIMA paper's distance error: the KL between the histograms of distance from home.
+
+    Args:
+        simulated: Trips with `distance_km` and `weight`.
+        observed: The same of the real side, which sets the bins.
+
+    Returns:
+        Nats, from 0. NaN if a side is empty.
+    """
     edges_km = distance_edges(observed)
     return kl_divergence(distance_histogram(simulated, edges_km), distance_histogram(observed, edges_km))

@@ -1,14 +1,18 @@
 """Origin–destination flows between zones or tracts."""
 
 from collections import Counter
-from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import replace
+from collections.abc import Iterator, Sequence
 
 import numpy as np
+import pandas as pd
 
 from mesa_tima.city import City
 from mesa_tima.city.areas import Level, area_of_zone, area_table
 from mesa_tima.errors import TimaError
-from mesa_tima.files.tables import Source, read_table_batches
+from mesa_tima.files.tables import TEXT, Source, Table, column_key, read_table_batches, table_columns
+from mesa_tima.city.ids import plain_ids
 from mesa_tima.observed.flows import as_flows, between_tracts, flow_table
 from mesa_tima.observed.matching import ZoneMatcher, amounts, dropped
 from mesa_tima.observed.records import Records
@@ -36,6 +40,8 @@ FLOW = (
     *WORKERS,
     "value",
 )
+_MARGINS = ("total", "totals", "grand total", "all", "sum")
+_N_ROWS_TO_TELL = 200
 
 
 def read_flows(
@@ -46,9 +52,19 @@ def read_flows(
     min_match: float,
     commutes: bool | None,
 ) -> Records:
+    """Read tables of flows, each a list of pairs or a matrix, and sum them.
+
+    Args:
+        sources: Files or data frames.
+        name: What messages call them.
+        city: The city whose zones or tracts they name.
+        same_tract: Whether to keep the flows within one tract.
+        min_match: The least share of their ids that must be the city's.
+        commutes: Whether they are from home to work. None tells it from the columns' names.
+    """
     matcher, left_out, parts = ZoneMatcher(city), Counter[str](), []
     for source in sources:
-        for table in read_table_batches(source, (*ORIGIN, *DESTINATION, *FLOW)):
+        for table in _pairs(source):
             columns = table.require(*ORIGIN), table.require(*DESTINATION)
             weight = amounts(table, flow_column := table.require(*FLOW), whole=True)
             if commutes is None:
@@ -93,3 +109,49 @@ def read_flows(
         same_tract=same_tract,
         commutes=bool(commutes),
     )
+
+
+def is_matrix(source: Source) -> bool:
+    """Tell whether a table is a matrix of flows: some of its rows are labelled as its columns are."""
+    with closing(read_table_batches(_with_row_labels(source), None, _N_ROWS_TO_TELL)) as batches:
+        table = next(batches)
+    origin, destinations = _matrix_layout(table)
+    header = pd.DataFrame({"id": list(destinations.values())}, dtype=TEXT)
+    ids = plain_ids(Table(table.name, header, np.ones(len(header), np.int64)), "id")
+    return len(ids) > 1 and plain_ids(table, origin).str.lstrip("0").isin(ids.str.lstrip("0")).any()
+
+
+def _pairs(source: Source) -> Iterator[Table]:
+    """Yield a table of flows in pieces, with a row for each origin and destination."""
+    present = set(map(column_key, table_columns(source)))
+    if all(present.intersection(map(column_key, aliases)) for aliases in (ORIGIN, DESTINATION)):
+        yield from read_table_batches(source, (*ORIGIN, *DESTINATION, *FLOW))
+        return
+    for table in read_table_batches(_with_row_labels(source)):
+        origin, destinations = _matrix_layout(table)
+        table = table.take(~table.text(origin).str.lower().isin(_MARGINS))
+        # The cells are parsed as one column, so that all have the same decimal mark. Most are 0.
+        cells = [table.frame[column] for column in destinations]
+        filled = [np.flatnonzero(each.notna() & ~each.isin([0, "0", "0.0"])) for each in cells]
+        rows = np.concatenate(filled)
+        pairs = {
+            "origin": table.frame[origin].array.take(rows),
+            "destination": pd.array(list(destinations.values()), TEXT).repeat(list(map(len, filled))),
+            "flow": pd.concat(map(pd.Series.take, cells, filled)).array,
+        }
+        yield replace(table, frame=pd.DataFrame(pairs), rows=table.rows[rows])
+
+
+def _with_row_labels(source: Source) -> Source:
+    """Name a data frame's index if it holds the origins, since an unnamed one is not read."""
+    if isinstance(source, pd.DataFrame) and source.index.names == [None]:
+        return source.rename_axis("origin") if source.index.isin(source.columns).any() else source
+    return source
+
+
+def _matrix_layout(table: Table) -> tuple[str, dict[str, str]]:
+    """Return a matrix's column of origins, and the id of the destination in each other column."""
+    origin = table.find(*ORIGIN, "__index_level_0__") or table.frame.columns[0]
+    as_written = {str(name).strip().lower(): str(name).strip() for name in table.header}
+    others = [column for column in table.frame.columns if column not in (origin, *_MARGINS)]
+    return origin, {column: as_written.get(column, column) for column in others}

@@ -1,4 +1,4 @@
-"""Flows between zones or tracts: tables of `home_zone` and `zone`, or `home_tract` and `tract`, with a `weight`."""
+"""Tables of flows: a `weight` from `home_zone` to `zone`, or from `home_tract` to `tract`."""
 
 import numpy as np
 import pandas as pd
@@ -37,7 +37,7 @@ def ends(flows: pd.DataFrame, city: City, level: Level | None = None) -> tuple[R
 
 
 def flow_table(flows: pd.DataFrame, city: City, level: Level = "tract") -> pd.DataFrame:
-    """Sum the `weight` of trips, visits or flows by `home_tract` and `tract`, or by `home_zone` and `zone`."""
+    """Sum the `weight` of trips, visits or flows between each two tracts, or each two zones."""
     origin, destination, weight = ends(flows, city, level)
     pairs = Tally(origin, origin, destination, weight, weight).by_home(len(area_table(city, level)))
     return as_flows(pairs.home, pairs.place, pairs.weight, city, level)

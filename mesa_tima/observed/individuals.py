@@ -31,7 +31,15 @@ RESIDENCE = r"(?:.*> *)?(?:home|home \(private\)|residence|residential\b.*|apart
 
 
 def read_individuals(sources: Sequence[Source], name: str, city: City, min_match: float | None) -> Records:
-    """Without `min_match` this is a simulator's table, in which every home and place must be known."""
+    """Read tables with a row for each visit of a person.
+
+    Args:
+        sources: Files or data frames.
+        name: What messages call them.
+        city: The city in which the visits are.
+        min_match: The least share of their ids that must be the city's. None is for a simulator's table, in
+            which every home and place must be known.
+    """
     table = _joined(
         [read_table(source, (*PERSON, *HOME, *PLACE_COLUMNS, "weight", "action")) for source in sources]
     )
@@ -109,6 +117,7 @@ def _joined(tables: list[Table]) -> Table:
 
 
 def at_residence(spots: Table) -> np.ndarray:
+    """Tell which rows are at somebody's home, by their `action` or their kind of place."""
     at_home = np.zeros(len(spots), bool)
     for column in filter(None, map(spots.find, ("action", *WORDED))):
         at_home |= spots.text(column).str.fullmatch(RESIDENCE, case=False).to_numpy(bool)
@@ -116,6 +125,7 @@ def at_residence(spots: Table) -> np.ndarray:
 
 
 def stated_homes(people: Table, column: str, city: City, name: str, min_match: float | None) -> Rows:
+    """Return the zone row of each home in a column, or -1. `min_match` is as for `read_individuals`."""
     matcher = ZoneMatcher(city)
     home, tract = matcher.column(people, column)
     people.refuse(column, (home < 0) & (tract >= 0), "is a tract, but a home must be one of the city's zones")
@@ -127,11 +137,12 @@ def stated_homes(people: Table, column: str, city: City, name: str, min_match: f
 
 
 def zones_of(place: Rows, places: pd.DataFrame) -> Rows:
+    """Return the zone row of each row of `places`, and -1 for a negative place."""
     return np.where(place >= 0, places["zone"].cat.codes.to_numpy()[np.maximum(place, 0)], -1)
 
 
 def commonest(person: Rows, value: Rows, n_people: int) -> Rows:
-    """Each person's most frequent value from 0 up, the highest of equals; or -1."""
+    """Return each person's most frequent value from 0 up, the highest of equals; or else -1."""
     counts = pd.DataFrame({"person": person, "value": value})[value >= 0].value_counts(sort=False)
     best = counts.reset_index().sort_values(["count", "value"]).drop_duplicates("person", keep="last")
     found = np.full(n_people, -1, np.int32)

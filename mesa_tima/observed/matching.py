@@ -34,7 +34,7 @@ FULL_COVER = 0.98
 
 
 def distinct(table: Table, columns: Iterable[str]) -> tuple[Rows, Table]:
-    """The first row of each distinct combination of values, and every row's position among those."""
+    """Return each row's position among the distinct values of some columns, and the first row of each."""
     codes = np.zeros(len(table), np.int64)
     for i, column in enumerate(columns):
         more, values = pd.factorize(table.frame[column], use_na_sentinel=False)
@@ -55,7 +55,7 @@ class ZoneMatcher:
         self.is_named = np.zeros(len(self.zones), bool)
 
     def look_up(self, ids: pd.Series) -> tuple[Rows, Rows]:
-        """Each id's zone row and tract row, or -1. A finer census unit gives the zone that holds it."""
+        """Return each id's zone row and tract row, or -1. A finer census unit gives the zone that holds it."""
         ids = self.city.match_zone_ids(ids).reset_index(drop=True)
         zone, tract = self.zones.get_indexer(ids), self.tracts.get_indexer(ids)
         # A block group has one digit more than its tract, and a block three more than its block group.
@@ -71,6 +71,7 @@ class ZoneMatcher:
         return zone.astype(np.int32), tract.astype(np.int32)
 
     def column(self, table: Table, column: str) -> tuple[Rows, Rows]:
+        """Look up the ids in a column of a table."""
         codes, firsts = distinct(table, [column])
         zone, tract = self.look_up(plain_ids(firsts, column))
         return zone[codes], tract[codes]
@@ -120,7 +121,7 @@ class PlaceMatcher:
         self.row_of_added: dict[str, int] = {}
 
     def look_up(self, table: Table) -> Rows:
-        """Each row's position in `places`; or OUTSIDE the zones; or UNKNOWN, with no coordinates."""
+        """Return each row's position in `places`; or OUTSIDE the zones; or UNKNOWN, with no coordinates."""
         latitude, longitude = coordinates(table)
         rows, name = np.full(len(table), -1), pd.Series(np.nan, table.frame.index, TEXT)
         in_wider_city = np.zeros(len(table), bool)
@@ -168,6 +169,7 @@ class PlaceMatcher:
 
     @property
     def places(self) -> Places:
+        """The city's places, and those added so far."""
         if self.n_places == len(self.city.pois):
             return Places.of(self.city)
         return Places(pd.concat([self.city.pois, *self.added], ignore_index=True), self.city)
@@ -189,6 +191,7 @@ class PlaceMatcher:
 
 
 def coordinates(table: Table) -> tuple[np.ndarray, np.ndarray]:
+    """Return each row's latitude and longitude in degrees: NaN if the table has only ids of places."""
     if not (table.find(*LATITUDE) or table.find(*LONGITUDE)):
         table.require(*PLACE_ID, "latitude")
         return np.full(len(table), np.nan), np.full(len(table), np.nan)
@@ -200,11 +203,12 @@ def coordinates(table: Table) -> tuple[np.ndarray, np.ndarray]:
 
 
 def amounts(table: Table, column: str, whole: bool = False) -> np.ndarray:
-    """A column of counts or weights."""
+    """Read a column of counts or weights, which must be 0 or more. `whole` is as for `Table.numbers`."""
     values = table.numbers(column, whole)
     table.refuse(column, ~(values >= 0), "is not a number from 0 up")
     return values
 
 
 def dropped(counts: dict[str, int], what: str) -> list[str]:
+    """Write a note for each reason for which some of `what` was left out."""
     return [f"Left out {what} {reason}: {count:,}." for reason, count in counts.items() if count]

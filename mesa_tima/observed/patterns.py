@@ -49,6 +49,7 @@ class Visitors:
     people_per_device: Floats
 
     def add(self, home: Rows, place: Rows, count: Floats) -> None:
+        """Add counts of visitors from home zones to places, both given as rows."""
         more = sparse.csr_array(
             (count.astype(np.float32), (home, place)), shape=(self.starts[-1], _ANY_PLACE)
         )
@@ -65,7 +66,7 @@ class Visitors:
 
 
 class Panel:
-    """Devices by week and zone: 0 where a zone is not valid that week."""
+    """The devices that live in each zone in each week: 0 where a zone has too few that week."""
 
     def __init__(self, sources: Sequence[Source], city: City, min_coverage: float, min_match: float) -> None:
         population = city.zones["population"].to_numpy()
@@ -100,7 +101,7 @@ class Panel:
             self.people_per_device = population / np.where(self.reference > 0, self.reference, np.inf)
 
     def scale(self, week: str | int, file: int, n_files: int, name: str) -> Floats:
-        """What each home's counts in a week are multiplied by."""
+        """Return what each home's counts in a week are multiplied by."""
         weeks = list(self.weeks)
         if not weeks:
             return self.reference
@@ -128,6 +129,16 @@ def read_patterns(
     min_coverage: float,
     min_match: float,
 ) -> Records:
+    """Read weekly patterns piece by piece, and average their weeks.
+
+    Args:
+        sources: Files or data frames of patterns.
+        panels: Those of the home panel, if any.
+        name: What messages call the patterns.
+        city: The city in which the places are.
+        min_coverage: The least share of a zone's people that must be in the panel.
+        min_match: The least share of zone ids that must be the city's.
+    """
     panel = Panel(panels, city, min_coverage, min_match)
     zones, places, n_zones = ZoneMatcher(city), PlaceMatcher(city), len(city.zones)
     starts = np.unique(np.linspace(0, n_zones, _N_BLOCKS + 1).astype(int)).tolist()
@@ -196,7 +207,7 @@ def read_patterns(
 
 
 def _by_week(table: Table, file: int) -> Iterator[tuple[str | int, Rows]]:
-    """The rows of each week, named by its first day. A file without dates is one week."""
+    """Yield each week's first day and its rows. A file without dates is one week."""
     if not (column := table.find(WEEK)):
         yield file, np.arange(len(table))
         return
@@ -216,7 +227,7 @@ def _by_week(table: Table, file: int) -> Iterator[tuple[str | int, Rows]]:
 
 
 def _entries(table: Table, zones: ZoneMatcher) -> Iterator[tuple[Rows, Rows, Floats]]:
-    """The table row, home zone and count of each entry in the JSON cells."""
+    """Yield the table row, home zone and count of the entries in the JSON cells."""
     import duckdb
 
     column = table.require(VISITORS)

@@ -15,7 +15,7 @@ from mesa_tima.files.loaded import load_once
 from mesa_tima.files.outputs import StrPath
 from mesa_tima.files.paths import resolve_path
 from mesa_tima.files.tables import Source, column_key, table_columns
-from mesa_tima.observed.flow_tables import DESTINATION, ORIGIN, read_flows
+from mesa_tima.observed.flow_tables import DESTINATION, ORIGIN, is_matrix, read_flows
 from mesa_tima.observed.individuals import PERSON, read_individuals
 from mesa_tima.observed.matching import PLACE_ID
 from mesa_tima.observed.patterns import DEVICES, VISITORS, read_patterns
@@ -146,8 +146,11 @@ def _kind(source: Source) -> str:
     for kind, needs in _KINDS.items():
         if all(present.intersection(map(column_key, aliases)) for aliases in needs):
             return kind
+    if is_matrix(source):
+        return "flows"
     raise TimaError(
         f"{'The table' if isinstance(source, pd.DataFrame) else source} is no known kind of observed data. "
-        f"Flows have the columns origin, destination and flow; weekly patterns have {VISITORS}; check-ins "
-        f"have user, with poi_id or latitude and longitude. Found: {', '.join(columns[:12])}."
+        "Flows have the columns origin, destination and flow, or are a matrix with ids along both sides; "
+        f"weekly patterns have {VISITORS}; check-ins have user, with poi_id or latitude and longitude. "
+        f"Found: {', '.join(columns[:12])}."
     )

@@ -36,7 +36,7 @@ def _is_kind(checkins: Checkins, rows: pd.DataFrame, pattern: str) -> NDArray[np
 
 
 def guess_homes(checkins: Checkins, rows: pd.DataFrame, city: City) -> Rows:
-    """The zone around which nights, and the first and last visits of days, gather. `rows` are at venues."""
+    """Guess each person's home zone from their `rows` at venues: where nights and the ends of days gather."""
     hour, is_weekend = _hours_and_weekends(rows)
     person = rows["person"].to_numpy(np.int64)
     day = person << 32 | night_of(rows["start"].to_numpy())
@@ -59,7 +59,7 @@ def guess_homes(checkins: Checkins, rows: pd.DataFrame, city: City) -> Rows:
 
 
 def _density(zones: pd.DataFrame, city: City) -> pd.Series:
-    """Each zone's weight, plus those of the same person's other zones as far as they are near."""
+    """Return each zone's weight, plus those of the same person's other zones as far as they are near."""
     person, weight = zones["person"].to_numpy(), zones["weight"].to_numpy()
     points = city.zones[["latitude", "longitude"]].to_numpy()[zones["zone"]]
     density = weight.copy()
@@ -72,7 +72,7 @@ def _density(zones: pd.DataFrame, city: City) -> pd.Series:
 
 
 def inhabited(zone: Rows, city: City) -> Rows:
-    """Each zone, or the nearest with residents if it has none."""
+    """Replace each zone that has no residents with the nearest that has some."""
     points = city.zones[["latitude", "longitude"]].to_numpy()
     is_inhabited = city.zones["population"].to_numpy() > 0
     lived_in, nearest = np.flatnonzero(is_inhabited), np.arange(len(points))
@@ -82,7 +82,7 @@ def inhabited(zone: Rows, city: City) -> Rows:
 
 
 def workplaces(checkins: Checkins, rows: pd.DataFrame) -> Rows:
-    """Where each person says they work, or their regular work-like venue, or -1. `rows` are at venues."""
+    """Return where each person says they work, or the work-like venue of their `rows`, or -1."""
     person, place, intent = (rows[column].to_numpy() for column in ("person", "place", "intent"))
     stated = commonest(person, np.where(intent == WORK, place, -1), len(checkins.ids))
 

@@ -42,7 +42,16 @@ SLEEP_HOURS = 4
 
 
 class Checkins(NamedTuple):
-    """`rows` has person, start and end (local seconds), place (-1: a residence), zone and intent (or -1)."""
+    """A table of check-ins or stays, in order of person and time.
+
+    Attributes:
+        rows: `person`, `start` and `end` (local seconds), `place` (-1: a residence), `zone`, `intent` (or -1).
+        ids: Each person's id.
+        stated_home: Each person's home zone as the table gives it, or -1.
+        pois: The venues, as a city's places.
+        kinds: What the table calls each venue, in lower case.
+        are_stays: Whether the table has end times.
+    """
 
     rows: pd.DataFrame
     ids: pd.Index
@@ -53,6 +62,7 @@ class Checkins(NamedTuple):
 
 
 def read_checkins(source: Source, city: City, time_zone: str | None, notes: list[str]) -> Checkins:
+    """Read check-ins or stays, and add what was left out to `notes`. `time_zone` turns UTC into local time."""
     clock = Clock(float(city.zones["longitude"].median()), time_zone)
     times = (*START, *END, *DATE, *END_DATE, *ZONE_COLUMNS)
     table = read_table(source, (*PERSON, *times, *VENUE_COLUMNS, *INTENT, *HOME_COLUMNS, "zone"))
@@ -90,12 +100,12 @@ def read_checkins(source: Source, city: City, time_zone: str | None, notes: list
 
 
 def night_of(seconds: np.ndarray) -> np.ndarray:
-    """The number of the day, if days turned at dawn."""
+    """Return the number of the day of each local time in seconds, if days turned at dawn."""
     return (seconds - 60 * DAWN_MINUTE) // DAY_SECONDS
 
 
 def person_rows(table: Table, column: str) -> tuple[Rows, pd.Index]:
-    """Each row's position among the sorted ids."""
+    """Return each row's position among the sorted ids of a column, and those ids."""
     codes, firsts = distinct(table, [column])
     ids = whole_ids(firsts, column)
     firsts.refuse(column, ids.isna(), "is not a person's id")
@@ -104,7 +114,7 @@ def person_rows(table: Table, column: str) -> tuple[Rows, pd.Index]:
 
 
 def _times(table: Table, clock: Clock, notes: list[str]) -> tuple[np.ndarray, np.ndarray]:
-    """Seconds since 1970 by the local clock. A check-in ends as it starts."""
+    """Return the starts and ends in seconds since 1970, by the local clock. A check-in ends as it starts."""
 
     def seconds(column: str, date_column: str | None) -> np.ndarray:
         times = clock.read(table, column, date_column, notes)
@@ -143,7 +153,7 @@ def _intents(table: Table) -> Rows:
 
 
 def _in_order(rows: pd.DataFrame) -> tuple[pd.DataFrame, int]:
-    """The distinct rows, sorted by person, time and then all else; and how many were repeats."""
+    """Sort the distinct rows by person, time and then all else, and count the repeats."""
     start = rows["start"].to_numpy()
     moment = rows["person"].to_numpy(np.int64) << 32 | start  # the seconds up to 2099 fit in 32 bits
     order = np.argsort(moment, kind="stable")
@@ -157,7 +167,7 @@ def _in_order(rows: pd.DataFrame) -> tuple[pd.DataFrame, int]:
 
 
 def _with_categories(pois: pd.DataFrame, rows: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
-    """A venue of no known kind is for what people most often say that they went there for."""
+    """Give a venue of no known kind the category for which people most often say that they went."""
     category = pois["category"].cat.codes.to_numpy()
     if (category >= 0).all():
         return pois

@@ -94,6 +94,7 @@ class Trajectories:
 
     @functools.cached_property
     def fingerprint(self) -> str:
+        """A hash of the people, their visits and the venues."""
         digest = hashlib.sha256(f"{self.venue_city.fingerprint} {self.min_visits}".encode())
         for table in (self.people, self.visits):
             digest.update(pd.util.hash_pandas_object(table, index=False).to_numpy().tobytes())
@@ -109,7 +110,7 @@ class Trajectories:
         )
 
     def take(self, person_rows: ArrayLike) -> "Trajectories":
-        """These rows of `people`, in this order, and their visits."""
+        """Return these rows of `people`, in this order, with their visits."""
         wanted = np.asarray(person_rows)
         rows = np.arange(len(self.people))[wanted if wanted.size else []]
         starts = np.searchsorted(self.visits["person"], np.arange(len(self.people) + 1))
@@ -120,7 +121,7 @@ class Trajectories:
         return replace(self, visits=visits.reset_index(drop=True), people=people.reset_index(drop=True))
 
     def split(self, n_test: int, seed: int = 0) -> tuple["Trajectories", "Trajectories"]:
-        """Templates, and `n_test` other people. A larger test set of one seed holds every smaller one."""
+        """Split the people into templates and `n_test` others. A seed's larger test sets hold its smaller."""
         if not (isinstance(n_test, int | np.integer) and 0 < n_test < len(self.people)):
             raise TimaError(
                 f"{self.name} has {len(self.people):,} people with a usable day, so it cannot be split into "
@@ -143,7 +144,7 @@ class Trajectories:
 
 
 def as_trajectories(source: Trajectories | Source, city: City | StrPath) -> Trajectories:
-    """Return trajectories as they are, or read them with the defaults. A file is read once, until it changes."""
+    """Return trajectories as they are, or read them with the defaults, once until the file changes."""
     if isinstance(source, Trajectories):
         return source
     if isinstance(source, str | os.PathLike) and (path := resolve_path(source)).exists():
@@ -153,7 +154,7 @@ def as_trajectories(source: Trajectories | Source, city: City | StrPath) -> Traj
 
 
 def _anchored(checkins: Checkins, home: Rows, notes: list[str]) -> tuple[pd.DataFrame, Rows, Rows]:
-    """The rows with their intents, and everyone's home zone and workplace as far as they are known."""
+    """Return the rows with their intents, and everyone's home zone and workplace where known."""
     rows = checkins.rows
     person, place, zone, intent = (rows[name].to_numpy() for name in ("person", "place", "zone", "intent"))
     is_residence = place < 0
@@ -189,7 +190,7 @@ def _starts_day(rows: pd.DataFrame) -> np.ndarray:
 
 
 def _merged(rows: pd.DataFrame, are_stays: bool, notes: list[str]) -> pd.DataFrame:
-    """One row for each arrival. Being somewhere again on a later day is one, unless the stay went on."""
+    """Keep one row for each arrival. Being somewhere again on a later day is one, unless the stay went on."""
     start, end = rows["start"].to_numpy(), rows["end"].to_numpy()
     goes_on = ~_starts_day(rows) | are_stays & (start <= np.roll(end, 1) + 60)
     firsts = np.flatnonzero(_differs(rows["person"], rows["place"], rows["intent"]) | ~goes_on)
@@ -206,7 +207,7 @@ def _merged(rows: pd.DataFrame, are_stays: bool, notes: list[str]) -> pd.DataFra
 
 
 def _with_whole_days(stays: pd.DataFrame) -> pd.DataFrame:
-    """A day spent in one place has no arrival, so the stay is cut at its midnight for the day to count."""
+    """Cut a stay at the midnight of each day that it fills, which would otherwise have no arrival."""
     n_pieces = np.maximum(stays["end"] // DAY_SECONDS - stays["start"] // DAY_SECONDS, 1).to_numpy()
     piece = np.arange(n_pieces.sum()) - np.repeat(n_pieces.cumsum() - n_pieces, n_pieces)
     stays = stays.iloc[np.repeat(np.arange(len(stays)), n_pieces)].reset_index(drop=True)

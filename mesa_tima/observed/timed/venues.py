@@ -30,7 +30,7 @@ VENUE_NAME = ("venue_name", "place_name", "poi_name", "location_name")
 MIN_MATCH = 0.5
 VENUE_COLUMNS = (*PLACE_COLUMNS, *VENUE_NAME)
 # A city's categories follow NAICS, which files stations with retail and hotels with food. An intent says why
-# someone went, so these kinds are filed anew.
+# someone went, so these kinds get another category.
 KINDS_BY_PURPOSE = {
     "other": "(?:subway|metro|train|rail|railway|bus|tram|light rail|ferry|airport)"
     "(?: (?:station|stop|terminal|gate|lounge))?|station|platform|transport hub"
@@ -41,6 +41,7 @@ KINDS_BY_PURPOSE = {
 
 
 class Venues(NamedTuple):
+    """The venues that a table names, and where each of its rows is."""
     pois: pd.DataFrame  # as a city's, sorted by id, and without residences
     kinds: pd.Series  # of `pois`, in lower case
     # By row of the table:
@@ -53,7 +54,15 @@ class Venues(NamedTuple):
 def read_venues(
     table: Table, city: City, is_home: NDArray[np.bool_], is_overnight: NDArray[np.bool_], notes: list[str]
 ) -> Venues:
-    """`is_home` marks the rows that the table itself says are at home, and `is_overnight` a night's stays."""
+    """Find the venues of a table of check-ins or stays.
+
+    Args:
+        table: The table.
+        city: The city, whose places the venues may be.
+        is_home: For each row, whether the table itself says that it is at home.
+        is_overnight: For each row, whether it is a night's stay.
+        notes: Gains a line if venues are of unknown kinds.
+    """
     spot, spots = _spots(table)
     matcher = PlaceMatcher(city)
     found = matcher.look_up(spots)
