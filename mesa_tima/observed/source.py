@@ -112,7 +112,7 @@ ObservedLike = Observed | Records | Trajectories | Sources
 
 
 def as_observed(observed: ObservedLike, city: City | StrPath) -> Records:
-    """Read observed data and match it with a city. A file is read once in a process, and again if it changes."""
+    """Read observed data and match it with a city. A file is read once in a process, until it changes."""
     city = as_city(city)
     if isinstance(observed, Records):
         if observed.fingerprint == city.fingerprint:

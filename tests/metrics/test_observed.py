@@ -239,3 +239,17 @@ def test_new_yorks_flows_and_check_ins(nyc, data):
     assert scores["trip_distance_kl"] < 0.03
     scores = mt.evaluate(model, data / "nyc" / "checkins.csv.gz")
     assert scores[["trip_distance_kl", "category_mix_kl", "returner_mae"]].notna().all()
+
+
+@pytest.mark.parametrize("form", ["frame", "bare frame", "csv", "bare csv", "parquet", "totals"])
+def test_a_matrix_of_flows_scores_as_the_long_table_does(model, other, tmp_path, form):
+    flows = as_flows(other)
+    flows = flows[flows.origin.isin(flows.origin.unique()[1::2])].assign(flow=lambda f: f.flow.round(3))
+    matrix = flows.pivot_table("flow", "origin", "destination", "sum", margins=form == "totals")
+    if "bare" in form:
+        matrix = matrix.rename_axis(index=None, columns=None).fillna(0)
+    if form == "parquet":
+        matrix.to_parquet(matrix := tmp_path / "matrix.parquet")
+    elif "frame" not in form:
+        matrix.to_csv(matrix := tmp_path / "matrix.csv")
+    pd.testing.assert_series_equal(mt.evaluate(model, matrix), mt.evaluate(model, flows))
