@@ -25,7 +25,8 @@ from mesa_tima.observed.individuals import commonest
 from mesa_tima.observed.matching import dropped
 from mesa_tima.observed.timed.anchors import guess_homes, inhabited, workplaces
 from mesa_tima.observed.timed.checkins import Checkins, read_checkins
-from mesa_tima.observed.timed.stated_profiles import COLUMNS, read_profiles
+from mesa_tima.observed.timed.stated_profiles import read_profiles
+from mesa_tima.population.people import PEOPLE_COLUMNS
 from mesa_tima.vocabulary import AGES, FIRST_CATEGORY, HOME, INTENTS, NOT_EMPLOYED, PERSONA, WORK
 
 MIN_CHECKINS_A_DAY = 3
@@ -73,7 +74,7 @@ class Trajectories:
         checkins = read_checkins(source, city, time_zone, notes)
         if min_visits is None:
             min_visits = 0 if checkins.are_stays else MIN_CHECKINS_A_DAY
-        stated = pd.DataFrame(-1, range(len(checkins.ids)), list(COLUMNS))
+        stated = pd.DataFrame(-1, range(len(checkins.ids)), list(PEOPLE_COLUMNS))
         if profiles is not None:
             stated = read_profiles(profiles, checkins.ids, city, notes)
 
