@@ -16,7 +16,7 @@ from mesa_tima.vocabulary import CATEGORIES
 NAICS = ("naics_code", "naics")
 WORDED = (
     "category",
-    *("taxonomy", "taxonomy.hierarchy", "taxonomy.primary", "basic_category"),  # Overture
+    *("taxonomy", "taxonomy.hierarchy", "hierarchy", "taxonomy.primary", "basic_category"),  # Overture
     *("categories", "categories.primary"),  # Overture's older releases
     *("fsq_category_labels", "category_labels", "category_name", "venue_category", "venue_category_name"),
     *("main_category", "primary_category", "sub_category", "top_category", "fclass", "kind"),
@@ -111,6 +111,9 @@ def read_mapping(source: Source) -> dict[str, str]:
 
 def _labels(table: Table, column: str) -> pd.Series:
     cells = table.frame[column]
+    if column.endswith("hierarchy"):  # a list of the steps of one path, or that list as text
+        steps = cells.map(lambda cell: ",".join(cell) if isinstance(cell, list | np.ndarray) else cell)
+        return steps.astype(TEXT).str.replace(r""",|['"]\s+['"]""", ">", regex=True)
     return cells.map(_flatten).astype(TEXT) if cells.dtype == object else table.text(column)
 
 
@@ -136,6 +139,7 @@ def _decide(labels: dict[str, str], user_rules: dict[str, str]) -> _Decision:
     }
     if (stated := label_key(given.get("category", ""))) in CATEGORIES:
         overridden = {"category": overridden.get("category", stated)}
+        del matches["category"]
     # A NAICS code has the category of its sector, which is its last match.
     targets = overridden or {
         column: found[-1 if column in NAICS else 0].kind for column, found in matches.items()
@@ -190,5 +194,5 @@ def _override(column: str, label: str, user_rules: dict[str, str]) -> str | None
         keys = prefixes if column in NAICS else prefixes[:1]
     else:
         guesses = [key for key in rules.phrase_keys(label) if user_rules.get(key) != NO_DESTINATION]
-        keys = rules.path_keys(label) + guesses
+        keys = [label_key(label), *rules.path_keys(label), *guesses]
     return next((user_rules[key] for key in keys if key in user_rules), None)

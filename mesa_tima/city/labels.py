@@ -20,8 +20,10 @@ OSM_KEYS = (
     *("amenity", "shop", "healthcare", "tourism", "leisure", "office", "craft"),
     *("public_transport", "railway", "aeroway"),
 )
+# A bare value such as "doityourself" is looked up under these keys.
+_BARE_TAG_KEYS = ("amenity", "shop", "leisure", "tourism")
 # These end many labels and say least: in "child care service", the words before decide.
-_VAGUE_WORDS = {"service", "office", "building", "facility", "place", "club", "venue", "studio", "event"}
+_VAGUE_WORDS = {"service", "office", "building", "facility", "place", "club", "venue", "studio", "station"}
 
 
 class Match(NamedTuple):
@@ -70,8 +72,7 @@ def tag_keys(key: str, values: str) -> list[str]:
 def path_keys(label: str) -> list[str]:
     """Return the rule keys of a worded label or a path such as "Retail > Pharmacy", most specific first."""
     steps = [label_key(step) for step in _main_label(label).split(">")][::-1]
-    as_tags = [f"{key}={steps[0]}" for key in ("amenity", "shop", "leisure", "tourism")]
-    return [label_key(label), steps[0], *(as_tags if len(steps) == 1 else steps[1:])]
+    return [*steps[:1], *(f"{key}={steps[0]}" for key in _BARE_TAG_KEYS if len(steps) == 1), *steps[1:]]
 
 
 def phrase_keys(label: str) -> list[str]:
@@ -103,7 +104,7 @@ def tag_matches(key: str, values: str) -> list[Match]:
         if tag in rules:
             matches.append(Match(rules[tag]))
         elif default is None:
-            matches += [Match(rules[word])] if word in rules and not word.isdigit() else _guesses(word)
+            matches += _known([word]) or _guesses(word)
         else:  # shop=fishing is a shop, whatever fishing is elsewhere
             found = word_matches(word)
             matches += [match for match in found if CATEGORY_OF_KIND[match.kind] == CATEGORY_OF_KIND[default]]
@@ -111,13 +112,27 @@ def tag_matches(key: str, values: str) -> list[Match]:
 
 
 def word_matches(label: str) -> list[Match]:
-    """Return the kinds of a label in words, best first: as a whole, by its parent categories, by its words."""
-    rules = shipped_rules()
+    """Return the kinds of a label in words, best first: as a whole, or else by its parents and its words."""
     key, _, values = label.partition("=")
     if values and key.strip().lower() in OSM_KEYS:
         return tag_matches(key, values)
-    forms = [form for step in path_keys(label) for form in _with_singular(step)]
-    return [Match(rules[form]) for form in forms if form in rules and not form.isdigit()] + _guesses(label)
+    rules, keys = shipped_rules(), path_keys(label)
+    own_keys = [key for key in keys if key.rpartition("=")[2] == keys[0]]
+    if whole := [Match(rules[key]) for key in own_keys if key in rules and not key.isdigit()] or _known(
+        own_keys
+    ):
+        return whole
+    parents, guesses = _known(keys[1:]), _guesses(label)
+    # "Services" has day care and wholesalers under it too, so there the label's own words say more.
+    if parents and parents[0].kind in (GENERIC_KINDS["other"], "office", "professional_practice"):
+        return [guess for guess in guesses[:1] if guess.kind not in GENERIC_KINDS.values()] + parents
+    return parents + guesses
+
+
+def _known(keys: list[str]) -> list[Match]:
+    rules = shipped_rules()
+    forms = [form for key in keys for form in _with_singular(key)]
+    return [Match(rules[form]) for form in forms if form in rules and not form.isdigit()]
 
 
 def _guesses(label: str) -> list[Match]:
@@ -142,7 +157,7 @@ def best_kind(matches: list[Match], category: str, allow_other_category: bool) -
     vague = (*GENERIC_KINDS.values(), NO_DESTINATION)
     telling = [match for match in matches if match.kind not in vague]
     fitting = [match.kind for match in telling if CATEGORY_OF_KIND[match.kind] == category]
-    if allow_other_category and not fitting:
+    if allow_other_category and not fitting and matches[:1] != [Match(GENERIC_KINDS[category])]:
         fitting = [match.kind for match in telling if not match.is_guess]
     return fitting[0] if fitting else None
 

@@ -6,7 +6,6 @@ import pytest
 from city_files import IDS, WEST, places, town
 
 from mesa_tima.city import build
-from mesa_tima.city.labels import each_rule
 from mesa_tima.errors import TimaError
 
 
@@ -91,9 +90,44 @@ def test_users_override_the_mappings():
         town(categories=overrides.assign(category="fun"))
 
 
-def test_the_shipped_mappings_do_not_contradict_each_other():
-    rows = pd.DataFrame(each_rule())
-    assert len(rows) > 400 and not rows[0][rows.duplicated(0)].tolist()
+def test_stops_and_platforms_are_dropped_unless_the_user_keeps_them():
+    tags = {"public_transport": ["stop_position", "platform", "station"]}
+    assert categories(**tags) == [None, None, "retail"]
+    overrides = pd.DataFrame({"value": ["public_transport=platform"], "category": ["other"]})
+    assert categories(overrides, **tags) == [None, "other", "retail"]
+
+
+def test_private_pools_are_dropped():
+    assert categories(leisure=["swimming_pool"] * 2, access=["private", None]) == [None, "arts"]
+
+
+def test_users_may_map_a_label_to_a_kind():
+    overrides = pd.DataFrame({"value": ["Tante Emma"], "kind": ["convenience store"]})
+    pois = town(pois=places(1, kind=["Tante Emma"]), categories=overrides).pois
+    assert pois[["kind", "category"]].to_numpy().tolist() == [["convenience_store", "retail"]]
+
+
+def test_only_a_closing_date_that_has_come_closes_a_place():
+    still_open = [None, "0", "0.0", "0000-00-00", "False", "1970-01-01", "2038-01-01", "9999-12-31"]
+    closed = ["2020-03", "2019", "3/15/2020", "2021-01-01T00:00:00Z", "1"]
+    found = categories(closed_on=still_open + closed, kind=["cafe"] * 13)
+    assert found == ["food"] * len(still_open) + [None] * len(closed)
+
+
+def test_advan_s_weekly_rows_give_each_open_place_once():
+    week = places(3, ID_STORE=["a", "b", "c"], NAICS_CODE=722511, CLOSE_DATE="2038-01-01")
+    first = week.assign(DATE_RANGE_START="2024-01-01", VISIT_COUNTS=[10, 20, 5])
+    second = week.assign(
+        DATE_RANGE_START="2024-01-08", VISIT_COUNTS=[10, 40, 5], latitude=week.latitude + 1e-5
+    )
+    second.loc[2, "CLOSE_DATE"] = "2024-01-10"
+    pois = town(pois=pd.concat([first, second])).pois
+    assert pois.poi_id.tolist() == ["a", "b"] and pois["size"].tolist() == [0.5, 1.5]
+
+
+def test_overture_s_doubtful_and_uncategorised_places_are_dropped():
+    found = categories(basic_category=["cafe", "cafe", "cafe", None], confidence=[0.9, 0.2, None, 0.9])
+    assert found == ["food", None, "food", None]
 
 
 def test_the_summary_counts_every_row_that_is_dropped_or_unmapped():

@@ -59,7 +59,8 @@ SAVED_AS = {
 def test_text_as_people_save_it(saved, way):
     path = saved(SAVED_AS[way])
     assert_clean(read_table(path))
-    assert table_columns(path) == ["zone id", "name", "share"]
+    assert table_columns(path)[-3:] == ["zone id", "name", "share"]
+    assert table_columns(path)[:-3] == (["index"] if way == "pandas index" else [])
 
 
 def test_other_formats(saved, tmp_path):

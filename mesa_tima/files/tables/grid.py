@@ -76,6 +76,13 @@ def _header_row(rows: Sequence[Sequence[str]], name: str, columns: Collection[st
     return max(full, key=lambda i: len(wanted.intersection(map(column_key, rows[i]))))
 
 
+def _with_index(header: list[str]) -> list[str]:
+    """Name the first column "index" if it has no name, as when pandas and R write their row labels."""
+    if header[0].strip() or "index" in map(column_key, header):
+        return header
+    return ["index", *header[1:]]
+
+
 def _cell_text(cell: Any) -> str:
     return "" if cell is None else str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
 
@@ -85,7 +92,7 @@ def from_rows(
 ) -> Table:
     """Make a table of `columns` from a list of rows, skipping titles above the header."""
     top = _header_row([[_cell_text(cell) for cell in row] for row in cells[:HEAD_ROWS]], name, columns)
-    header = [_cell_text(cell) for cell in cells[top]]
+    header = _with_index([_cell_text(cell) for cell in cells[top]])
     body = {n: row for n, row in enumerate(cells[top + 1 :], top + 2) if len(row) > 1 or any(row)}
     for number, row in body.items():
         if len(row) != len(header):
@@ -135,7 +142,7 @@ def _layout(path: Path, name: str, columns: Collection[str] | None) -> tuple[str
     # The separator is the one that splits the most rows into one number of cells.
     separator = max(shapes, key=lambda mark: np.bincount([*map(len, shapes[mark]), 0], minlength=3)[2:].max())
     top = _header_row(shapes[separator], name, columns)
-    header = shapes[separator][top]
+    header = _with_index(shapes[separator][top])
     return separator, top, header, head[top].count(f"{separator} ") >= max(len(header) - 1, 1)
 
 
