@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterable
-from pathlib import Path
 
 import pandas as pd
 
 from mesa_tima.errors import TimaError
+from mesa_tima.files.paths import resolve_path
 from mesa_tima.files.tables import Source
 
 # The codes for an estimate that the ACS does not have: in the API, and on data.census.gov.
@@ -49,7 +49,7 @@ def nhgis_cells(source: Source, header: Iterable[str]) -> dict[str, str]:
     advice = f"Rename the columns after the ACS's cells, such as B01001_001E in place of {coded[0][0]}"
     if isinstance(source, pd.DataFrame):
         raise TimaError(f"The table has NHGIS's column codes. {advice}, or give the file itself.")
-    path = Path(source).expanduser()
+    path = resolve_path(source)
     codebook = path.with_name(f"{path.name.partition('.')[0]}_codebook.txt")
     if not codebook.is_file():
         raise TimaError(

@@ -20,7 +20,12 @@ ROUNDING_M = 50
 
 
 class Addresses:
-    """The address of every point of a city: its places, then its zones' homes."""
+    """The address of every point of a city: its places, then its zones' centres.
+
+    Args:
+        city: The city.
+        streets: Its streets, or None for addresses that end at the zone.
+    """
 
     def __init__(self, city: City, streets: Streets | None) -> None:
         self.city, self.streets = city, streets
@@ -29,7 +34,7 @@ class Addresses:
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        """`borough`, `neighbourhood` and `street`. County, tract and zone stand in for what is unknown."""
+        """Each point's `borough`, `neighbourhood` and `street`, or else its county, tract and zone."""
         zones = self.city.zones
         county = zones.zone.str[:5].where(zones.zone.str.fullmatch(r"\d{11,}"))
         levels = pd.DataFrame(
@@ -45,7 +50,12 @@ class Addresses:
         return table.assign(street=self.streets.nearest_street()) if self.streets else table
 
     def describe(self, points: ArrayLike, form: str = "hierarchy") -> list[str]:
-        """Each point from coarse to fine ("hierarchy"), or from the nearest street corner ("corner")."""
+        """Write the address of each point.
+
+        Args:
+            points: Rows of `table`.
+            form: "hierarchy" goes from borough to street, and "corner" gives the way from the nearest corner.
+        """
         points = np.asarray(points, np.intp)
         if form not in FORMS:
             raise TimaError(f"The address form must be {' or '.join(FORMS)}, not {form!r}.")
@@ -75,6 +85,6 @@ class Addresses:
 
 
 def addresses(city: City, streets: Source | None = None) -> Addresses:
-    """The city's addresses. `streets` is a map layer of lines with a `name` column, or a GeoDataFrame."""
+    """Return the city's addresses, made once. `streets` is a map layer of lines with a `name` column."""
     lines = None if streets is None else read_streets(city, streets)
     return city.cached(("addresses", lines), lambda: Addresses(city, lines))

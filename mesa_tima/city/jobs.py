@@ -76,8 +76,8 @@ def read_jobs(
             f"{table.name} counts workers where they live ({home}). Give jobs by workplace: in LODES, "
             "that is the WAC file, with the column w_geocode."
         )
-    n_rows = len(table)
-    join = join_to_zones(table, ids, zones, join_notes := [])
+    notes.append(f"Read {len(table):,} rows of jobs from {short_name(table)}.")
+    join = join_to_zones(table, ids, zones, notes, is_sparse=True)
     table, ids = table.take(join.found), ids[join.found]
     total = table.find(*_TOTAL)
     sectors = [column for column in table.frame if industries_of(column) and column != ids.name]
@@ -95,7 +95,6 @@ def read_jobs(
         jobs[list(INDUSTRIES)] = _by_industry(table, rows[sectors].fillna(0), n_jobs.to_numpy(), margins)
 
     of_zones = join.of_zones(jobs).mul(join.shares(_zone_weights(zones, pois)), axis=0)
-    notes += [f"Read {n_rows:,} rows of jobs from {short_name(table)}.", *join_notes]
     if n_unlisted := (of_zones.jobs.isna() & (zones.population > 0)).sum():
         notes.append(f"{n_unlisted:,} inhabited zones are not in {short_name(table)}, and so have no jobs.")
     of_zones = of_zones.fillna(0)

@@ -108,7 +108,9 @@ class Join:
         return weights / self.area_totals(weights)
 
 
-def join_to_zones(table: Table, ids: pd.Series, zones: pd.DataFrame, notes: list[str]) -> Join:
+def join_to_zones(
+    table: Table, ids: pd.Series, zones: pd.DataFrame, notes: list[str], is_sparse: bool = False
+) -> Join:
     """Find the zone or tract of each row of a table. US blocks and block groups may be finer than the zones.
 
     Args:
@@ -116,6 +118,7 @@ def join_to_zones(table: Table, ids: pd.Series, zones: pd.DataFrame, notes: list
         ids: The id of each of its rows.
         zones: The city's zones, with the columns `zone` and `tract`.
         notes: Gains a line on the rows that lie outside the city.
+        is_sparse: Whether the table may leave out areas where its figure is 0, as a table of jobs does.
     """
     is_block = ids.str.fullmatch(f"[0-9]{{{BLOCK_DIGITS - 1},{BLOCK_DIGITS}}}")  # it may lack its zero
     areas = ids.mask(is_block, ids.str.zfill(BLOCK_DIGITS).str[:BLOCK_GROUP_DIGITS])
@@ -124,7 +127,12 @@ def join_to_zones(table: Table, ids: pd.Series, zones: pd.DataFrame, notes: list
     for given, known in ((areas, zones.zone), (areas, zones.tract), (tracts, zones.tract)):
         matched, found = find_ids(given, known)
         if found.any():
-            check_geography(table.name, matched, known, notes)
+            compared, expected = matched, known
+            if is_sparse and not known.equals(zones.tract):  # many block groups lack jobs, but few tracts do
+                compared, expected = find_ids(tracts, zones.tract)[0], zones.tract
+            is_inhabited = zones.population.groupby(expected).transform("sum") > 0
+            compared = compared[~among(compared, expected[~is_inhabited])]
+            check_geography(table.name, compared, expected[is_inhabited], notes)
             if not found.all():
                 notes.append(
                     f"Dropped {(~found).sum():,} rows of {short_name(table)} that match no "

@@ -135,11 +135,14 @@ class City:
 
         Args:
             place: Such as "Orlando, FL" or "Cook County, IL". Several make one city.
-            year: The last year of the five-year ACS, which also picks the boundaries.
+            year: The last year of the five-year ACS, which also picks the boundaries. SafeGraph's and
+                Advan's visits are in the block groups of 2010, so ask for 2019 to use them.
             categories: A table of `value` and `category` that overrides the shipped mappings.
         """
-        from mesa_tima.city.fetch import fetch_fields  # its packages are optional
-
+        try:
+            from mesa_tima.city.fetch import fetch_fields  # its packages are optional
+        except ModuleNotFoundError as error:
+            raise TimaError(f"Fetching a city needs {error.name}: pip install '.[fetch]'") from None
         return cls(**fetch_fields([place] if isinstance(place, str) else place, year, categories))
 
     @classmethod

@@ -17,6 +17,7 @@ from pyogrio.errors import DataLayerError, DataSourceError
 from shapely.errors import GEOSException
 
 from mesa_tima.errors import TimaError
+from mesa_tima.files.paths import resolve_path
 from mesa_tima.files.tables import PARQUET, Source, Table
 from mesa_tima.files.tables.grid import wanted_columns
 
@@ -34,7 +35,7 @@ def holds_shapes(source: Source) -> bool:
     """Tell whether a source is a map layer rather than a plain table."""
     if isinstance(source, pd.DataFrame):
         return isinstance(source, gpd.GeoDataFrame) and source.active_geometry_name is not None
-    path = Path(source).expanduser()
+    path = resolve_path(source)
     suffix = path.suffix.lower()
     try:
         if suffix in PARQUET and path.is_file():
@@ -79,7 +80,7 @@ def _attributes_and_shapes(
     if isinstance(source, pd.DataFrame):
         layer = source
     else:
-        layer = _read_layer(Path(source).expanduser(), max_rows, columns)
+        layer = _read_layer(resolve_path(source), max_rows, columns)
     _check_size(name, len(layer), max_rows)
     if not holds_shapes(layer):
         raise TimaError(f"{name} has no geometry. Give a shapefile, GeoPackage, GeoJSON or GeoParquet file.")

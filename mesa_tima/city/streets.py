@@ -2,7 +2,6 @@
 
 import hashlib
 from functools import cached_property
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +18,9 @@ from mesa_tima.city import City
 from mesa_tima.city.points import point_coordinates
 from mesa_tima.city.shapes import WGS84, read_shapes
 from mesa_tima.errors import TimaError
-from mesa_tima.files.tables import Source, file_version
+from mesa_tima.files.loaded import file_version
+from mesa_tima.files.paths import resolve_path
+from mesa_tima.files.tables import Source
 
 MAX_LINES = 2_000_000
 NAME = ("name", "fullname", "street", "street_name", "st_name")
@@ -35,7 +36,7 @@ class Network(NamedTuple):
     lengths_m: sparse.csr_array
 
     def routes(self, origin: int, destinations: Rows) -> list[list[int]]:
-        """The nodes of the shortest path to each destination. None are listed where there is no path."""
+        """List the nodes of the shortest path to each destination. The list is empty if there is no path."""
         before = dijkstra(self.lengths_m, indices=origin, return_predecessors=True)[1]
         routes = []
         for node in destinations:
@@ -47,7 +48,20 @@ class Network(NamedTuple):
 
 
 class Streets:
-    """Straight segments, and the city's points, in metres on a plane that touches the city's middle."""
+    """A city's streets as straight segments, in metres on a plane that touches the city's middle.
+
+    Args:
+        city: Streets far from it are left out.
+        source: A map layer of lines, with a column of names.
+
+    Attributes:
+        points_m: The city's places, and then its zones' centres, on that plane.
+        starts_m: Where each segment begins.
+        ends_m: Where each segment ends.
+        codes: Each segment's name as an index into `labels`, or -1 if it has none.
+        labels: The streets' names, sorted.
+        notes: What was left out.
+    """
 
     def __init__(self, city: City, source: Source) -> None:
         table, shapes = read_shapes(source, "streets", None, MAX_LINES, NAME)
@@ -75,10 +89,12 @@ class Streets:
                 f"{table.name} has no named street in or near {city.name}. Check that it covers the city, "
                 "and that its coordinate system is the stated one."
             )
-        self.notes = [f"{table.name}: left out {n:,} rows that are not lines." for n in [sum(~is_line)] if n]
+        self.notes = []
+        if n_others := (~is_line).sum():
+            self.notes.append(f"{table.name}: left out {n_others:,} rows that are not lines.")
 
     def nearest_street(self) -> NDArray[np.object_]:
-        """For each point, the name of a street that is within 10 m of being the nearest named one."""
+        """Name the nearest named street of each point. One that is up to 10 m farther may be given."""
         named = np.flatnonzero(self.codes >= 0)
         spans = (self.ends_m - self.starts_m)[named]
         counts = np.ceil(np.hypot(*spans.T) / SAMPLE_M).astype(int)
@@ -99,7 +115,7 @@ class Streets:
 
     @cached_property
     def network(self) -> Network:
-        """Lines are joined wherever they cross, so a bridge joins the street beneath it."""
+        """The streets as a graph. Lines join wherever they cross, so a bridge joins the street beneath it."""
         segments, at_m = self._meetings
         spots = np.concatenate([self.starts_m, self.ends_m, np.repeat(at_m, 2, axis=0)])
         segment = np.concatenate([np.tile(np.arange(len(self.codes)), 2), segments.ravel()])
@@ -125,11 +141,12 @@ class Streets:
 
 
 def read_streets(city: City, source: Source) -> Streets:
-    """The streets of a map layer with a `name` column. They are read once, until the source changes."""
+    """Read a city's streets from a map layer with a `name` column: once, until the source changes."""
     return city.cached(("streets", _version(source)), lambda: Streets(city, source))
 
 
 def nearest_rows(candidates_m: Floats, points_m: Floats) -> Rows:
+    """Find the row of the nearest candidate to each point. Both have x and y in metres."""
     return KDTree(candidates_m, balanced_tree=False, compact_nodes=False).query(points_m)[1]
 
 
@@ -138,8 +155,7 @@ def _version(source: Source) -> object:
         name_or_shape = [column for column in source if source[column].dtype.kind == "O"]
         cells = pd.DataFrame(getattr(source, "to_wkb", source.copy)())[name_or_shape]
         return hashlib.sha256(repr((getattr(source, "crs", None), cells.to_dict("list"))).encode()).digest()
-    path = Path(source).expanduser().resolve()
-    return path.exists() and file_version(path)
+    return file_version(resolve_path(source))
 
 
 def _to(plane: pyproj.CRS, crs: object) -> pyproj.Transformer:

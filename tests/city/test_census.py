@@ -154,7 +154,5 @@ def test_bad_census(table, message):
 
 def test_real_exports_of_another_vintage(data):
     exports = sorted((data / "formats").glob("ACSDT5Y2020*.csv"))
-    city = town(zones=data / "nyc/zones.parquet", census=exports, pois=data / "nyc/pois.csv")
-    expected = pd.read_csv(exports[0], index_col="GEO_ID").B01003_001E["1500000US" + city.zones.zone]
-    assert city.zones.population.tolist() == expected.tolist()
-    assert "Check the years" in city.summary and f"Dropped {299 - len(expected)} rows" in city.summary
+    with pytest.raises(TimaError, match=r"\(87%\) match .* another year's geography"):
+        town(zones=data / "nyc/zones.parquet", census=exports, pois=data / "nyc/pois.csv")

@@ -1,6 +1,6 @@
-"""Fetching through the real pygris and overturemaps, from a loopback server in the services' formats."""
+"""Fetching through the real requests and overturemaps, from a loopback server in the services' formats."""
 
-import ftplib
+import gzip
 import io
 import json
 import re
@@ -13,6 +13,7 @@ import geopandas as gpd
 import numpy as np
 import overturemaps.core as overture
 import platformdirs
+import pandas as pd
 import pyarrow as pa
 import pyarrow.fs
 import pyarrow.parquet as pq
@@ -29,6 +30,23 @@ KEY = "0123secret"
 RELEASE = "2026-10-21.0"
 PLACES_FILE = f"overturemaps-us-west-2/release/{RELEASE}/theme=places/type=place/part-00000.parquet"
 SUMMARY_FILES = "/programs-surveys/acs/summary_file/2024/table-based-SF/data/5YRData/acsdt5y2024-"
+LODES = "/data/lodes/LODES8/{0}/wac/{0}_wac_S000_JT00_{1}.csv.gz"
+BLOCK_GROUPS = "/geo/tiger/TIGER2024/BG/tl_2024_06_bg.zip"
+HARTFORD = ["091105001001", "091105001002", "091105002001", "091105002002"]
+
+
+def tables():
+    """The ACS, with 100 households of each size from 1 to 3 in each zone."""
+    sizes = dict.fromkeys([f"B11016_{n:03}E" for n in range(1, 17)], 0)
+    sizes |= {"B11016_001E": 300, "B11016_002E": 160, "B11016_003E": 60, "B11016_004E": 100}
+    sizes |= {"B11016_010E": 100, "B11016_011E": 40}
+    return acs().assign(**sizes, B11002_001E=600, B11007_001E=300, B11007_003E=25)
+
+
+def lodes(jobs_by_block):
+    rows = pd.DataFrame({"w_geocode": list(jobs_by_block), "C000": list(jobs_by_block.values())})
+    rows = rows.assign(CA01=1, **{f"CNS{n:02}": rows.C000 * (n == 7) for n in range(1, 21)})
+    return gzip.compress(rows.to_csv(index=False).encode())
 
 
 def parquet(rows):
@@ -72,9 +90,12 @@ def files(tmp_path_factory):
             "names": {"primary": f"Place {n}"},
             "taxonomy": {"primary": kind, "hierarchy": [kind]},
             "operating_status": "open",
+            "confidence": 0.9,
         }
         for n, ((x, y), kind) in enumerate(zip(points, kinds, strict=True))
     ]
+    rows.append(rows[0] | {"id": "doubtful", "confidence": 0.1})
+    rows.append(rows[0] | {"id": "of no kind", "taxonomy": None})
     index = {
         "collection": "place",
         "type": "Feature",
@@ -82,15 +103,20 @@ def files(tmp_path_factory):
         "assets": {"aws": {"alternate": {"s3": {"href": f"s3://{PLACES_FILE}"}}}},
     }
     served = {
-        "/geo/tiger/TIGER2024/BG/tl_2024_06_bg.zip": zipped(block_groups),
+        BLOCK_GROUPS: zipped(block_groups),
+        "/geo/tiger/TIGER2024/BG/tl_2024_09_bg.zip": zipped(
+            block_groups.assign(GEOID=HARTFORD, COUNTYFP="110")
+        ),
+        LODES.format("ca", 2022): lodes({IDS[0] + "001": 5, IDS[0] + "002": 6, IDS[2] + "000": 70}),
+        LODES.format("ct", 2023): lodes({"090035001002004": 8}),  # under Hartford County's old code
         "/geo/tiger/TIGER2024/PLACE/tl_2024_06_place.zip": zipped(towns),
         "/catalog.json": json.dumps({"latest": RELEASE, "links": []}).encode(),
         f"/{RELEASE}/collections.parquet": parquet([index]),
         f"/{PLACES_FILE}": parquet(rows),
     }
-    for table in ("B01001", "B02001", "B15003", "B19013", "C24030"):
-        cells = acs().filter(like=table).rename(columns=lambda cell: f"{cell[:7]}E{cell[7:10]}")
-        cells.index = [f"1500000US{zone}" for zone in IDS]
+    for table in ("B01001", "B02001", "B15003", "B19013", "C24030", "B11002", "B11007", "B11016"):
+        cells = tables().filter(like=table).rename(columns=lambda cell: f"{cell[:7]}E{cell[7:10]}")
+        cells = pd.concat([cells, cells]).set_axis([f"1500000US{zone}" for zone in IDS + HARTFORD])
         cells.loc["0100000US"] = 330_000_000
         served[f"{SUMMARY_FILES}{table.lower()}.dat"] = cells.to_csv(sep="|", index_label="GEO_ID").encode()
     return served
@@ -107,6 +133,8 @@ class Services(BaseHTTPRequestHandler):
             self.answer(200, b"<html>Invalid Key</html>")
         elif path not in self.server.files:
             self.answer(404, b"")
+        elif isinstance(status := self.server.files[path], int):
+            self.answer(status, b"")
         elif span := re.fullmatch(r"bytes=(\d+)-(\d+)", self.headers.get("Range", "")):
             body, (first, last) = self.server.files[path], map(int, span.groups())
             self.answer(206, body[first : last + 1], {"Content-Range": f"bytes {first}-{last}/{len(body)}"})
@@ -126,7 +154,7 @@ class Services(BaseHTTPRequestHandler):
         ):
             self.answer(400, b"error: bad query")
         else:
-            figures = acs().reindex(columns=cells).astype(str).to_numpy().tolist()
+            figures = tables().reindex(columns=cells).astype(str).to_numpy().tolist()
             rows = [[*row, "06", "037", zone[5:11], zone[11]] for row, zone in zip(figures, IDS, strict=True)]
             body = json.dumps([[*cells, "state", "county", "tract", "block group"], *rows]).encode()
             self.answer(200, body, {"Content-Length": len(body) + self.server.missing_bytes})
@@ -156,11 +184,7 @@ def server(files, tmp_path, monkeypatch):
         request.url = base + request.path_url
         return send(adapter, request, **options | {"proxies": {}})
 
-    def no_ftp(host):
-        raise OSError("pygris's second try")
-
     monkeypatch.setattr(requests.adapters.HTTPAdapter, "send", send_to_loopback)
-    monkeypatch.setattr(ftplib, "FTP", no_ftp)
     monkeypatch.setattr(overture, "STAC_CATALOG_URL", f"{base}/catalog.json")
     monkeypatch.setattr(overture, "STAC_INDEX_URL_TEMPLATE", base + "/{release}/collections.parquet")
     monkeypatch.setattr(overture, "_cached_stac_catalog", None)
@@ -184,7 +208,9 @@ def test_a_city_is_fetched_once(server, tmp_path, monkeypatch, key):
     np.testing.assert_equal(tuple(city.margins), tuple(town(census=acs()[:2]).margins))
     assert city.zones.income_imputed.tolist() == [False, True]
     assert city.pois[["name", "category"]].to_numpy().tolist() == [["Place 0", "food"], ["Place 1", "retail"]]
-    for credit in ("TIGER/Line 2024", "Survey 2020–2024", RELEASE, "CDLA Permissive 2.0"):
+    assert city.jobs.jobs.tolist() == city.jobs["retail trade"].tolist() == [11, 0]
+    assert city.households.iloc[0, 1:].tolist() == [300, 600, 100, 100, 100, 0, 0, 0, 0, 160, 25]
+    for credit in ("LODES 2022", "TIGER/Line 2024", "Survey 2020–2024", RELEASE, "CDLA Permissive 2.0"):
         assert credit in city.summary
     assert ("/data/2024/acs/acs5" in server.asked) == bool(key)
     assert not any(KEY.encode() in file.read_bytes() + bytes(file) for file in tmp_path.rglob("*.json"))
@@ -199,6 +225,28 @@ def test_counties_and_several_places():
     assert mt.City.fetch(["Westville, CA", "Twin city, CA"]).zones.zone.tolist() == IDS[:3]
 
 
+def test_a_planning_region_of_connecticut_gets_the_jobs_of_its_old_county():
+    city = mt.City.fetch("Capitol Planning Region, CT")
+    assert city.zones.zone.tolist() == HARTFORD and city.jobs.jobs.tolist() == [0, 8, 0, 0]
+
+
+def test_a_state_without_lodes_is_fetched_without_jobs(server):
+    del server.files[LODES.format("ca", 2022)]
+    city = mt.City.fetch("Westville, CA")
+    assert city.jobs is None and "LODES publishes no jobs for California" in city.summary
+
+
+@pytest.mark.parametrize(
+    ("answer", "message"),
+    [(b"<html>Rejected</html>", "answered with a page"), (403, "refusing this computer")],
+)
+def test_a_refusal_is_named_and_not_retried(server, answer, message):
+    server.files[BLOCK_GROUPS] = answer
+    with pytest.raises(TimaError, match=message):
+        mt.City.fetch("Los Angeles County, CA")
+    assert server.asked == [BLOCK_GROUPS]
+
+
 @pytest.mark.parametrize(
     ("place", "year", "message"),
     [
@@ -206,6 +254,8 @@ def test_counties_and_several_places():
         ("Westvile, CA", 2024, "Did you mean Westville"),
         ("Twin, CA", 2024, r"could be Twin city \(0600002\), Twin CDP"),
         ("0600003, CA", 2024, "no block group of its own"),
+        ("Hartford County, CT", 2024, "2024 has no Hartford County.*Capitol Planning Region"),
+        ("Capitol Planning Region, CT", 2021, "2021 has no Capitol.*Hartford County"),
         ("Westville, CA", 2019, "set CENSUS_API_KEY"),
         ("Westville, CA", 2099, "Could not get the 2099 boundaries"),
     ],
