@@ -1,6 +1,7 @@
 """Age bands, as any census names them: the ACS's 23, five-year bands, single years, with or without sex."""
 
 import re
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -87,7 +88,7 @@ def read_ages(values: pd.DataFrame, name: str, notes: list[str]) -> Ages | None:
         cells = [values[[columns[Band(sex, *ages)] for ages in chain]].to_numpy() for sex in sexes]
         lower_years = [
             0,
-            *(_next_age(before, after) for before, after in zip(chain, chain[1:], strict=False)),
+            *(_next_age(before, after) for before, after in pairwise(chain)),
         ]
         return Ages(np.array(lower_years, np.int64), np.stack(cells, axis=1))
 
@@ -105,12 +106,12 @@ def read_ages(values: pd.DataFrame, name: str, notes: list[str]) -> Ages | None:
 
 
 def _next_age(before: tuple[int, int], after: tuple[int, int]) -> int:
-    """Where a band begins. After "18 to 64", "over 64" begins at 65."""
+    """Find where a band begins. After "18 to 64", "over 64" begins at 65."""
     return before[1] + 1 if after == (before[1], _NO_END) and before[1] % 5 == 4 else after[0]
 
 
 def _finest_chain(bands: set[tuple[int, int]]) -> list[tuple[int, int]]:
-    """Of the runs of adjoining bands from age 0, the one that reaches old age in the most bands."""
+    """Of the runs of adjoining bands from age 0, find the one that reaches the highest age in most bands."""
     chains: list[list[tuple[int, int]]] = []
     for first, last in sorted(bands):
         # Some tables name a band by the next one's first age: 0_5, 5_10.

@@ -145,14 +145,15 @@ def read_figures(table: Table, column: str, is_count: bool = True, whole: bool =
     return values
 
 
-def by_area(table: Table, ids: pd.Series, figures: Mapping[str, NDArray[np.float64]]) -> pd.DataFrame:
-    """Index columns of figures by their rows' ids. An id may repeat only with the same figures."""
-    values = pd.DataFrame(dict(figures), index=pd.Index(ids, name="zone"))
-    if values.index.is_unique:
-        return values
-    repeated = values.reset_index().duplicated().to_numpy()
-    table.refuse(str(ids.name), values.index.duplicated() & ~repeated, "is there twice, with other figures")
-    return values[~repeated]
+def repeated_rows(
+    table: Table, ids: pd.Series, figures: Mapping[str, NDArray[np.float64]]
+) -> NDArray[np.bool_]:
+    """Tell which rows repeat an earlier one. An id that is there twice with other figures is an error."""
+    has_repeated_id = ids.duplicated().to_numpy()
+    if has_repeated_id.any():
+        is_copy = pd.DataFrame({**figures, "id": ids.array}).duplicated().to_numpy()
+        table.refuse(str(ids.name), has_repeated_id & ~is_copy, "is there twice, with other figures")
+    return has_repeated_id
 
 
 def combine(files: dict[str, pd.DataFrame]) -> pd.DataFrame:

@@ -1,4 +1,4 @@
-"""Joining zones, census and places into a city."""
+"""Joining zones, census, places, households, jobs and schools into a city."""
 
 import math
 from collections.abc import Sequence
@@ -94,7 +94,7 @@ def _as_list(sources: Source | Sequence[Source] | None) -> list[Source]:
 def _zones_and_figures(
     zones: Source, census: list[Source], crs: Any, notes: list[str]
 ) -> tuple[gpd.GeoDataFrame, pd.DataFrame, str]:
-    """The zones that are in the census, its figures for each of them, and its name."""
+    """Read the zones that are in the census, and return them with its figures for each, and its name."""
     if not census:
         raise TimaError("A city needs at least one census table.")
     layer, shapes = read_shapes(zones, "zones", crs, MAX_ZONES)

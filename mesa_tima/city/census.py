@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from mesa_tima.city import acs, households
 from mesa_tima.city.ages import band_name, parse_band, read_ages
-from mesa_tima.city.area_tables import by_area, read_area_table, read_figures
+from mesa_tima.city.area_tables import read_area_table, read_figures, repeated_rows
 from mesa_tima.city.counts import Ages, Margins, ages_in_three_groups
 from mesa_tima.errors import TimaError
 from mesa_tima.files.tables import Source, Table
@@ -89,7 +89,8 @@ def census_values(table: Table, ids: pd.Series) -> pd.DataFrame:
         if (band := parse_band(column)) and column not in columns.values():
             columns[band_name(band)] = column
     figures = {name: read_figures(table, column, name not in _INCOMES) for name, column in columns.items()}
-    return by_area(table, ids, figures | households.household_figures(table))
+    figures |= households.household_figures(table)
+    return pd.DataFrame(figures, index=pd.Index(ids, name="zone"))[~repeated_rows(table, ids, figures)]
 
 
 def _add_up(
@@ -211,7 +212,7 @@ def _population(
 def _refuse_percentages(
     counts: NDArray[np.float64] | None, population: NDArray[np.int64], what: str, name: str
 ) -> None:
-    """Refuse a table whose rows add up to 1 or 100, or to twice that for two sexes, whatever the population."""
+    """Refuse rows that add up to 1 or 100, or twice that for two sexes, whatever the population."""
     if counts is None:
         return
     totals = counts.sum(axis=1)

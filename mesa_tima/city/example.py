@@ -138,7 +138,7 @@ def _degrees(km: Floats) -> Floats:
 
 
 def _land() -> shapely.Geometry:
-    """An uneven outline around downtown at (0, 0), with a bay, a river and two lakes. In km."""
+    """Draw an uneven outline around downtown at (0, 0), with a bay, a river and two lakes. In km."""
     angle = np.linspace(0, 2 * np.pi, 240, endpoint=False)
     waves = ((2, 0.12, 0.6), (3, 0.1, 2.0), (5, 0.06, 1.0), (9, 0.03, 4.0), (17, 0.012, 0.0))
     ripple = 1 + sum(size * np.sin(k * angle + phase) for k, size, phase in waves)
@@ -180,7 +180,7 @@ def _cells(land: shapely.Geometry, rng: np.random.Generator) -> NDArray[np.objec
 
 
 def _fitted(odds: Floats, row_totals: NDArray[np.number], percent: ArrayLike) -> Floats:
-    """Counts with these odds that have the given row totals and city-wide shares."""
+    """Find counts with these odds that have the given row totals and city-wide shares."""
     for _ in range(50):
         odds = odds * np.asarray(percent) / odds.sum(axis=0)
         odds = odds * (row_totals / odds.sum(axis=1))[:, None]

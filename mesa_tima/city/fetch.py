@@ -107,7 +107,7 @@ def _api_table(table: str, county: str, year: int, key: str) -> Path:
 
 
 def _lodes_file(area: Area, year: int) -> Path | None:
-    """The state's jobs by block, of that year or the latest before it. None if it has none."""
+    """Download the state's jobs by block, of that year or the latest before it. None if it has none."""
     state = area.state_abbreviation.lower()
     folder = cache_folder() / f"lodes-{state}-{year}"
     if saved := sorted(folder.glob("*.csv.gz")):
@@ -138,7 +138,7 @@ def _jobs_in_zones(files: list[Path], zone_ids: pd.Series) -> pd.DataFrame | Non
 
 
 def _overture_places(bounds: tuple[float, ...]) -> tuple[Path, str]:
-    """The places in a box, and their release. Overture deletes old releases, so one in the cache is kept."""
+    """Download the places in a box, and name their release. Overture deletes old ones, so we keep ours."""
     request = repr((bounds, sorted(COLUMNS)))  # a copy made when fewer columns were read would lack some
     folder = cache_folder() / f"overture-{hashlib.sha256(request.encode()).hexdigest()[:16]}"
     if saved := sorted(folder.glob("*.parquet")):

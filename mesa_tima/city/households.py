@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from mesa_tima.city import acs
-from mesa_tima.city.area_tables import by_area, read_area_table, read_figures
+from mesa_tima.city.area_tables import read_area_table, read_figures, repeated_rows
 from mesa_tima.city.ids import AREA_COLUMNS
 from mesa_tima.city.joining import join_to_zones, short_name
 from mesa_tima.errors import TimaError
@@ -70,7 +70,7 @@ def size_name(column: str) -> str | None:
 
 
 def household_figures(table: Table) -> dict[str, NDArray[np.float64]]:
-    """Read whichever columns of households a table has, under their standard names."""
+    """Read whichever columns of households a table has, under their standard names or as ACS cells."""
     columns = {name: column for column in table.frame if (name := size_name(column))}
     columns |= {name: column for name, names in _SPELLINGS.items() if (column := table.find(*names))}
     figures = {
@@ -79,11 +79,17 @@ def household_figures(table: Table) -> dict[str, NDArray[np.float64]]:
     for name in set(_MEANS) & set(figures):
         is_odd = (figures[name] > _MAX_MEAN_SIZE) | ((figures[name] > 0) & (figures[name] < 1))
         table.refuse(columns[name], is_odd, "is not a mean number of people in a household")
+    return figures
+
+
+def _with_acs_sums(figures: pd.DataFrame) -> pd.DataFrame:
+    """Replace ACS cells by the figures that they add up to."""
+    summed = {}
     for name, sums in _ACS.items():
         cells = next((cells for cells in sums if set(cells) <= set(figures)), None)
         if cells and name not in figures:
-            figures[name] = np.sum([figures[cell] for cell in cells], axis=0)
-    return {name: values for name, values in figures.items() if name not in ACS_CELLS}
+            summed[name] = figures[list(cells)].sum(axis=1, skipna=False)
+    return figures.drop(columns=list(ACS_CELLS), errors="ignore").assign(**summed)
 
 
 def read_households(sources: Sequence[Source], zones: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
@@ -107,13 +113,12 @@ def read_households(sources: Sequence[Source], zones: pd.DataFrame, notes: list[
         join = join_to_zones(table, ids, zones, notes)
         table, ids = table.take(join.found), ids[join.found]
         figures = household_figures(table)
-        if not figures:
+        if _with_acs_sums(pd.DataFrame(figures)).columns.empty:
             table.require(*_PLAIN["households"], "B11001_001E")
         if column := table.find(*_POPULATION):
             figures["population"] = read_figures(table, column)
-        by_area(table, ids, figures)  # refuses an id that is there twice
-        rows = pd.DataFrame(figures)
-        rows.loc[ids.duplicated().to_numpy()] = np.nan
+        rows = _with_acs_sums(pd.DataFrame(figures))
+        rows.loc[repeated_rows(table, ids, figures)] = np.nan
         if "mean_size" in rows:  # a mean cannot be summed over rows, so it is weighed by their households
             weight = rows.get("households", pd.Series(1.0, rows.index)).where(rows.mean_size > 0)
             rows = rows.assign(mean_size=rows.mean_size * weight, weight=weight)
@@ -143,7 +148,7 @@ def household_table(
     Returns:
         The column `zone` and those of `COLUMNS` that are known, or None if none is.
     """
-    figures = figures.reset_index(drop=True)
+    figures = _with_acs_sums(figures.reset_index(drop=True))
     population = zones.population.astype(float)
 
     def given(column: str) -> pd.Series:

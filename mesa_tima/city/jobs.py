@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from mesa_tima.city.area_tables import by_area, read_area_table, read_figures
+from mesa_tima.city.area_tables import read_area_table, read_figures, repeated_rows
 from mesa_tima.city.counts import Margins
 from mesa_tima.city.ids import AREA_COLUMNS, BLOCK_GROUP_DIGITS
 from mesa_tima.city.joining import join_to_zones, short_name
@@ -84,8 +84,7 @@ def read_jobs(
     figures = {column: read_figures(table, column) for column in filter(None, [total, *sectors])}
     rows = pd.DataFrame(figures)
     if home is None:
-        by_area(table, ids, figures)  # refuses an id that is there twice
-        rows.loc[ids.duplicated().to_numpy()] = np.nan
+        rows.loc[repeated_rows(table, ids, figures)] = np.nan
     in_sectors = rows[sectors].sum(axis=1)
     n_jobs = rows[total].fillna(in_sectors) if total else in_sectors
     if not n_jobs.any():

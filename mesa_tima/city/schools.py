@@ -141,7 +141,7 @@ def _pupils(table: Table) -> NDArray[np.float64]:
 
 
 def _counts(table: Table, column: str) -> NDArray[np.float64]:
-    """A column of pupils. NCES marks a missing figure with a dagger, a dash or -1, -2 or -9."""
+    """Read a column of pupils. NCES marks a missing figure with a dagger, a dash or -1, -2 or -9."""
     if table.frame[column].dtype.kind in "iuf" and not (table.frame[column] < 0).any():
         return read_figures(table, column)
     text = table.text(column)

@@ -114,7 +114,7 @@ def _check_size(name: str, rows: int, max_rows: int) -> None:
 
 
 def _dataset(path: Path) -> str:
-    """The path as GDAL needs it, which does not look into the folders of a zip file."""
+    """Spell the path as GDAL needs it, which does not look into the folders of a zip file."""
     if path.suffix.lower() == ".zip":
         with zipfile.ZipFile(path) as archive:
             shapefiles = [

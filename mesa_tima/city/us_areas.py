@@ -68,7 +68,7 @@ def block_groups(area: Area, year: int) -> gpd.GeoDataFrame:
 
 
 def _counties(area: Area, year: int) -> list[tuple[str, str]]:
-    """The name and code of each county of the area's state in that year."""
+    """List the name and code of each county of the area's state in that year."""
     listed = pygris.helpers.fips_codes()
     listed = listed[listed.state_code == area.state_code]
     counties = list(zip(listed.county, listed.county_code, strict=True))

@@ -62,16 +62,125 @@ def german_with_thousands(folder):
     return folder / "acs.csv"
 
 
+def long_table(table):
+    cells = table.melt("GEOID", var_name="variable", value_name="estimate")
+    return cells.assign(
+        variable=cells.variable.str.removesuffix("E"), moe=12, NAME="Block Group, Los Angeles"
+    )
+
+
+def tidycensus_long(folder, table=None):
+    long_table(acs() if table is None else table).to_csv(folder / "acs.csv")  # R numbers its rows
+    return folder / "acs.csv"
+
+
+def census_reporter(folder, table=None):
+    table = (acs() if table is None else table).set_index("GEOID")
+    table.index = [f"{150 if len(zone) == 12 else 140}00US{zone}" for zone in table.index]
+    table.loc["05000US06037"] = 9_999_999
+    table = table.rename(columns=lambda cell: cell[:6] + cell[7:10]).assign(**{"B01001001, Error": 7})
+    table.to_csv(folder / "acs.csv", index_label="geoid")
+    return folder / "acs.csv"
+
+
+def nhgis(folder, table=None):
+    codes = {"B01001": "ASNQ", "B02001": "ASN2", "B15003": "ASP3", "B19013": "ASQP", "C24030": "AST0"}
+    table = (acs() if table is None else table).set_index("GEOID").astype(str)
+    table.index = [f"G{zone[:2]}0{zone[2:5]}0{zone[5:]}" for zone in table.index]
+    table = table.rename(columns=lambda cell: f"{codes[cell[:6]]}E{cell[7:10]}").assign(ASNQM001="7")
+    labels = pd.DataFrame("Estimates: Total", ["GIS Join Match Code"], table.columns)
+    pd.concat([labels, table]).to_csv(folder / "nhgis0001_ds267.csv", index_label="GISJOIN")
+    listed = (f"Source code: {source}\nNHGIS code:  {code}\n" for source, code in codes.items())
+    (folder / "nhgis0001_ds267_codebook.txt").write_text("\n".join(listed))
+    return folder / "nhgis0001_ds267.csv"
+
+
 def one_table_a_tract(folder):
     return [acs()[2:], acs()[:2]]
 
 
 @pytest.mark.parametrize(
     "write",
-    [api_json, safegraph, data_census_gov, workbook_without_zeros, german_with_thousands, one_table_a_tract],
+    [api_json, safegraph, data_census_gov, workbook_without_zeros, german_with_thousands, one_table_a_tract]
+    + [tidycensus_long, census_reporter, nhgis],
 )
 def test_every_spelling_gives_the_same_city(write, tmp_path):
     assert town(census=write(tmp_path)).fingerprint == town(census=acs()).fingerprint
+
+
+@pytest.mark.parametrize("write", [tidycensus_long, census_reporter, nhgis])
+def test_tracts_in_every_spelling(write, tmp_path):
+    tracts = ["06037101110", "06037101120", "06037101130", "06037101140"]
+    table = acs().assign(GEOID=tracts)
+    expected = town(zones=zones(tracts), census=table)
+    assert town(zones=zones(tracts), census=write(tmp_path, table)).fingerprint == expected.fingerprint
+
+
+def test_nhgis_needs_its_codebook(tmp_path):
+    table = nhgis(tmp_path)
+    (tmp_path / "nhgis0001_ds267_codebook.txt").unlink()
+    with pytest.raises(
+        TimaError, match="its codebook nhgis0001_ds267_codebook.txt is not in the same folder"
+    ):
+        town(census=table)
+
+
+@pytest.mark.parametrize("name", ["zones.gpkg", "zones.geojson", "zones.shp", "zones.parquet"])
+def test_the_population_may_be_a_column_of_the_zones(tmp_path, monkeypatch, name):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    layer = zones().assign(population=census().population)
+    (layer.to_parquet if name.endswith("parquet") else layer.to_file)(tmp_path / name)
+    assert town(zones=f"~/{name}", census=f"~/{name}").zones.population.tolist() == [1200, 2400, 300, 0]
+
+
+def test_another_years_geography_is_refused_but_a_wider_file_is_not():
+    ids = [f"06037{1000 + n}001" for n in range(100)]
+    redrawn = [zone[:-2] + "11" if n % 4 == 0 else zone for n, zone in enumerate(ids)]
+
+    def build(zone_ids, census_ids):
+        return town(zones=zones(zone_ids), census=pd.DataFrame({"id": census_ids, "population": 900}))
+
+    assert len(build(ids, ids[:20]).zones) == len(build(ids[:20], ids).zones) == 20
+    for n_zones, n_rows in ((20, 20), (20, 100), (100, 20)):
+        with pytest.raises(TimaError, match=r"Only 15 of 20 ids \(75%\) match"):
+            build(ids[:n_zones], redrawn[:n_rows])
+    assert "Check the years" in build(ids, [redrawn[0], *ids[1:]]).summary
+    other_county = [zone.replace("06037", "06059") for zone in ids]
+    assert "years" not in build(ids[:20], [*ids[:10], "Total"]).summary
+    assert len(build(ids[:20] + other_county[:20], [*ids, "060710001001"]).zones) == 20
+
+
+def test_other_races_may_be_implied():
+    city = town(census=census(white=[700, 400, 100, 0], black=[200, 2000, 50, 0]))
+    assert city.margins.race[:, 2].tolist() == [300, 0, 150, 0]
+
+
+@pytest.mark.parametrize(
+    ("columns", "lower_years", "n_sexes"),
+    [
+        (["age_0_15", "age_16_59", "age_60_plus"], [0, 16, 60], 1),
+        (["Aged 4 years and under", "Aged 5 to 64 years", "Aged 65 years and over"], [0, 5, 65], 1),
+        (["under_18", "18-64", "over_64"], [0, 18, 65], 1),
+        (["0-20", "20-40", "40-100"], [0, 20, 40], 1),
+        ([f"{sex}_{band}" for sex in ("male", "female") for band in ("0_4", "5_9", "10+")], [0, 5, 10], 2),
+        ([f"{sex}{years}" for sex in "MF" for years in range(91)], list(range(91)), 2),
+    ],
+)
+def test_age_bands_as_any_census_names_them(tmp_path, columns, lower_years, n_sexes):
+    counts = pd.DataFrame(np.outer([3, 4, 5, 6], 101 + np.arange(len(columns))), IDS, columns)
+    counts.iloc[:, ::-1].assign(age_70_plus=1).to_csv(tmp_path / "ages.csv", index_label="id")
+    city = town(census=tmp_path / "ages.csv")
+    assert city.ages.lower_years.tolist() == lower_years
+    np.testing.assert_equal(city.ages.counts, counts.to_numpy().reshape(4, n_sexes, -1))
+    assert city.zones.population.tolist() == counts.sum(axis=1).tolist() and city.margins.sex_age is None
+
+
+def test_the_acs_has_23_bands_and_a_few_ages_on_the_side_are_not_a_table():
+    ages = town(census=acs()).ages
+    assert ages.lower_years[[0, 4, 15, 22]].tolist() == [0, 18, 60, 85]
+    assert ages.counts[0].tolist() == [list(range(3, 26)), list(range(27, 50))]
+    city = town(census=census(age_0_4=5, age_65_plus=9))
+    assert city.ages is None and "do not cover every age" in city.summary
 
 
 def test_an_id_and_a_population_are_enough_and_nothing_is_invented():
@@ -136,6 +245,14 @@ def test_other_areas_of_a_national_file_are_left_out():
     ("table", "message"),
     [
         (census(population=[1, -5, 1, 1]), "column population, row 2: '-5' is negative"),
+        (census(white=60.5, black=20.25, other_race=19.25), "percentages.*table of race is 300, .* 3,900"),
+        (census(white=60, black=20, other_race=20), "percentages"),
+        (census(white=0.6, black=0.2), "percentages.*white and black"),
+        (census(graduates=45.5), "percentages.*graduates"),
+        (census(white="60%", black="20%"), "row 1: '60%' is a percentage"),
+        (census(age_0_15=0.2, age_16_plus=0.8), "percentages.*table of age"),
+        (census(age_0_4=1, age_5_9=1, age_15_64=1, age_65_plus=1), "none that begins at 10"),
+        (long_table(acs()).assign(variable="medinc"), r"no variable that is read \(medinc"),
         (census(population=0), "counts nobody"),
         (census().drop(columns="population"), "no column population"),
         (census().rename(columns={"id": "code"}), "no column geoid"),

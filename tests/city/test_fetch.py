@@ -12,8 +12,8 @@ from urllib.parse import parse_qs, unquote, urlsplit
 import geopandas as gpd
 import numpy as np
 import overturemaps.core as overture
-import platformdirs
 import pandas as pd
+import platformdirs
 import pyarrow as pa
 import pyarrow.fs
 import pyarrow.parquet as pq

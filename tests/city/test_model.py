@@ -1,10 +1,12 @@
 import copy
 import dataclasses
+import json
 import pickle
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -16,6 +18,9 @@ from mesa_tima.city import as_city
 from mesa_tima.city.model import _example
 from mesa_tima.errors import TimaError
 from mesa_tima.geometry import haversine_km
+
+RELEASED_CITY = Path(__file__).parents[1] / "released" / "city"
+EXAMPLE_FINGERPRINTS = ("198b899a20bcd3163ddf6baa2cda97b8", "1bdad8249388751f4c07ef4f9477952a")  # from 0.2.0
 
 
 def test_haversine():
@@ -43,6 +48,52 @@ def test_a_saved_city_loads_back_the_same(tmp_path, table):
     np.testing.assert_equal(tuple(loaded.margins), tuple(city.margins))
     assert (loaded.summary, loaded.path) == (city.summary, tmp_path / "town")
     assert loaded.fingerprint == dataclasses.replace(loaded).fingerprint == city.fingerprint
+
+
+def test_a_city_of_version_1_keeps_its_fingerprints_and_gains_kinds(tmp_path):
+    city = mt.City.load(RELEASED_CITY)
+    assert city.fingerprint == json.loads((RELEASED_CITY / "city.json").read_text())["fingerprint"]
+    assert city.pois["kind"].notna().all() and (city.jobs, city.households, city.schools) == (None,) * 3
+    np.testing.assert_equal(city.ages.counts, city.margins.sex_age)
+    city.save(tmp_path / "again")
+    assert mt.City.load(tmp_path / "again").fingerprint == city.fingerprint
+
+
+def test_the_example_keeps_the_fingerprints_that_calibrations_of_version_1_name(example):
+    assert (example.fingerprint, example.within("99001").fingerprint) == EXAMPLE_FINGERPRINTS
+
+
+def new_places(**changes):
+    columns = {"poi_id": ["mall", "inn"], "category": ["retail", "food"], "kind": ["mall", "pub"], "size": 2}
+    return places(4)[["latitude", "longitude"]].iloc[[3, 0]].assign(**columns | changes)
+
+
+def test_added_places_make_a_derived_city():
+    city = town()
+    derived = city.with_places(new_places())
+    assert derived.pois.poi_id.tolist() == [*city.pois.poi_id, "mall", "inn"]
+    assert derived.pois.zone.tolist()[4:] == [IDS[3], IDS[0]] and derived.pois.dtypes.equals(city.pois.dtypes)
+    assert derived.base is derived.whole is city.base is city and derived.fingerprint != city.fingerprint
+    assert derived is city.with_places(new_places()[:1]).with_places(new_places()[1:])
+    assert derived is pickle.loads(pickle.dumps(derived))
+    part = derived.within(IDS[0][:11])
+    assert part.pois.poi_id.tolist() == ["1", "2", "inn"]
+    assert part.base is city.within(IDS[0][:11]) and part.whole is city
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"poi_id": ["new", "2"]}, "row 2: '2' is taken"),
+        ({"poi_id": "twice"}, "is taken"),
+        ({"latitude": 0.0}, "'mall', at latitude 0.0 .* outside every zone"),
+        ({"kind": "spaceport"}, "is not a kind of place"),
+        ({"size": -1}, "is not a size"),
+    ],
+)
+def test_bad_added_places(changes, message):
+    with pytest.raises(TimaError, match=message):
+        town().with_places(new_places(**changes))
 
 
 def test_the_fingerprint_follows_the_content():
@@ -138,6 +189,9 @@ def test_the_example_matches_orlando_and_says_that_it_is_synthetic(example):
         table[["sex", "age", "race"]], [48.4, 51.6, 21.3, 62.6, 16.1, 63.2, 25.7, 11], atol=0.1
     )
     assert table["industry", "arts and food services"] == pytest.approx(19.5, abs=0.1)
+    assert example.ages.counts.sum() == pytest.approx(386_914, rel=0.001)
+    assert 2.3 < example.households.household_population.sum() / example.households.households.sum() < 2.6
+    assert example.jobs.jobs.sum() > example.margins.sex_industry.sum() and len(example.schools) > 100
     assert example.synthetic and "synthetic" in example.name
     assert _example.__wrapped__().fingerprint == example.fingerprint
 
