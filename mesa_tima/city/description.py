@@ -25,7 +25,7 @@ def describe_inputs(
     of_schools = "Schools: not given, so day models use those among the places."
     if ages is not None:
         by_sex = "by sex" if ages.counts.shape[1] == len(SEXES) else "without sex"
-        of_ages = f"Ages: {len(ages.lower_years)} bands, {by_sex}. Years within a band follow US surveys."
+        of_ages = f"Ages: {len(ages.lower_years)} bands, {by_sex}."
     if jobs is not None:
         sectors = "by industry" if INDUSTRIES[0] in jobs else "without industries"
         of_jobs = f"Jobs: {jobs.jobs.sum():,.0f} in {(jobs.jobs > 0).sum():,} zones, {sectors}."

@@ -24,13 +24,12 @@ from mesa_tima.city.counts import Ages, Margins
 from mesa_tima.city.description import describe_inputs, shares_table
 from mesa_tima.city.example import example_fields
 from mesa_tima.city.ids import match_ids
+from mesa_tima.defaults import ACS_YEAR
 from mesa_tima.errors import TimaError
 from mesa_tima.files.loaded import load_once
 from mesa_tima.files.outputs import atomic_output
 from mesa_tima.files.paths import StrPath, resolve_path
 from mesa_tima.files.tables import Source
-
-ACS_YEAR = 2024
 
 T = TypeVar("T")
 

@@ -101,8 +101,17 @@ def one_table_a_tract(folder):
 
 @pytest.mark.parametrize(
     "write",
-    [api_json, safegraph, data_census_gov, workbook_without_zeros, german_with_thousands, one_table_a_tract]
-    + [tidycensus_long, census_reporter, nhgis],
+    [
+        api_json,
+        safegraph,
+        data_census_gov,
+        workbook_without_zeros,
+        german_with_thousands,
+        one_table_a_tract,
+        tidycensus_long,
+        census_reporter,
+        nhgis,
+    ],
 )
 def test_every_spelling_gives_the_same_city(write, tmp_path):
     assert town(census=write(tmp_path)).fingerprint == town(census=acs()).fingerprint
@@ -120,7 +129,7 @@ def test_nhgis_needs_its_codebook(tmp_path):
     table = nhgis(tmp_path)
     (tmp_path / "nhgis0001_ds267_codebook.txt").unlink()
     with pytest.raises(
-        TimaError, match="its codebook nhgis0001_ds267_codebook.txt is not in the same folder"
+        TimaError, match=r"its codebook nhgis0001_ds267_codebook\.txt is not in the same folder"
     ):
         town(census=table)
 

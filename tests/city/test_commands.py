@@ -16,7 +16,11 @@ def build_command(folder):
     census().to_csv(folder / "people.csv", index=False)
     acs()[["GEOID", "B19013_001E"]].to_excel(folder / "income.xlsx", index=False)
     places().to_csv(folder / "places.csv", index=False)
+    census(households=[400, 800, 100, 0]).to_csv(folder / "households.csv", index=False)
+    census(jobs=2000).to_csv(folder / "jobs.csv", index=False)
+    places(grade_1=20).to_csv(folder / "schools.csv", index=False)
     files = {
+        **{f"{name}.csv": f"--{name}" for name in ("households", "jobs", "schools")},
         "zones.gpkg": "--zones",
         "people.csv": "--census",
         "income.xlsx": "--census",
@@ -32,6 +36,8 @@ def test_build_then_show(tmp_path, capsys):
     )
     printed = subprocess.check_output([sys.executable, "-c", script, *build_command(tmp_path)], text=True)
     assert printed.startswith("town: 3,900 people in 4 zones (1 uninhabited), 4 places")
+    for told in ("Households: 1,300", "Jobs: 8,000", "Schools: 4, with 80", "people from outside the city"):
+        assert told in printed
     assert printed.endswith("set()\n")
     assert str(tmp_path) not in mt.City.load(tmp_path / "town").summary
 
@@ -39,6 +45,18 @@ def test_build_then_show(tmp_path, capsys):
     rows = [line.split() for line in capsys.readouterr().out.splitlines()]
     assert ["population", "3,900"] in rows and ["food", "25.0"] in rows and ["white", "unknown"] in rows
     assert (tmp_path / "town/map.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_users_files_in_the_citys_folder_are_kept(tmp_path):
+    command = build_command(tmp_path)
+    assert main(command) == 0
+    for name in ("notes.txt", "map.png"):
+        (tmp_path / "town" / name).write_text("mine")
+    without_jobs = [word for word in command if not word.endswith(("--jobs", "jobs.csv"))]
+    assert main([*without_jobs, "--overwrite"]) == 0
+    assert main(["city", "show", str(tmp_path / "town")]) == 0
+    assert [(tmp_path / "town" / name).read_text() for name in ("notes.txt", "map.png")] == ["mine"] * 2
+    assert (tmp_path / "town/map-2.png").exists() and not (tmp_path / "town/jobs.parquet").exists()
 
 
 def test_nothing_is_left_or_replaced_by_a_failure(tmp_path, capsys):
@@ -50,7 +68,7 @@ def test_nothing_is_left_or_replaced_by_a_failure(tmp_path, capsys):
     assert set(tmp_path.iterdir()) == before
 
     (tmp_path / "mine.png").write_text("mine")
-    assert main(["city", "show", "example", "--out", str(tmp_path / "mine.png")]) == 1
+    assert main(["city", "show", "example", "--out", str(tmp_path / "mine.png"), "--overwrite"]) == 1
     assert (tmp_path / "mine.png").read_text() == "mine"
 
 
