@@ -1,13 +1,12 @@
 """The public faces of the scores, which also take a saved run by its folder."""
 
 import os
-from pathlib import Path
+from typing import cast
 
 import pandas as pd
 
 from mesa_tima.city import City
-from mesa_tima.experiments.day_runs import DayRun
-from mesa_tima.experiments.runs import Run
+from mesa_tima.experiments.runs import DayRun, Run
 from mesa_tima.files.outputs import StrPath
 from mesa_tima.files.paths import resolve_path
 from mesa_tima.files.tables import Source
@@ -16,7 +15,7 @@ from mesa_tima.metrics.days import DEFAULT_BINS, DayBins
 from mesa_tima.observed import ObservedLike, Records
 from mesa_tima.observed.timed.trajectories import Trajectories
 from mesa_tima.results import DayResults, Results
-from mesa_tima.simulation.saving import MANIFEST, STAYS
+from mesa_tima.simulation.saving import MANIFEST
 
 
 def evaluate(
@@ -86,20 +85,17 @@ def evaluate_days(
         undefined score is NaN, and `.attrs["absent"]` says why. `.attrs` also has the `noise_floor` between
         two halves of the observed people, the `bins` and `notes`.
     """
-    if _is_folder_of_run(run, city or getattr(observed, "city", None)):
-        run = DayRun.load(run)
-    return day_scores.evaluate_days(run, observed, city=city, bins=bins, per_person=per_person)
+    days = run
+    if isinstance(run, str | os.PathLike) and _is_run(run, city or getattr(observed, "city", None)):
+        days = cast(DayRun, DayRun.load(run))
+    return day_scores.evaluate_days(days, observed, city=city, bins=bins, per_person=per_person)
 
 
-def _is_folder_of_run(run: Results | Source, city: City | StrPath | None) -> bool:
-    """Tell a run from a table. Without a city, a path that is no file can only mean a run."""
-    if not isinstance(run, str | os.PathLike):
-        return False
-    path = resolve_path(run)
-    return (path / MANIFEST).exists() or (city is None and not path.is_file())
+def _is_run(path: StrPath, city: City | StrPath | None) -> bool:
+    """Tell a run's folder from a table. Without a city, a path that is no file can only mean a run."""
+    found = resolve_path(path)
+    return (found / MANIFEST).exists() or (city is None and not found.is_file())
 
 
 def _loaded(run: Results | Source, city: City | StrPath | None) -> Results | Source:
-    if not _is_folder_of_run(run, city):
-        return run
-    return (DayRun if (Path(run) / STAYS).exists() else Run).load(run)
+    return Run.load(run) if isinstance(run, str | os.PathLike) and _is_run(run, city) else run

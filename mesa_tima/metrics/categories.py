@@ -25,7 +25,7 @@ def category_mix(trips: pd.DataFrame) -> pd.Series:
 
 
 def category_visits(trips: pd.DataFrame, city: "City") -> pd.DataFrame:
-    """Sum the `weight` of trips by home zone (rows) and category (columns). Zones without any are left out."""
+    """Sum the `weight` of trips by home zone (rows) and category (columns). Zones with none are left out."""
     zones = area_table(city).index
     home, category = rows_of(trips["home_zone"], zones), rows_of(trips["category"], _CATEGORIES)
     cells = np.bincount(7 * (home.astype(np.int64) + 1) + category + 1, trips["weight"], 7 * (len(zones) + 1))

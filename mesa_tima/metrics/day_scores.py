@@ -73,8 +73,6 @@ def evaluate_days(
     per_person: bool = False,
 ) -> pd.Series:
     """Score a day run or a table of stays. See `mesa_tima.days.evaluate_days`, which also takes a folder."""
-    if isinstance(run, str | os.PathLike) and os.path.isdir(run):
-        run, _ = run_and_city(run, city)
     is_table = isinstance(run, str | os.PathLike | pd.DataFrame)
     if city is None and isinstance(observed, Trajectories) and is_table:
         city = observed.city
@@ -99,15 +97,6 @@ def evaluate_days(
         "notes": [*observed.notes, *_notes(generated, n_real_days, observed.min_visits or 1)],
     }
     return scores
-
-
-def run_and_city(run: DayResults | Source, city: City | StrPath | None) -> tuple[DayResults | Source, City]:
-    """Return a model, a loaded run or a table of stays, and its city."""
-    if isinstance(run, str | os.PathLike) and not os.path.isfile(run):
-        from mesa_tima.experiments.day_runs import DayRun
-
-        run = DayRun.load(run)
-    return run, city_of_days(run, city)
 
 
 def city_of_days(run: DayResults | Source, city: City | StrPath | None) -> City:

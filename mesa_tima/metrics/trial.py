@@ -9,9 +9,9 @@ import pandas as pd
 
 from mesa_tima.errors import TimaError
 from mesa_tima.metrics.day_scores import between_halves, day_scores, observed_days
-from mesa_tima.metrics.generated_days import Generated
 from mesa_tima.metrics.days import DayBins, day_histograms, day_starts
 from mesa_tima.metrics.epidemic import Infection, epidemic_course, epidemic_scores
+from mesa_tima.metrics.generated_days import Generated
 from mesa_tima.metrics.names import OBSERVED
 from mesa_tima.observed.timed.trajectories import Trajectories
 from mesa_tima.results import DayResults

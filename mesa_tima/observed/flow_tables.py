@@ -1,18 +1,18 @@
 """Origin–destination flows between zones or tracts."""
 
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
-from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 
 from mesa_tima.city import City
 from mesa_tima.city.areas import Level, area_of_zone, area_table
+from mesa_tima.city.ids import plain_ids
 from mesa_tima.errors import TimaError
 from mesa_tima.files.tables import TEXT, Source, Table, column_key, read_table_batches, table_columns
-from mesa_tima.city.ids import plain_ids
 from mesa_tima.observed.flows import as_flows, between_tracts, flow_table
 from mesa_tima.observed.matching import ZoneMatcher, amounts, dropped
 from mesa_tima.observed.records import Records

@@ -9,9 +9,9 @@ import pandas as pd
 from mesa_tima.arrays import Rows
 from mesa_tima.city import City
 from mesa_tima.city.categorise import WORDED
-from mesa_tima.city.places import LATITUDE, LONGITUDE
 from mesa_tima.errors import TimaError
 from mesa_tima.files.tables import Source, Table, read_table
+from mesa_tima.files.tables.points import POINT_COLUMNS
 from mesa_tima.observed.matching import (
     PLACE_COLUMNS,
     PLACE_ID,
@@ -51,7 +51,7 @@ def read_individuals(sources: Sequence[Source], name: str, city: City, min_match
     people.refuse(who, people.text(who).isna(), "is not a person's id")
 
     spot, spots = distinct(
-        table, filter(None, map(table.find, (*PLACE_ID, *LATITUDE, *LONGITUDE, "action", *WORDED)))
+        table, filter(None, map(table.find, (*PLACE_ID, *POINT_COLUMNS, "action", *WORDED)))
     )
     matcher = PlaceMatcher(city)
     place = matcher.look_up(spots)

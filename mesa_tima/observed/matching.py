@@ -10,9 +10,10 @@ from mesa_tima.city import City
 from mesa_tima.city.areas import area_of_zone, area_table, labelled
 from mesa_tima.city.categorise import LABEL_COLUMNS, categorise
 from mesa_tima.city.ids import plain_ids, whole_ids
-from mesa_tima.city.places import LATITUDE, LONGITUDE, zone_rows
+from mesa_tima.city.places import zone_rows
 from mesa_tima.errors import TimaError
 from mesa_tima.files.tables import TEXT, Table
+from mesa_tima.files.tables.points import POINT_COLUMNS, read_coordinates
 from mesa_tima.geometry import haversine_km
 from mesa_tima.observed.tally import Places
 from mesa_tima.vocabulary import CATEGORIES
@@ -27,7 +28,7 @@ PLACE_ID: tuple[str, ...] = (
     "venue",
 )
 PLACE_ID += ("location_id", "fsq_place_id")
-PLACE_COLUMNS = (*PLACE_ID, *LATITUDE, *LONGITUDE, *LABEL_COLUMNS)
+PLACE_COLUMNS = (*PLACE_ID, *POINT_COLUMNS, *LABEL_COLUMNS)
 SAME_PLACE_KM = 0.5
 COUNTY_DIGITS, TRACT_STEM_DIGITS = 5, 9
 FULL_COVER = 0.98
@@ -55,7 +56,7 @@ class ZoneMatcher:
         self.is_named = np.zeros(len(self.zones), bool)
 
     def look_up(self, ids: pd.Series) -> tuple[Rows, Rows]:
-        """Return each id's zone row and tract row, or -1. A finer census unit gives the zone that holds it."""
+        """Return each id's zone row and tract row, or -1. A finer census unit gives the zone around it."""
         ids = self.city.match_zone_ids(ids).reset_index(drop=True)
         zone, tract = self.zones.get_indexer(ids), self.tracts.get_indexer(ids)
         # A block group has one digit more than its tract, and a block three more than its block group.
@@ -192,14 +193,10 @@ class PlaceMatcher:
 
 def coordinates(table: Table) -> tuple[np.ndarray, np.ndarray]:
     """Return each row's latitude and longitude in degrees: NaN if the table has only ids of places."""
-    if not (table.find(*LATITUDE) or table.find(*LONGITUDE)):
-        table.require(*PLACE_ID, "latitude")
-        return np.full(len(table), np.nan), np.full(len(table), np.nan)
-    north, east = table.require(*LATITUDE), table.require(*LONGITUDE)
-    latitude, longitude = table.numbers(north), table.numbers(east)
-    table.refuse(north, np.abs(latitude) > 90, "is not a latitude in degrees")
-    table.refuse(east, np.abs(longitude) > 180, "is not a longitude in degrees")
-    return latitude, longitude
+    if table.find(*POINT_COLUMNS):
+        return read_coordinates(table)
+    table.require(*PLACE_ID, "latitude")
+    return np.full(len(table), np.nan), np.full(len(table), np.nan)
 
 
 def amounts(table: Table, column: str, whole: bool = False) -> np.ndarray:

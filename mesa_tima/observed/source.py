@@ -10,11 +10,13 @@ from typing import Any
 import pandas as pd
 
 from mesa_tima.city import City, as_city
+from mesa_tima.defaults import MIN_MATCH
 from mesa_tima.errors import TimaError
 from mesa_tima.files.loaded import load_once
 from mesa_tima.files.outputs import StrPath
 from mesa_tima.files.paths import resolve_path
 from mesa_tima.files.tables import Source, column_key, table_columns
+from mesa_tima.files.tables.points import POINT_COLUMNS
 from mesa_tima.observed.flow_tables import DESTINATION, ORIGIN, is_matrix, read_flows
 from mesa_tima.observed.individuals import PERSON, read_individuals
 from mesa_tima.observed.matching import PLACE_ID
@@ -27,7 +29,7 @@ Sources = Source | Sequence[Source]
 _KINDS: dict[str, list[tuple[str, ...]]] = {
     "patterns": [(VISITORS,)],
     "panel": [(DEVICES,)],
-    "check-ins": [PERSON, (*PLACE_ID, "latitude", "lat")],
+    "check-ins": [PERSON, (*PLACE_ID, *POINT_COLUMNS)],
     "flows": [ORIGIN, DESTINATION],
 }
 
@@ -52,7 +54,7 @@ class Observed:
         panel: Sources | None = None,
         min_coverage: float = 0.0,
         same_tract: bool = False,
-        min_match: float = 0.95,
+        min_match: float = MIN_MATCH,
         commutes: bool | None = None,
     ) -> None:
         for option, share in {"min_coverage": min_coverage, "min_match": min_match}.items():
@@ -115,7 +117,8 @@ def as_observed(observed: ObservedLike, city: City | StrPath) -> Records:
     """Read observed data and match it with a city. A file is read once in a process, until it changes."""
     city = as_city(city)
     if isinstance(observed, Records):
-        if observed.fingerprint == city.fingerprint:
+        # Records bring their own table of places, so a scenario's new places do not outdate them.
+        if observed.fingerprint in (city.fingerprint, city.base.fingerprint):
             return observed
         if observed.source is None:
             raise TimaError(f"This part of {observed.name} was chosen for another city than {city.name}.")

@@ -62,6 +62,7 @@ def test_weekly_patterns_see_only_listed_places(run, other):
 
 
 def test_timed_data_adds_the_scores_of_days(run, example, tmp_path):
+    run = replace(run, stays=run.stays.assign(weight=1.0))  # real people have no weights
     run.stays.to_csv(path := tmp_path / "stays.csv", index=False)
     for observed in (path, Trajectories.read(path, example)):
         scores = mt.evaluate(run, observed)
@@ -80,9 +81,10 @@ def test_school_is_education_and_another_home_is_no_outing(run, example):
 
 
 def test_another_simulators_stays_need_no_listed_place(run, example):
-    observed = Trajectories.read(run.stays, example)
+    stays = run.stays.drop(columns="weight")
+    observed = Trajectories.read(stays, example)
     for columns in (["zone"], ["latitude", "longitude"]):
-        scores = evaluate_days(run.stays.drop(columns=columns), observed)
+        scores = evaluate_days(stays.drop(columns=columns), observed)
         assert scores[list(DAY_JSDS)].tolist() == pytest.approx([0] * 8, abs=1e-9)
     with pytest.raises(mt.TimaError, match="an empty cell is no place"):
         evaluate_days(run.stays.drop(columns=["zone", "latitude", "longitude"]), observed)

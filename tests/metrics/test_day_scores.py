@@ -10,9 +10,8 @@ from timed_files import toy_checkins
 
 from mesa_tima import TimaError
 from mesa_tima.cli import main
-from mesa_tima.days import day_model
+from mesa_tima.days import day_model, evaluate_days
 from mesa_tima.metrics import DAY_JSDS
-from mesa_tima.metrics.day_scores import evaluate_days
 from mesa_tima.metrics.days import counted_days
 from mesa_tima.observed.timed.trajectories import Trajectories
 

@@ -3,6 +3,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+import shapely
 from timed_files import toy_checkins
 from toy_city import SIDE, SOUTH, WEST, toy_city
 
@@ -327,3 +328,21 @@ def test_new_york_agrees_with_a_plain_loop(data, nyc):
     )
     found = visits[~visits.user.isin(residents)].groupby(["user", visits.date.astype(str)]).venue.agg(list)
     assert len(expected) > 4000 and found.to_dict() == expected
+
+
+@pytest.mark.parametrize("spelling", ["wkt", "wkb", "shapes"])
+def test_trackintels_staypoints_keep_their_points_and_their_clock_times(spelling):
+    city = toy_city()
+    places = city.pois.iloc[[3, 40, 90, 3]]
+    points = shapely.points(places.longitude, places.latitude)
+    geom = {"wkt": shapely.to_wkt(points, -1), "wkb": shapely.to_wkb(points), "shapes": points}[spelling]
+    # New York's clocks went forward on 10 March.
+    local = pd.to_datetime(["2024-03-09 22:50", "2024-03-10 01:10", "2024-03-10 22:50", "2024-03-11 08:00"])
+    starts = local.tz_localize("America/New_York")
+    for times in (starts, starts.astype(str), starts.tz_convert("UTC").astype(str)):
+        staypoints = pd.DataFrame({"id": range(4), "user_id": 0, "started_at": times, "finished_at": times})
+        time_zone = "America/New_York" if str(times[0]).endswith("+00:00") else None
+        visits = Trajectories.read(staypoints.assign(geom=geom), city, time_zone=time_zone).visits
+        assert (visits.date + pd.to_timedelta(visits.minute, "min")).tolist() == local.tolist()
+        assert visits.latitude.tolist() == pytest.approx(places.latitude.tolist())
+        assert visits.place.nunique() == 3

@@ -45,7 +45,7 @@ class Checkins(NamedTuple):
     """A table of check-ins or stays, in order of person and time.
 
     Attributes:
-        rows: `person`, `start` and `end` (local seconds), `place` (-1: a residence), `zone`, `intent` (or -1).
+        rows: `person`, `start` and `end` (local seconds), `place` (-1: a residence), `zone`, `intent` or -1.
         ids: Each person's id.
         stated_home: Each person's home zone as the table gives it, or -1.
         pois: The venues, as a city's places.
@@ -62,7 +62,7 @@ class Checkins(NamedTuple):
 
 
 def read_checkins(source: Source, city: City, time_zone: str | None, notes: list[str]) -> Checkins:
-    """Read check-ins or stays, and add what was left out to `notes`. `time_zone` turns UTC into local time."""
+    """Read check-ins or stays, and add what was left out to `notes`. `time_zone` makes UTC times local."""
     clock = Clock(float(city.zones["longitude"].median()), time_zone)
     times = (*START, *END, *DATE, *END_DATE, *ZONE_COLUMNS)
     table = read_table(source, (*PERSON, *times, *VENUE_COLUMNS, *INTENT, *HOME_COLUMNS, "zone"))

@@ -7,9 +7,10 @@ import pandas as pd
 
 from mesa_tima.city import City
 from mesa_tima.city.areas import area_table, labelled
-from mesa_tima.city.places import LATITUDE, zone_rows
+from mesa_tima.city.places import zone_rows
 from mesa_tima.errors import TimaError
 from mesa_tima.files.tables import Source, Table, read_table
+from mesa_tima.files.tables.points import POINT_COLUMNS
 from mesa_tima.files.tables.times import Clock
 from mesa_tima.observed.matching import ZoneMatcher, coordinates
 from mesa_tima.observed.timed.checkins import END, START, person_rows
@@ -59,7 +60,7 @@ def _whereabouts(table: Table, place: np.ndarray, city: City) -> dict[str, np.nd
     axes, is_unlisted = ["latitude", "longitude"], place < 0
     points, zone = city.pois[axes].to_numpy()[place], np.full(len(table), -1)
     unlisted = table.take(is_unlisted)
-    if table.find(*LATITUDE):
+    if table.find(*POINT_COLUMNS):
         latitude, longitude = coordinates(unlisted)
         points[is_unlisted] = np.column_stack([latitude, longitude])
         zone[is_unlisted] = zone_rows(city.zones, pd.Series(longitude), pd.Series(latitude))

@@ -14,6 +14,7 @@ from mesa_tima.city.categorise import LABEL_COLUMNS, NO_DESTINATION, categorise
 from mesa_tima.city.ids import whole_ids
 from mesa_tima.city.kinds import KIND_DTYPE, KINDS
 from mesa_tima.files.tables import TEXT, Table
+from mesa_tima.files.tables.points import GEOMETRY
 from mesa_tima.geometry import haversine_km
 from mesa_tima.observed.individuals import at_residence, zones_of
 from mesa_tima.observed.matching import (
@@ -42,6 +43,7 @@ KINDS_BY_PURPOSE = {
 
 class Venues(NamedTuple):
     """The venues that a table names, and where each of its rows is."""
+
     pois: pd.DataFrame  # as a city's, sorted by id, and without residences
     kinds: pd.Series  # of `pois`, in lower case
     # By row of the table:
@@ -103,7 +105,8 @@ def _spots(table: Table) -> tuple[Rows, Table]:
     """One row for each venue. Where its rows disagree, the choice does not depend on their order."""
     columns = list(dict.fromkeys(filter(None, map(table.find, VENUE_COLUMNS))))
     spot, spots = distinct(table, columns)
-    keys = pd.DataFrame(dict(enumerate([_ids(spots), *coordinates(spots), *map(spots.text, columns)])))
+    labels = [column for column in columns if column != spots.find(*GEOMETRY)]  # it may be binary
+    keys = pd.DataFrame(dict(enumerate([_ids(spots), *coordinates(spots), *map(spots.text, labels)])))
     keys = keys.sort_values(list(keys))
     ids = keys[0]
     # One id, or a chain's name, in places far apart stands for several venues.
