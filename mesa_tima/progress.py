@@ -12,7 +12,7 @@ _inside_a_bar = ContextVar("inside_a_bar", default=False)
 
 @contextmanager
 def progress_bar(what: str, unit: str, total: int | None, done: int = 0) -> Iterator[tqdm]:
-    """A bar that appears only once the work has taken a while, and never within another or in a worker."""
+    """Show a bar once the work has taken a second, unless within another bar or in a worker."""
     is_hidden = _inside_a_bar.get() or multiprocessing.parent_process() is not None
     outside = _inside_a_bar.set(True)
     try:

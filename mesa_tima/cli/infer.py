@@ -58,8 +58,8 @@ def infer(
         server: Where the model runs.
         output: The CSV file to write.
     """
-    from mesa_tima.scenarios import inference
     from mesa_tima.priors.files import claim_priors_file
+    from mesa_tima.scenarios import inference
 
     with claim_priors_file(output.out, output.overwrite, inputs=[question.scenario]):
         start = time.perf_counter()

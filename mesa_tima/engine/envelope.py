@@ -17,7 +17,7 @@ _ONE_BITS = 127 << 23
 
 @inlined
 def decay_bound(x: Any, y: Any, box: Any, half_alpha: Any) -> Any:
-    """At least max(d, MIN_DISTANCE_KM)^-α for every point of the box, in float32 arithmetic that vectorises.
+    """Bound max(d, MIN_DISTANCE_KM)^-α from above for every point of a box, in arithmetic that vectorises.
 
     A float's bits are a piecewise linear logarithm that is never too high, and reading bits as a float is
     an exponential that is never too low. The 4096 covers all rounding.
@@ -32,6 +32,7 @@ def decay_bound(x: Any, y: Any, box: Any, half_alpha: Any) -> Any:
 
 @inlined
 def is_known(state: State, row: int, place: int) -> bool:
+    """Tell whether a resident has visited a place."""
     n_found = 0
     for start in range(0, state.n_known[row], WIDTH):
         n_found += count_equal(state.known, row * state.known.shape[1] + start, place)
@@ -40,6 +41,7 @@ def is_known(state: State, row: int, place: int) -> bool:
 
 @inlined
 def is_ruled_out(rules: Rules, state: State, row: int, place: int) -> bool:
+    """Tell whether a resident may not explore a place: they know it, or must leave it."""
     if rules.must_move and place == state.position[row]:
         return True
     return rules.has_memory and is_known(state, row, place)
@@ -55,19 +57,21 @@ def _viewpoint(forest: Forest, rules: Rules, state: State, row: int) -> Any:
 def load_cover(
     forest: Forest, masses: Masses, rules: Rules, state: State, row: int, cell: int, nodes: Any, weights: Any
 ) -> None:
+    """Start an envelope: fill `nodes` with a cell's cover, and `weights` with their bounds for a resident."""
     x, y, half_alpha = _viewpoint(forest, rules, state, row)
-    # The place underfoot would outweigh all others, only to be rejected.
-    underfoot = np.int32(~state.position[row] if rules.has_memory or rules.must_move else ~len(forest.xyz_km))
+    # The place where the resident stands would outweigh all others, only to be rejected.
+    left_out = np.int32(~state.position[row] if rules.has_memory or rules.must_move else ~len(forest.xyz_km))
     boxes = forest.cover_box_km
     for i in range(COVER_SIZE):
         box = boxes[cell, 0, i], boxes[cell, 1, i], boxes[cell, 2, i], boxes[cell, 3, i]
         weight = masses.cover_slots[cell, i] * decay_bound(x, y, box, half_alpha)
         nodes[i] = forest.cover_node[cell, i]
-        weights[i] = np.float32(0) if nodes[i] == underfoot else weight
+        weights[i] = np.float32(0) if nodes[i] == left_out else weight
 
 
 @inlined
 def prefetch_cover(forest: Forest, masses: Masses, cell: int) -> None:
+    """Ask the processor for the memory that `load_cover` will read."""
     # Rows do not start on a cache line, so each reaches into one more.
     for i in range(0, COVER_SIZE + 1, WIDTH):
         prefetch(forest.cover_node, cell * COVER_SIZE + i)
@@ -92,7 +96,10 @@ def pick_nodes(weights: Any, n_nodes: int, picked: Any, n_picks: int, streams: A
 
 @inlined
 def prefetch_children(forest: Forest, masses: Masses, node: int) -> None:
-    for side in range(2 * (node >= 0)):
+    """Ask the processor for the memory that `tighten` will read to split a node."""
+    if node < 0:
+        return
+    for side in range(2):
         child = np.int64(forest.children[node, side])
         if child >= 0:
             prefetch(masses.node_slots, 2 * child)
@@ -114,7 +121,7 @@ def tighten(
     n_nodes: int,
     i: int,
 ) -> int:
-    """Split the i-th node, or drop it if it is ruled out. Gives the new number of nodes."""
+    """Split the i-th node, or drop it if it is ruled out, and return the new number of nodes."""
     node = nodes[i]
     if weights[i] == 0:
         return n_nodes

@@ -21,6 +21,8 @@ _PLACES_PER_CELL = 16
 
 
 class Forest(NamedTuple):
+    """Holds a k-d tree over each pool of places, and the covers from which draws start."""
+
     xyz_km: NDArray[np.float64]  # [point, 3]
     members: NDArray[np.int32]  # the places of each pool in turn, in tree order
     pool_start: NDArray[np.int64]  # [pool + 1], into members
@@ -34,7 +36,7 @@ class Forest(NamedTuple):
 
 
 def to_xyz_km(latitude: NDArray[np.float64], longitude: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Points in space, turned so that x and y lie flat at their middle.
+    """Turn degrees into points in space, in km, rotated so that x and y lie flat at their middle.
 
     A distance in x and y alone is then a tight lower bound on the distance over the globe.
     """
@@ -53,7 +55,7 @@ def to_xyz_km(latitude: NDArray[np.float64], longitude: NDArray[np.float64]) -> 
 
 @inlined
 def distance_km(xyz_km: Any, a: int, b: int) -> float:
-    """The great-circle distance between two points, from their chord."""
+    """Measure the great-circle distance between two points, from their chord."""
     dx, dy, dz = xyz_km[a, 0] - xyz_km[b, 0], xyz_km[a, 1] - xyz_km[b, 1], xyz_km[a, 2] - xyz_km[b, 2]
     chord_km = np.sqrt(dx * dx + dy * dy + dz * dz)
     sine = chord_km * (0.5 / EARTH_RADIUS_KM)
@@ -66,12 +68,14 @@ def distance_km(xyz_km: Any, a: int, b: int) -> float:
 
 @inlined
 def prefetch_point(xyz_km: Any, point: int) -> None:
+    """Ask the processor for a point's coordinates ahead of their use."""
     prefetch(xyz_km, 3 * np.int64(point))
     prefetch(xyz_km, 3 * np.int64(point) + 2)
 
 
 @inlined
 def box_of(xyz_km: Any, box_km: Any, node: int) -> Any:
+    """Return a node's least and greatest x, then its least and greatest y, in km."""
     if node >= 0:
         return box_km[node, 0], box_km[node, 1], box_km[node, 2], box_km[node, 3]
     x, y = xyz_km[~node, 0], xyz_km[~node, 1]
@@ -169,7 +173,7 @@ def _grow_tree(
 
 @inlined
 def _looseness(box_km: Any, span: Any, node: int, extent: Any, cell: int) -> float:
-    """Roughly how much proposal weight a node wastes, for origins in the cell's extent."""
+    """Estimate how much proposal weight a node wastes, for origins in the cell's extent."""
     if node < 0:
         return -1.0
     dx = max(box_km[node, 0] - extent[cell, 1], extent[cell, 0] - box_km[node, 1], 0.0)
@@ -193,7 +197,7 @@ def _choose_covers(
     nodes: Any,
     boxes: Any,
 ) -> None:
-    """Starting from the root, keep splitting the loosest node."""
+    """Choose each cell's cover, by splitting the loosest node again and again from the root."""
     for point in range(len(cells)):
         for axis in range(2):
             extent[cells[point], 2 * axis] = min(extent[cells[point], 2 * axis], xyz_km[point, axis])

@@ -1,4 +1,17 @@
-"""How kernels are compiled, and the machine-level operations that Numba lacks."""
+"""How kernels are compiled, and the machine-level operations that Numba lacks.
+
+A kernel is an ordinary Numba function, but for these. `benchmarks/intrinsics.py` times the engine with
+plain Numba in the place of each, and docs/speed.md has the results.
+
+- `_nrt=False`, a private option of Numba's, stops it from counting the references to each array at every
+  call. Kernels pass dozens of arrays around, so that counting would be most of their time. The price is
+  that a kernel cannot allocate, or slice an array.
+- `on_stack` and `after` stand in for allocating and slicing, with C's pointers.
+- `prefetch` asks for memory early, since a draw reads a few scattered numbers and mostly waits for them.
+
+An *intrinsic* is a function that Numba calls while it compiles. It returns a signature, and a function that
+emits LLVM instructions through `builder`. `cgutils` holds Numba's own helpers for that.
+"""
 
 import hashlib
 import inspect
@@ -40,7 +53,7 @@ intrinsic: Callable[[Any], Any] = numba.extending.intrinsic(prefer_literal=True)
 
 @intrinsic
 def on_stack(_: Any, length: Any, number_type: Any) -> Any:
-    """A pointer to `length` (a constant) uninitialised numbers that last until the caller returns."""
+    """Reserve `length` (a constant) uninitialised numbers that last until the caller returns."""
 
     def generate(context: Any, builder: Any, *_: Any) -> Any:
         pointer = cgutils.alloca_once(builder, context.get_data_type(number_type.dtype), length.literal_value)
@@ -67,7 +80,7 @@ def prefetch(_: Any, array: Any, flat_index: Any) -> Any:
 
 @intrinsic
 def after(_: Any, pointer: Any, n_items: Any) -> Any:
-    """`pointer[n_items:]`."""
+    """Move a pointer on, as `array[n_items:]` would."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.gep(arguments[0], [arguments[1]])

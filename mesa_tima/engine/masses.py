@@ -10,7 +10,7 @@ from mesa_tima.engine.jit import compiled
 
 
 class Masses(NamedTuple):
-    """A place owns whole *slots* in proportion to its mass, so one lookup proposes a place in a node."""
+    """Holds the places' masses as whole *slots*, so that one lookup proposes a place in a node."""
 
     mass: NDArray[np.float64]  # [place], in slots; it owns the next whole number. 0 if closed.
     slot_place: NDArray[np.int32]  # [slot]
@@ -20,6 +20,7 @@ class Masses(NamedTuple):
 
 
 def weigh(forest: Forest, mass: NDArray[np.float64]) -> Masses:
+    """Lay the places' masses over a forest. A closed place has mass 0."""
     positive = mass[mass > 0]
     if len(positive):
         mass = mass / (positive[0] if np.ptp(positive) == 0 else positive.mean() / 4)
@@ -38,7 +39,7 @@ def weigh(forest: Forest, mass: NDArray[np.float64]) -> Masses:
 
 @compiled
 def count_within(forest: Forest, is_open: Any, radius_km: float, enough: int) -> Any:
-    """[point, pool]: the open places within the radius (Eq. 13). Counting stops on reaching `enough`."""
+    """Count by point and pool the open places within a radius (Eq. 13), stopping at `enough`."""
     xyz_km, box_km = forest.xyz_km, forest.box_km
     open_before = np.zeros(len(forest.members) + 1, np.int64)
     for i, place in enumerate(forest.members):

@@ -23,7 +23,7 @@ _SLACK = 1e-9  # on a bracket's ends, against rounding
 
 
 class Ranking(NamedTuple):
-    """The open places in tree order, from masses of 1 (open) and 0 (closed) on a forest of one pool."""
+    """Holds the open places in tree order."""
 
     masses: Masses
     xyz_km: NDArray[np.float64]  # [3, slot]
@@ -31,6 +31,7 @@ class Ranking(NamedTuple):
 
 
 def rank_places(forest: Forest, masses: Masses) -> Ranking:
+    """Prepare a forest of one pool for `places_at_ranks`, from masses of 1 (open) and 0 (closed)."""
     flatness = max(forest.xyz_km[:, 2].min() / EARTH_RADIUS_KM, 1e-9)
     return Ranking(masses, forest.xyz_km[masses.slot_place[:-1]].T.copy(), (1 + _SLACK) / flatness**2)
 
@@ -65,7 +66,7 @@ def _put(
 
 @inlined
 def _narrow(nodes: _Nodes, n: int, low: float, high: float, least: int, most: int, bins: Any) -> Any:
-    """A bracket within (low, high) that holds the nodes' places of ranks `least` to `most`."""
+    """Find a bracket within (low, high) that holds the nodes' places of ranks `least` to `most`."""
     width = (high - low) / _BINS + 1e-30
     scale = 1 / width
     for b in range(_BINS + 1):
@@ -198,7 +199,7 @@ def _gather(
 
 @compiled
 def places_at_ranks(forest: Forest, ranking: Ranking, state: State, rows: Any, ranks: Any) -> Any:
-    """For each row, the open place that it does not know with that rank (from 1) by distance from it.
+    """Find for each row the open, unknown place that has its rank (from 1) by distance from the resident.
 
     Ties go to the lower number. A rank beyond the last such place gives -1.
     """

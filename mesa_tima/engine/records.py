@@ -12,7 +12,7 @@ _TILE = 64
 
 @compiled
 def tally(state: State, step: int, weight: Any, category_of_stop: Any, n_categories: int) -> Any:
-    """Weighted sums at one step: people by action and by category (home last), km, and known places."""
+    """Sum over people at one step: by action, by category (home last), their km, and their known places."""
     by_action, by_category = np.zeros(4), np.zeros(n_categories + 1)
     total_km = total_known = 0.0
     for row in range(len(weight)):
@@ -28,7 +28,7 @@ def tally(state: State, step: int, weight: Any, category_of_stop: Any, n_categor
 def tally_intents(
     status: Any, intent: Any, arrive_minute: Any, minute: int, weight: Any, n_intents: int
 ) -> Any:
-    """People by their intent just before `minute`, with those who are on their way last."""
+    """Count people by their intent just before `minute`, with those who are on their way last."""
     n_lanes = 4  # so that one sum need not wait for the one before
     people = np.zeros((n_lanes, n_intents + 1))
     for row in range(len(weight)):

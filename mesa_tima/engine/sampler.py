@@ -36,7 +36,7 @@ _ALL_NODES, _ALL_PROPOSALS = _LANES * MAX_NODES, _LANES * _PROPOSALS
 
 @inlined
 def _appeal(forest: Forest, rules: Rules, state: State, row: int, place: int) -> float:
-    """A place's weight for a resident, per unit of mass."""
+    """Compute a place's weight for a resident, per unit of mass."""
     behaviour = state.behaviour[row]
     alpha = rules.alpha[behaviour]
     d_km = max(distance_km(forest.xyz_km, state.position[row], place), MIN_DISTANCE_KM)
@@ -54,7 +54,7 @@ def _appeal(forest: Forest, rules: Rules, state: State, row: int, place: int) ->
 def _scan(
     forest: Forest, masses: Masses, rules: Rules, state: State, row: int, pool: int, streams: Any, draw: int
 ) -> int:
-    """The same draw by one pass over the pool, which bounds the worst case."""
+    """Make the same draw by one pass over the pool, which bounds the worst case."""
     chosen, total = NOWHERE, 0.0
     for i in range(forest.pool_start[pool], forest.pool_start[pool + 1]):
         place = forest.members[i]

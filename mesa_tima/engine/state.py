@@ -14,7 +14,7 @@ AT_HOME, FIRST_PLACE = 1, 2
 
 
 class Rules(NamedTuple):
-    """How residents choose. Each follows one row, its *behaviour*."""
+    """Holds how residents choose. Each follows one row, their *behaviour*."""
 
     # [behaviour or 1, S // known_per_column]: the chance to explore. The last column serves all larger S.
     exploration: NDArray[np.float64]
@@ -30,10 +30,12 @@ class Rules(NamedTuple):
     any_closed: bool
     has_memory: bool
     return_home: bool
-    must_move: bool = False  # whether the place underfoot is ruled out
+    must_move: bool = False  # whether the current place is ruled out
 
 
 class State(NamedTuple):
+    """Holds where residents are, which places they know, and the record of their steps."""
+
     key: NDArray[np.uint64]  # [resident]: its random stream
     home: NDArray[np.int32]  # [resident]: a point
     behaviour: NDArray[np.int32]

@@ -49,8 +49,8 @@ def _visit(forest: Forest, state: State, row: int, place: int, is_new: bool) -> 
 
 
 @inlined
-def _can_return_to(rules: Rules, stop: int, underfoot: int, among: Any) -> bool:
-    if stop == underfoot or (among is not None and not among[stop]):
+def _can_return_to(rules: Rules, stop: int, current: int, among: Any) -> bool:
+    if stop == current or (among is not None and not among[stop]):
         return False
     if not rules.any_closed:
         return stop != 0
@@ -59,18 +59,19 @@ def _can_return_to(rules: Rules, stop: int, underfoot: int, among: Any) -> bool:
 
 @inlined
 def draw_return(rules: Rules, state: State, row: int, n_past: int, among: Any, streams: Any, i: int) -> int:
-    """Eq. 12: a past step drawn evenly is a place drawn by its visits. Gives 0 if there is none.
+    """Draw one of a resident's first `n_past` steps evenly, which is a place by its visits (Eq. 12).
 
-    `among` is None, or says of each value of State.path whether it will do.
+    `among` is None, or says of each value of `State.path` whether it will do. The result is such a value,
+    or 0 if there is none.
     """
-    underfoot = FIRST_PLACE + state.position[row] if rules.must_move else 0
+    current = FIRST_PLACE + state.position[row] if rules.must_move else 0
     for _ in range(_RETURN_TRIES):
         stop = state.path[int(uniform(streams, i) * n_past), row]
-        if _can_return_to(rules, stop, underfoot, among):
+        if _can_return_to(rules, stop, current, among):
             return stop
     chosen, n_seen = 0, 0
     for past in range(n_past):
-        if _can_return_to(rules, state.path[past, row], underfoot, among):
+        if _can_return_to(rules, state.path[past, row], current, among):
             n_seen += 1
             if uniform(streams, i) * n_seen < 1:
                 chosen = state.path[past, row]
@@ -79,19 +80,20 @@ def draw_return(rules: Rules, state: State, row: int, n_past: int, among: Any, s
 
 @inlined
 def _pool_weight(masses: Masses, rules: Rules, state: State, row: int, pool: int) -> float:
-    """Eq. 14's numerator."""
+    """Compute Eq. 14's numerator."""
     origin = state.position[row] if len(rules.opportunity) > 1 else 0
     weight = rules.pool_weight[state.behaviour[row], pool] * rules.opportunity[origin, pool]
-    return weight * (masses.pool_size[pool] > 0)
+    return weight if masses.pool_size[pool] > 0 else 0.0
 
 
 @inlined
 def _draw_pool(masses: Masses, rules: Rules, state: State, row: int, spent: int, streams: Any, i: int) -> int:
-    """A pool by its weight, leaving out those whose bit is set in `spent`; or NOWHERE."""
+    """Draw a pool by its weight, leaving out those whose bit is set in `spent`; or NOWHERE."""
     cumulative = on_stack(MAX_POOLS, np.float64)
     total = 0.0
     for pool in range(len(masses.pool_size)):
-        total += _pool_weight(masses, rules, state, row, pool) * (~spent >> pool & 1)
+        if not spent >> pool & 1:
+            total += _pool_weight(masses, rules, state, row, pool)
         cumulative[pool] = total
     if total == 0:
         return NOWHERE
@@ -103,7 +105,7 @@ def _draw_pool(masses: Masses, rules: Rules, state: State, row: int, spent: int,
 
 @inlined
 def _has_seen_all(forest: Forest, masses: Masses, state: State, row: int, pool: int) -> bool:
-    """Spares a resident who has exhausted a small city one rejection for every place in it."""
+    """Tell whether a resident knows a whole pool, which spares them a rejection for every place in it."""
     if state.n_known[row] < masses.pool_size[pool]:
         return False
     if state.n_known[row] < len(masses.mass):
@@ -136,7 +138,7 @@ def _settle_return(forest: Forest, masses: Masses, rules: Rules, state: State, r
 def _explore(
     forest: Forest, masses: Masses, rules: Rules, state: State, n: int, rows: Any, streams: Any
 ) -> None:
-    """Eq. 14 and 15. A pool that proves used up is left out, and with none left a resident returns."""
+    """Explore by Eq. 14 and 15. A pool that is used up is left out; with none left, a resident returns."""
     pools, spent, places = on_stack(_BLOCK, np.int64), on_stack(_BLOCK, np.int64), on_stack(_BLOCK, np.int64)
     for i in range(n):
         spent[i] = 0
@@ -202,6 +204,7 @@ def move(
             column = np.uint32(state.n_known[row] + rules.return_home) // np.uint32(rules.known_per_column)
             curve = state.behaviour[row] if len(rules.exploration) > 1 else 0
             explores = uniform(stream, 0) < rules.exploration[curve, min(np.int64(column), last_column)]
+            # Written to both lists and counted in one: an `if` here is mispredicted half of the time.
             returners[n_returners] = explorers[n_explorers] = row
             return_streams[n_returners] = explore_streams[n_explorers] = stream[0]
             n_returners += not explores

@@ -23,22 +23,23 @@ def _scramble(bits: Any) -> Any:
 
 @register_jitable
 def branch(key: Any, number: Any) -> Any:
-    """The key of a stream's `number`-th child. Takes uint64 scalars in kernels, and arrays in Python."""
+    """Derive the key of a stream's `number`-th child, from uint64 scalars in kernels or arrays in Python."""
     return _scramble(key + _scramble(number + _GOLDEN))
 
 
 @register_jitable
 def as_uniform(key: Any) -> Any:
-    """A key's top 53 bits as a number in [0, 1)."""
+    """Read a key's top 53 bits as a number in [0, 1)."""
     return np.int64(key >> np.uint64(11)) * 2.0**-53
 
 
 def zone_keys(seed: int, zone_rows: NDArray[np.integer]) -> NDArray[np.uint64]:
+    """Derive the key of each zone's stream from a run's seed."""
     return branch(np.random.SeedSequence(seed).generate_state(1, np.uint64), zone_rows.astype(np.uint64))
 
 
 @inlined
 def uniform(streams: Any, i: int) -> float:
-    """The next number in [0, 1) of the stream whose state is `streams[i]`."""
+    """Draw the next number in [0, 1) of the stream whose state is `streams[i]`."""
     streams[i] += _GOLDEN
     return as_uniform(_scramble(streams[i]))

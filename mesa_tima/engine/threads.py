@@ -17,7 +17,7 @@ _MIN_ROWS_PER_THREAD = 2048
 
 
 def thread_count() -> int:
-    """MESA_TIMA_THREADS if set; one in a worker process, as its siblings need the rest; else every core."""
+    """Choose the number of threads: MESA_TIMA_THREADS, else one in a worker process, else every core."""
     if setting := os.environ.get("MESA_TIMA_THREADS"):
         if not setting.isdecimal() or int(setting) < 1:
             raise TimaError(f"MESA_TIMA_THREADS must be a count from 1, not {setting!r}.")
@@ -29,7 +29,7 @@ def thread_count() -> int:
 
 @cache
 def _pool(n_threads: int, process_id: int) -> ThreadPoolExecutor:
-    """Keyed by process, since threads do not survive a fork."""
+    """Make the threads of one process. They do not survive a fork, hence the id."""
     return ThreadPoolExecutor(n_threads, thread_name_prefix="mesa-tima")
 
 

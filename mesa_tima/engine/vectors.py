@@ -1,6 +1,8 @@
-"""Three loops written as vector instructions, since the compiler finds none of them by itself.
+"""Three loops over 16 numbers, written as vector instructions since the compiler finds none by itself.
 
-The vectors are LLVM's portable ones, so the results are the same on any processor.
+Each loads 16 numbers at once. To count, it compares them all, reads the 16 flags as one integer, and counts
+its bits. To accumulate, it adds the vector to itself shifted by 1, 2, 4 and 8 places. The vectors are LLVM's
+portable ones, so the results are the same on any processor. `jit` explains intrinsics.
 """
 
 from typing import Any
@@ -32,7 +34,7 @@ def _count(builder: Any, flags: Any) -> Any:
 
 @intrinsic
 def count_equal(_: Any, array: Any, start: Any, value: Any) -> Any:
-    """`(array.flat[start : start + WIDTH] == value).sum()`, for int32."""
+    """Compute `(array.flat[start : start + WIDTH] == value).sum()` for int32, in one comparison."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         data = context.make_array(array)(context, builder, arguments[0]).data
@@ -44,7 +46,7 @@ def count_equal(_: Any, array: Any, start: Any, value: Any) -> Any:
 
 @intrinsic
 def count_up_to(_: Any, pointer: Any, start: Any, limit: Any) -> Any:
-    """`(pointer[start : start + WIDTH] <= limit).sum()`, for float64."""
+    """Compute `(pointer[start : start + WIDTH] <= limit).sum()` for float64, in one comparison."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         values = builder.load(_vector_at(builder, arguments[0], arguments[1], ir.DoubleType()), align=8)

@@ -3,24 +3,25 @@
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
+from mesa_tima.city import City
 from mesa_tima.errors import TimaError
 from mesa_tima.files.outputs import StrPath, atomic_output, write_csv, write_manifest
 from mesa_tima.llm import LLM
+from mesa_tima.metrics.scores import evaluate
+from mesa_tima.observed import Observed
 from mesa_tima.priors.columns import PARAMETERS
-from mesa_tima.scenarios.inference import DEFAULT_BUDGET, DEFAULT_MODEL, infer
 from mesa_tima.priors.prompts import WORDINGS
-from mesa_tima.scenarios.scenario import Scenario
+from mesa_tima.priors.summary import priors_summary
 from mesa_tima.priors.table import Priors
+from mesa_tima.scenarios.inference import DEFAULT_BUDGET, DEFAULT_MODEL, infer
+from mesa_tima.scenarios.scenario import Scenario
+from mesa_tima.steps.tima import TIMA
 from mesa_tima.vocabulary import PERSONA
-
-if TYPE_CHECKING:
-    from mesa_tima.city import City
-    from mesa_tima.metrics import Observed
 
 MARKER = "robustness.json"
 SETTINGS = ["model", "temperature", "wording", "seed", "check"]
@@ -28,7 +29,12 @@ SETTINGS = ["model", "temperature", "wording", "seed", "check"]
 
 @dataclass(frozen=True)
 class Robustness:
-    """`runs` has a row per inference: its settings, a summary of its priors and its simulated metrics."""
+    """Holds the results of a robustness study.
+
+    Attributes:
+        runs: A row for each inference: its settings, a summary of its priors and its simulated metrics.
+        priors: The priors of each.
+    """
 
     runs: pd.DataFrame
     priors: Sequence[Priors]
@@ -51,7 +57,7 @@ class Robustness:
 
     @property
     def parameters(self) -> pd.DataFrame:
-        """Each parameter's SD between runs, beside its SD between personas, which it should be well under."""
+        """Each parameter's SD between runs, which should be well under its SD between personas."""
         return self.personas.groupby("parameter", sort=False).agg(
             mean=("mean", "mean"),
             sd_between_runs=("sd", lambda sd: np.sqrt((sd**2).mean())),
@@ -59,6 +65,7 @@ class Robustness:
         )
 
     def save(self, folder: StrPath, overwrite: bool = False) -> None:
+        """Write the tables and each run's priors as CSV files in a folder."""
         with atomic_output(folder, overwrite, MARKER) as draft:
             write_manifest(draft / MARKER, "robustness study", 1, {"runs": len(self.runs)})
             write_csv(self.personas, draft / "personas.csv")
@@ -69,14 +76,14 @@ class Robustness:
 
 
 def robustness(
-    city: "City | StrPath",
+    city: City | StrPath,
     llms: Sequence[str] = (DEFAULT_MODEL,),
     scenario: Scenario | StrPath | None = None,
     *,
     temperatures: Sequence[float] = (0.0,),
     wordings: Sequence[str] = ("observer",),
     seeds: Sequence[int] = (0,),
-    observed: "Observed | StrPath | None" = None,
+    observed: Observed | StrPath | None = None,
     budget: int | Literal["all"] = DEFAULT_BUDGET,
     within: str | None = None,
     skip_check: bool = False,
@@ -86,9 +93,6 @@ def robustness(
 
     Every simulation has the same residents and random numbers, so the priors alone make the difference.
     """
-    from mesa_tima.metrics import evaluate, priors_summary
-    from mesa_tima.steps.tima import TIMA
-
     names = [llms] if isinstance(llms, str) else llms
     settings = list(dict.fromkeys(itertools.product(names, temperatures, wordings, seeds)))
     if len(settings) < 2:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from mesa_tima.errors import TimaError
-from mesa_tima.files.outputs import StrPath
+from mesa_tima.files.outputs import StrPath, resolve_path
 from mesa_tima.priors import personas
 from mesa_tima.priors.columns import PARAMETERS, RANGES
 from mesa_tima.priors.fitting import fitted_table
@@ -28,12 +28,12 @@ INDUSTRY_STARTS = (
 
 
 def import_authors_priors(path: StrPath) -> Priors:
-    """Priors from the authors' file, whose types all have a job.
+    """Read priors from the authors' file, whose types all have a job.
 
     A child is the mean of the child types that differ only in industry. Personas that the file lacks are
     fitted, and an adult without a job is the mean of their like in the 13 industries.
     """
-    path = Path(path)
+    path = resolve_path(path)
     types = _read_types(path)
     by_row: dict[int, list[tuple[list[float], str]]] = {}
     for (sex, age, race, industry, *levels), answer in types.items():
@@ -96,7 +96,7 @@ def _persona(key: Any) -> tuple[str, ...]:
 
 
 def _returned(source: str) -> dict[str, Any]:
-    """The dictionary returned by a function that only assigns literals."""
+    """Read the dictionary that a function returns, provided that it only assigns literals."""
     names: dict[str, Any] = {}
 
     def value(node: ast.expr) -> Any:

@@ -1,21 +1,20 @@
 """The direct method: the model writes each persona's parameters."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from mesa_tima.city import City
 from mesa_tima.errors import TimaError
 from mesa_tima.llm import LLM, Prompt
+from mesa_tima.population import persona_counts
 from mesa_tima.priors import fitting, personas, prompts
 from mesa_tima.priors.columns import INTEREST
 from mesa_tima.priors.situation import Situation
 from mesa_tima.priors.table import Priors
 from mesa_tima.vocabulary import CATEGORIES
-
-if TYPE_CHECKING:
-    from mesa_tima.city import City
 
 # They differ plainly in their interests. Every inference asks them first, and they hold every sex, age, race
 # and level, so that a small city's priors can be fitted for everyone.
@@ -39,9 +38,21 @@ NEUTRAL_MIX = np.full(len(CATEGORIES), 1 / len(CATEGORIES))
 
 
 def infer_directly(
-    city: "City", llm: LLM, scenario: Situation | None, budget: int | None, wording: str, check: bool
+    city: City, llm: LLM, scenario: Situation | None, budget: int | None, wording: str, check: bool
 ) -> tuple[pd.DataFrame, dict[str, Any]]:
-    """The table, and what to record about it. A budget of None asks every persona of the city."""
+    """Ask a model to write personas' parameters, and fit those of the rest.
+
+    Args:
+        city: Whose personas are asked.
+        llm: The model.
+        scenario: What is happening, or None for an ordinary week.
+        budget: How many personas to ask, or None for all of the city's.
+        wording: A key of `prompts.WORDINGS`.
+        check: Whether to test first that the model tells personas apart.
+
+    Returns:
+        The priors table, and what to record about how it was made.
+    """
     mixes = home_mixes(city)
     record: dict[str, Any] = {"wording": wording}
     if check:
@@ -68,16 +79,15 @@ def ask(
     wording: str,
     label: str = "Asking personas",
 ) -> Sequence[prompts.RoutineReply]:
+    """Get a reply for each of the personas in `rows`, who live among the places of their `home_mixes`."""
     instructions = prompts.instructions(scenario, wording)
     questions = [prompts.describe(personas.labels(row), mixes.get(row, NEUTRAL_MIX), wording) for row in rows]
     schema = prompts.ScenarioReply if scenario else prompts.RoutineReply
     return llm.ask([Prompt(instructions, question) for question in questions], schema, label=label)
 
 
-def home_mixes(city: "City") -> dict[int, np.ndarray]:
-    """For each persona of the city, the categories' shares in the home zone of one random member (Eq. 6)."""
-    from mesa_tima.population import persona_counts
-
+def home_mixes(city: City) -> dict[int, np.ndarray]:
+    """Find, for each persona of a city, the categories' shares in a random member's home zone (Eq. 6)."""
     counts = persona_counts(city)
     # The first to arrive, at a rate of `people`, is a member drawn at random. The seed is fixed, so that
     # prompts repeat and stay cached.
@@ -98,7 +108,7 @@ def home_mixes(city: "City") -> dict[int, np.ndarray]:
 
 
 def agreement(values: np.ndarray, reference: np.ndarray) -> float:
-    """Lin's concordance of the differences between personas (rows), over all columns.
+    """Compute Lin's concordance of the differences between personas (rows), over all columns.
 
     It is 1 for the same differences, and about 0 for unrelated ones or for none.
     """

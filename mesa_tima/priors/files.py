@@ -1,5 +1,6 @@
 """Priors on disk: one CSV, under `# key: value` lines that hold the format version and the metadata."""
 
+import io
 import json
 import re
 from collections.abc import Iterable, Mapping
@@ -12,11 +13,13 @@ import pandas as pd
 
 from mesa_tima.errors import TimaError
 from mesa_tima.files.outputs import StrPath, check_version, claim_output, csv_text, has_text
+from mesa_tima.files.tables.decoding import Utf8Stream
 
 VERSION = 1
 VERSION_KEY = "mesa-tima priors"
 # A spreadsheet may quote the line and pad it with empty cells.
 METADATA_LINE = re.compile(r'(?P<quote>"?)# (?P<key>[^:]+): (?P<value>.*)(?P=quote)')
+_NOT_CSV = re.compile(r"\.(xls.?|ods|.*parquet|pq|json|gz|bz2|zst|zip)")
 
 
 def claim_priors_file(
@@ -24,12 +27,13 @@ def claim_priors_file(
 ) -> AbstractContextManager[Path]:
     """Check and lock the file in which priors will be saved, as `claim_output` does."""
     # Tables are read by their suffix, so CSV under another format's name would not load again.
-    if re.fullmatch(r"\.(xls.?|ods|.*parquet|pq|json|gz|bz2|zst|zip)", Path(path).suffix.lower()):
+    if _NOT_CSV.fullmatch(Path(path).suffix.lower()):
         raise TimaError(f"Priors are saved as CSV, so {path} should end in .csv.")
     return claim_output(path, overwrite, inputs=inputs, is_ours=has_text(VERSION_KEY))
 
 
 def priors_text(table: pd.DataFrame, metadata: Mapping[str, Any]) -> str:
+    """Write the text of a priors file."""
     lines = []
     for key, value in {VERSION_KEY: VERSION, **metadata}.items():
         line = f"# {quote(key, safe=' ')}: "
@@ -40,9 +44,11 @@ def priors_text(table: pd.DataFrame, metadata: Mapping[str, Any]) -> str:
 
 
 def read_metadata(path: Path) -> dict[str, Any]:
-    """What the leading `#` lines say. Other comments are the user's own, and a plain table has none."""
-    metadata = {}
-    with path.open(encoding="utf-8-sig", errors="replace") as lines:
+    """Read a priors file's leading `# key: value` lines. A plain table has none."""
+    metadata: dict[str, Any] = {}
+    if _NOT_CSV.fullmatch(path.suffix.lower()):
+        return metadata
+    with io.TextIOWrapper(io.BufferedReader(Utf8Stream(path.open("rb"))), "utf-8-sig") as lines:
         for line in lines:
             if "alpha_multiplier" in line.lower() and "#" not in line[:2]:
                 break

@@ -19,7 +19,7 @@ REASON_LENGTH = 300
 
 @cache
 def _features() -> np.ndarray:
-    """A column for each value of an attribute, of employment, of age × employment and of every other pair.
+    """Build a column for each value of an attribute, of employment, of age × employment and of each pair.
 
     Under one ridge penalty, a column's scale says how large its effect may be. That of pairs is small.
     """
@@ -37,7 +37,7 @@ def _features() -> np.ndarray:
 # These matrices are small, and BLAS threads crawl when a local model keeps the cores busy.
 @threadpool_limits.wrap(1, "blas")
 def spread(first: Sequence[int], candidates: Sequence[int], count: int) -> list[int]:
-    """`count` personas: `first`, then always the candidate about which those before it tell least.
+    """Choose `count` personas: `first`, then always the candidate about which those before it tell least.
 
     A longer list starts with the shorter one, so a larger budget reuses every cached reply.
     """
@@ -60,7 +60,11 @@ def spread(first: Sequence[int], candidates: Sequence[int], count: int) -> list[
 
 @threadpool_limits.wrap(1, "blas")
 def fit(rows: Sequence[int], values: np.ndarray) -> tuple[np.ndarray, float]:
-    """A ridge fit for all personas, given `values` for `rows`, and its mean absolute leave-one-out error."""
+    """Fit the parameters of all personas by ridge regression, given the `values` of those in `rows`.
+
+    Returns:
+        A row of parameters for each persona, and the fit's mean absolute leave-one-out error.
+    """
     centre, mean = _features()[rows].mean(axis=0), values.mean(axis=0)
     left, scales, right = np.linalg.svd(_features()[rows] - centre, full_matrices=False)
     projected = left.T @ (values - mean)
@@ -82,7 +86,7 @@ def fit(rows: Sequence[int], values: np.ndarray) -> tuple[np.ndarray, float]:
 def fitted_table(
     rows: Sequence[int], values: np.ndarray, reasons: Sequence[str], source: str
 ) -> tuple[pd.DataFrame, float]:
-    """`fit` as a priors table, in which `rows` are marked with `source` and the others as fitted."""
+    """Return `fit` as a priors table, in which `rows` are marked with `source` and the others as fitted."""
     parameters, error = fit(rows, values)
     table = (
         all_personas().join(pd.DataFrame(parameters, columns=list(RANGES))).assign(source="fitted", reason="")

@@ -26,6 +26,7 @@ ROW_OF[tuple(CODES.T)] = np.arange(len(CODES))
 
 
 def all_personas() -> pd.DataFrame:
+    """Make a table of every persona, in the order of a priors table."""
     return pd.DataFrame(
         {
             name: pd.Categorical.from_codes(codes, values)
@@ -36,16 +37,18 @@ def all_personas() -> pd.DataFrame:
 
 @cache
 def labels(row: int) -> tuple[str, ...]:
+    """Name the attributes of the persona in a row of a priors table."""
     return tuple(values[code] for values, code in zip(PERSONA.values(), CODES[row], strict=True))
 
 
 def row_of(persona: tuple[str, ...]) -> int:
+    """Find the row in a priors table of the persona with these attributes."""
     codes = tuple(values.index(label) for values, label in zip(PERSONA.values(), persona, strict=True))
     return int(ROW_OF[codes])
 
 
 def attribute_codes(personas: pd.DataFrame) -> tuple[np.ndarray, ...]:
-    """The category codes of each attribute, with -1 where it is missing."""
+    """Find the category codes of each attribute, with -1 where it is missing."""
     codes = []
     for name, values in PERSONA.items():
         column = personas[name].astype("category").cat

@@ -73,6 +73,8 @@ Race: Any = _group("Race", RACES, Pull)
 
 
 class RoutineReply(Reply):
+    """Holds a model's answer for one persona in an ordinary week, in hundredths."""
+
     # The reason comes first so that the numbers can follow from it. A long one is no fault.
     reason: str = Field(json_schema_extra={"maxLength": 200})
     interest: Interest
@@ -81,16 +83,19 @@ class RoutineReply(Reply):
     explore: Annotated[list[Percent], Field(min_length=6, max_length=6)]
 
     def parameters(self) -> list[float]:
-        """In the order of `PARAMETERS`."""
+        """List the values as fractions, in the order of `PARAMETERS`."""
         groups = [value for group in (self.interest, self.income, self.race) for _, value in group]
         return [value / 100 for value in (*groups, *self.explore, getattr(self, "stay_local", 100))]
 
 
 class ScenarioReply(RoutineReply):
+    """Holds a model's answer for one persona in a situation, with how much distance deters them."""
+
     stay_local: Annotated[int, Field(ge=25, le=300)]
 
 
 def instructions(scenario: Situation | None, wording: str) -> str:
+    """Write the part of the prompt that all personas share, in one of the `WORDINGS`."""
     hints = scenario.hints if scenario else {}
     places = "\n".join(
         f"- {category}: {examples}. {hints.get(category, '')}".rstrip()
@@ -104,7 +109,7 @@ def instructions(scenario: Situation | None, wording: str) -> str:
 
 
 def describe(persona: Sequence[str], home_mix: Iterable[float], wording: str) -> str:
-    """The persona in words, with the share of each category among the places of its home zone (Eq. 6)."""
+    """Put a persona into words, with each category's share of the places in its home zone (Eq. 6)."""
     values = dict(zip(PERSONA, persona, strict=True))
     job = "has no job" if values["industry"] == NOT_EMPLOYED else f"works in {values['industry']}"
     if values["race"] == "other":

@@ -37,7 +37,7 @@ FESTIVAL = Situation(
 
 
 def infer_shifts(llm: LLM, scenario: Situation, check: bool) -> tuple[pd.DataFrame, dict[str, Any]]:
-    """The table, and what to record about it."""
+    """Move the routine table by a model's answers, and return it with what to record about it."""
     record: dict[str, Any] = {"check": _check(llm)} if check else {}
     record["provenance"] = (
         "The model-labelled routine table moved by Yes/No answers. These give a situation's direction and "
@@ -50,7 +50,7 @@ def infer_shifts(llm: LLM, scenario: Situation, check: bool) -> tuple[pd.DataFra
 
 
 def shifts(llm: LLM, scenario: Situation, question: str = QUESTION) -> np.ndarray:
-    """How the scenario changes the log-odds of each of the `OUTINGS`."""
+    """Measure how a situation changes the log-odds of each of the `OUTINGS`."""
     hints = {**scenario.hints, **dict.fromkeys(scenario.closed, "Closed.")}
     notes = "\n".join(f"{PLACES[category].capitalize()}: {hint}" for category, hint in hints.items())
     situations = [
@@ -67,7 +67,7 @@ def shifts(llm: LLM, scenario: Situation, question: str = QUESTION) -> np.ndarra
 
 
 def shifted(routine: pd.DataFrame, changes: np.ndarray) -> pd.DataFrame:
-    """Affinities stay as they are. The multiplier is twice the chance of staying local, ordinarily a half."""
+    """Add changes in log-odds to a table. The α multiplier is twice the chance of staying local."""
     *interests, exploring, far_travel = np.exp(changes)
     table = routine.copy()
     factors = dict(zip(INTEREST, interests, strict=True)) | dict.fromkeys(EXPLORATION, exploring)

@@ -8,7 +8,11 @@ from mesa_tima.priors import as_priors
 
 
 def priors_summary(priors: Any) -> pd.Series:
-    """Means and population standard deviations over personas, unweighted. Takes what `TIMA` takes."""
+    """Summarise priors by means and population standard deviations over personas, unweighted.
+
+    Args:
+        priors: A `Priors`, a table, a path or a shipped name.
+    """
     table = as_priors(priors).table
     summary = {
         "exploration_mean": table.filter(regex="^explore_").mean(axis=1).mean(),

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from mesa_tima.errors import TimaError
-from mesa_tima.files.outputs import StrPath, atomic_output
+from mesa_tima.files.outputs import StrPath, atomic_output, resolve_path
 from mesa_tima.files.tables import Table, read_table
 from mesa_tima.priors import personas as persona_grid
 from mesa_tima.priors.columns import AFFINITY, EXPLORATION, INTEREST, PARAMETERS, RANGES
@@ -21,6 +21,7 @@ from mesa_tima.priors.files import claim_priors_file, priors_text, read_metadata
 from mesa_tima.vocabulary import CATEGORIES, PERSONA
 
 SHIPPED = ("routine", "pandemic")
+_SHIPPED_FOLDER = Path(__file__).resolve().with_name("shipped")
 
 
 class Priors:
@@ -40,10 +41,22 @@ class Priors:
         """Read a saved table, or a shipped one by its name: "routine" or "pandemic"."""
         if source in SHIPPED:
             return copy.deepcopy(_shipped(source))
-        path = Path(source).expanduser()
+        path = resolve_path(source)
         if not path.is_file():
             raise TimaError(f"{path} is neither a priors file nor one of: {', '.join(SHIPPED)}.")
-        priors = cls(path, {"name": path.stem, **read_metadata(path)})
+        try:
+            metadata = read_metadata(path)
+        except UnicodeError as error:
+            raise TimaError(f"{path} cannot be read as text: {error}") from None
+        priors = cls(path, {"name": path.stem, **metadata})
+        # An edited copy of a shipped table must not pass for that table.
+        is_shipped_file = path.parent == _SHIPPED_FOLDER
+        if (
+            priors.name in SHIPPED
+            and not is_shipped_file
+            and not priors._has_values_of(_shipped(priors.name))
+        ):
+            priors.metadata["name"] = path.stem
         if priors.metadata.get("check") == "skipped":
             logging.getLogger(__name__).warning("%s comes from an unchecked model and may be nonsense.", path)
         return priors
@@ -58,7 +71,7 @@ class Priors:
         alpha_multiplier: float = 1.0,
         closed: Iterable[str] = (),
     ) -> "Priors":
-        """The same values for everyone, for ablations.
+        """Make priors that are the same for everyone, for ablations.
 
         An affinity left out is neutral, and a category left out of `interest` holds no interest. Without
         `interest` or `exploration`, everyone has those of the average routine persona.
@@ -81,6 +94,7 @@ class Priors:
 
     @property
     def name(self) -> str:
+        """What reports and the page call these priors."""
         return str(self.metadata.get("name", "custom"))
 
     @property
@@ -91,7 +105,7 @@ class Priors:
 
     @property
     def summary(self) -> str:
-        """Where the priors came from, and their average beside that of the routine table."""
+        """Where the priors came from, and their average next to that of the routine table."""
         table = self._current()
         facts = {key: value for key, value in self.metadata.items() if value is not None}
         facts["closed"] = ", ".join(self.closed) or "nothing"
@@ -102,7 +116,7 @@ class Priors:
         return "\n".join([*lines, "", means.to_string(float_format="{:.3f}".format)])
 
     def for_personas(self, personas: pd.DataFrame) -> pd.DataFrame:
-        """The parameters of each row's persona. A missing attribute is averaged over."""
+        """Look up the parameters of each row's persona. A missing attribute is averaged over."""
         values = self._averages()[persona_grid.attribute_codes(personas)]
         if np.isnan(values[:, 0]).any():
             raise TimaError("There are no priors for a child with a job: children are 'not employed'.")
@@ -114,6 +128,10 @@ class Priors:
         with claim_priors_file(path, overwrite), atomic_output(path, overwrite) as draft:
             draft.write_text(priors_text(self._current(), metadata), "utf-8")
 
+    def _has_values_of(self, other: "Priors") -> bool:
+        columns = list(PARAMETERS)
+        return self.closed == other.closed and self._current()[columns].equals(other._current()[columns])
+
     def _current(self) -> pd.DataFrame:
         if not self.table.equals(self._checked_table):
             return _checked(read_table(self.table), None)
@@ -123,7 +141,7 @@ class Priors:
         return persona_grid.with_averages(self._current()[list(PARAMETERS)].to_numpy())
 
     def _average(self) -> pd.Series:
-        """The parameters of someone about whom nothing is known."""
+        """Compute the parameters of someone about whom nothing is known."""
         return pd.Series(self._averages()[(-1,) * len(PERSONA)], PARAMETERS)
 
     def __repr__(self) -> str:
@@ -131,13 +149,14 @@ class Priors:
 
 
 def as_priors(priors: Priors | pd.DataFrame | StrPath) -> Priors:
+    """Return `Priors` as they are, or make them from a table, a path or a shipped name."""
     if isinstance(priors, Priors):
         return priors
     return Priors(priors) if isinstance(priors, pd.DataFrame) else Priors.load(priors)
 
 
 def closed_categories(names: str | Iterable[str], where: str) -> tuple[str, ...]:
-    """Category names, from a list or from a text that lists them, in their usual order."""
+    """Read category names from a list or a text, and put them in their usual order."""
     words = set(re.findall(r"\w+", (names if isinstance(names, str) else " ".join(names)).lower()))
     if unknown := words - set(CATEGORIES):
         raise TimaError(f"{where} closes {min(unknown)!r}, which is not one of: {', '.join(CATEGORIES)}.")
@@ -146,11 +165,11 @@ def closed_categories(names: str | Iterable[str], where: str) -> tuple[str, ...]
 
 @cache
 def _shipped(name: str) -> Priors:
-    return Priors.load(Path(__file__).with_name("shipped") / f"{name}.csv")
+    return Priors.load(_SHIPPED_FOLDER / f"{name}.csv")
 
 
 def _checked(table: Table, declared_closed: str | Iterable[str] | None) -> pd.DataFrame:
-    """The table with its rows in the order of `all_personas`, or an error that names the first bad cell."""
+    """Put a table's rows in the order of `all_personas`, or raise an error that names the first bad cell."""
     order = np.argsort(_persona_rows(table))
     columns: dict[str, Any] = {name: _parameter(table, name)[order] for name in PARAMETERS}
     if closed := _closed(table, declared_closed):
@@ -194,7 +213,7 @@ def _parameter(table: Table, name: str) -> np.ndarray:
 
 
 def _closed(table: Table, declared: str | Iterable[str] | None) -> tuple[str, ...]:
-    """The closures of the `closed` column and of the metadata, which must agree where both are present."""
+    """Read the closures of the `closed` column and of the metadata, which must agree if both are there."""
     closed = None if declared is None else closed_categories(declared, table.name)
     if table.find("closed"):
         for position, cell in table.text("closed").fillna("").drop_duplicates().items():

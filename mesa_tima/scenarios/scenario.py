@@ -16,7 +16,8 @@ from mesa_tima.arrays import Rows
 from mesa_tima.city import City
 from mesa_tima.city.kinds import KINDS
 from mesa_tima.errors import TimaError
-from mesa_tima.files.outputs import StrPath, atomic_output, check_version
+from mesa_tima.files.outputs import StrPath, atomic_output, check_version, has_text, resolve_path
+from mesa_tima.files.tables.decoding import Utf8Stream
 from mesa_tima.priors import Priors
 from mesa_tima.priors.situation import Situation
 from mesa_tima.priors.table import closed_categories
@@ -25,6 +26,7 @@ from mesa_tima.vocabulary import CATEGORIES
 
 FORMAT_VERSION = 1
 SHIPPED = {path.stem: path for path in sorted(Path(__file__).with_name("shipped").glob("*.toml"))}
+is_scenario_file = has_text(f"version = {FORMAT_VERSION}\nname = ")
 _EFFECT_CLASSES: dict[str, type[Effect]] = {"change": Change, "closure": Closure, "new_place": NewPlace}
 
 
@@ -57,9 +59,10 @@ class Scenario(Situation):
     @classmethod
     def load(cls, source: StrPath) -> "Scenario":
         """Read a TOML file, or a shipped scenario by its name."""
-        path = SHIPPED.get(str(source).lower(), Path(source).expanduser())
+        path = SHIPPED.get(str(source).lower(), resolve_path(source))
         try:
-            content = tomllib.loads(path.read_text("utf-8-sig"))
+            with Utf8Stream(path.open("rb")) as stream:
+                content = tomllib.loads(stream.readall().decode("utf-8-sig"))
         except FileNotFoundError:
             raise TimaError(f"{path} is neither a scenario file nor one of: {', '.join(SHIPPED)}.") from None
         except (OSError, ValueError) as error:
@@ -92,8 +95,8 @@ class Scenario(Situation):
 
     def save(self, path: StrPath, overwrite: bool = False) -> None:
         """Write it as a TOML file. Priors that are not shipped go into files in the same folder."""
-        path = Path(path)
-        with atomic_output(path, overwrite) as draft:
+        path = resolve_path(path)
+        with atomic_output(path, overwrite, is_ours=is_scenario_file) as draft:
             draft.write_text(self.to_toml(path.stem), "utf-8")
             for number, change in enumerate(self.change, 1):
                 if isinstance(change.priors, Priors):

@@ -154,9 +154,9 @@ class Timetable:
             raise TimaError("a step model has no calendar. Give days of the run from 1, as in start = 3.")
         return (day - self._first_date).days
 
-    def acting_days(self) -> list[int]:
+    def acting_days(self, n_days: int | None = None) -> list[int]:
         """List the days of the run, counted from 0, on which any effect holds."""
-        days = range(self._n_days or 0)
+        days = range(n_days or self._n_days or 0)
         return [day for day in days if any(first <= day < after for first, after in self._days_of_effects)]
 
     def next_change(self, day: int) -> int | None:

@@ -45,21 +45,21 @@ class _View(mesa_geo.GeoAgent):
 
     @property
     def point(self) -> int:
-        """Where the agent is: a row of the places, or their number plus a row of the zones for a home."""
+        """The number of the point where the agent is: the places come first, then homes and other sites."""
         raise NotImplementedError
 
     @property
     def geometry(self) -> shapely.Point:
-        """In the metres of `model.space.crs`."""
+        """Where the agent is, in the metres of `model.space.crs`."""
         return self.model.space.points[self.point]
 
     def attributes(self) -> dict[str, Any]:
-        """What the agent shows in a GeoDataFrame or as GeoJSON, with whatever a subclass stores on it."""
+        """List what the agent shows in a GeoDataFrame or as GeoJSON, with what a subclass stores on it."""
         own = {name: value for name, value in vars(self).items() if name not in (*AGENT_BOOKKEEPING, "row")}
         return {name: getattr(self, name) for name in self._shown} | own
 
     def to_crs(self, crs: Any, inplace: bool = False) -> mesa_geo.GeoAgent | None:
-        """A snapshot in another CRS. The agent itself stays in its model's metres."""
+        """Take a snapshot in another CRS. The agent itself stays in its model's metres."""
         if inplace:
             if self.crs != crs:
                 raise TimaError("Residents and places stay in their model's CRS: use to_crs(crs) for a copy.")
@@ -86,10 +86,12 @@ class Resident(_View):
 
     @property
     def point(self) -> int:
+        """The number of the point where they are, or to which they are on their way."""
         return int(self.model.movement.state.position[self.row])
 
     @property
     def persona(self) -> dict[str, str | None]:
+        """Their sex, age group, race, industry, income and education. What is unknown is None."""
         return {name: self.model.roster.column("population", name)[self.row] for name in PERSONA}
 
     @property
@@ -105,16 +107,17 @@ class Resident(_View):
 
     @property
     def is_travelling(self) -> bool:
-        """Only in a day model. Their `geometry` and `intent` are then those of where they are going."""
+        """Whether they are on their way. Their `geometry` and `intent` are then their destination's."""
         return bool(self.model.movement.is_travelling(self.row))
 
     @property
     def intent(self) -> str:
-        """Why they are there: "home", the category of their place or, in a day model, "work" too."""
+        """Why they are there: "home", their place's category or, in a day model, "work" and the like."""
         return self.model.movement.intent_of(self.row)
 
     @property
     def poi_id(self) -> str | None:
+        """The id of their `place`, or None."""
         return place.poi_id if (place := self.place) else None
 
     @property
@@ -129,10 +132,12 @@ class Resident(_View):
 
     @property
     def n_known_places(self) -> int:
+        """The number of distinct places that they have visited."""
         return int(self.model.movement.state.n_known[self.row])
 
     @property
     def is_kept_home(self) -> bool:
+        """Whether `keep_home` holds them at home."""
         return bool(self.model.movement.state.status[self.row] == KEPT_HOME)
 
     @property
@@ -142,6 +147,7 @@ class Resident(_View):
         return AgentSet(others, random=self.random)
 
     def attributes(self) -> dict[str, Any]:
+        """List their persona, and what else they show in a GeoDataFrame or as GeoJSON."""
         return self.persona | super().attributes()
 
     def __repr__(self) -> str:
@@ -156,10 +162,12 @@ class Place(_View):
 
     @property
     def point(self) -> int:
+        """The number of its point, which is its row of `city.pois`."""
         return self.row
 
     @property
     def is_open(self) -> bool:
+        """Whether it is open now."""
         return bool(self.model.movement.is_open[self.row])
 
     @property

@@ -24,30 +24,50 @@ _LEAST_COUNT = 0.1
 
 
 def one_pool(city: City) -> list[NDArray[np.intp]]:
+    """Put all of a city's places into one pool."""
     return [np.arange(len(city.pois))]
 
 
 @dataclass(frozen=True)
 class Behaviour:
-    """A resident explores or returns; exploring picks a pool, then a place by mass × affinity × d^-α.
+    """Describes how residents choose. Each explores or returns; exploring picks a pool, then a place in it.
 
-    Residents who behave alike form a group. Arrays by group may be given once for all groups.
+    A new place is drawn in proportion to mass × affinity × band factor × d^-α, and a known one in proportion
+    to past visits. Residents who behave alike form a group. Arrays by group may be given once for all groups.
+
+    Attributes:
+        parameters: A row for each group, with at least `alpha`. It is shown as `resident.parameters`.
+        group: Each resident's group.
+        exploration: By group, the chance to explore when 0, 1, 2... times `known_per_column` places are
+            known. The last column serves all larger numbers.
+        known_per_column: How many known places each column of `exploration` stands for.
+        has_memory: Without it, a resident never returns, and may draw a place twice.
+        return_home: Whether home is the first known place.
+        pools: Given the city, lists the rows of `city.pois` in each pool.
+        pool_weight: By group and pool, how likely an explorer is to choose the pool.
+        opportunity: How the places within `d_max_km` change a pool's weight, if at all.
+        d_max_km: How near a place must be to count as an opportunity.
+        mass: Each place's pull.
+        affinity_class: Each place's class, below 256.
+        affinity: By group and class, a factor on a place's pull.
+        band_edges_km: Distances from home that part the bands of `band_factor`.
+        band_factor: A factor on the pull of the places in each band.
     """
 
-    parameters: pd.DataFrame  # a row for each group, with at least `alpha`; shown as `resident.parameters`
-    group: ArrayLike = 0  # [resident]
-    exploration: ArrayLike = (1.0,)  # [group, S // known_per_column]; the last column serves larger S too
+    parameters: pd.DataFrame
+    group: ArrayLike = 0
+    exploration: ArrayLike = (1.0,)
     known_per_column: int = 1
-    has_memory: bool = True  # without it, a resident never returns and may draw a place twice
+    has_memory: bool = True
     return_home: bool = True
-    pools: Callable[[City], Sequence[NDArray[np.intp]]] = one_pool  # rows of city.pois
-    pool_weight: ArrayLike = 1.0  # [group, pool]
-    opportunity: Opportunity | None = None  # how places within d_max_km change a pool's weight
+    pools: Callable[[City], Sequence[NDArray[np.intp]]] = one_pool
+    pool_weight: ArrayLike = 1.0
+    opportunity: Opportunity | None = None
     d_max_km: float = 0.0
-    mass: ArrayLike = 1.0  # [place]
-    affinity_class: ArrayLike = 0  # [place], below 256
-    affinity: ArrayLike = (1.0,)  # [group, class]
-    band_edges_km: ArrayLike = ()  # distances from home
+    mass: ArrayLike = 1.0
+    affinity_class: ArrayLike = 0
+    affinity: ArrayLike = (1.0,)
+    band_edges_km: ArrayLike = ()
     band_factor: ArrayLike = (1.0,)
 
 
@@ -67,6 +87,8 @@ def with_alpha_factor(behaviour: Behaviour, factor: NDArray[np.float64]) -> Beha
 
 
 class Tables(NamedTuple):
+    """Holds a behaviour and the open places in the form that the kernels take."""
+
     forest: Forest
     masses: Masses
     rules: Rules
@@ -78,16 +100,26 @@ def at_places(city: City, column: str) -> pd.Series:
 
 
 def category_pools(city: City) -> list[NDArray[np.intp]]:
+    """List the rows of `city.pois` of each category in turn."""
     return [np.flatnonzero(city.pois["category"] == category) for category in CATEGORIES]
 
 
 def points_xyz_km(city: City) -> NDArray[np.float64]:
+    """Return the position in space, in km, of every place and zone centre."""
     return city.cached("points", lambda: to_xyz_km(*point_coordinates(city)))
 
 
 def compile_tables(
     city: City, behaviour: Behaviour, is_open: NDArray[np.bool_], must_move: bool = False
 ) -> Tables:
+    """Check a behaviour, and build the kernels' tables for it.
+
+    Args:
+        city: The city.
+        behaviour: How residents choose.
+        is_open: Whether each row of `city.pois` is open.
+        must_move: Whether a resident's current place is ruled out as their next.
+    """
     xyz_km = points_xyz_km(city)
     forest = city.cached(behaviour.pools, lambda: build_forest(xyz_km, behaviour.pools(city)))
     n_groups, n_pools = len(behaviour.parameters), len(forest.root)
@@ -122,7 +154,7 @@ def compile_tables(
 
 
 def _filled(name: str, values: Any, shape: tuple[int, ...]) -> NDArray[np.float64]:
-    """Kernels check nothing, so every array gets its full shape here."""
+    """Broadcast values to their full shape and check them, since kernels check nothing."""
     array = np.array(np.broadcast_to(values, shape), float, order="C")
     if not (np.isfinite(array) & (array >= 0)).all():
         raise TimaError(f"A behaviour's {name} must be finite and not negative.")
@@ -132,7 +164,7 @@ def _filled(name: str, values: Any, shape: tuple[int, ...]) -> NDArray[np.float6
 def _opportunity(
     city: City, forest: Forest, behaviour: Behaviour, is_open: NDArray[np.bool_]
 ) -> NDArray[np.float64]:
-    """Eq. 14's factor on each pool at each point. Where nothing at all is near, interest alone decides."""
+    """Compute Eq. 14's factor on each pool at each point. With nothing near, interest alone decides."""
     if behaviour.opportunity is None:
         return np.ones((1, len(forest.root)))
 

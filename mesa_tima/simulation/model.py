@@ -79,6 +79,11 @@ class CityModel(mesa.Model):
     n_steps: int | None
     scenario: Any = None
 
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if "label" not in vars(cls) and cls.label in ("Mobility model", "Day model"):
+            cls.label = cls.__name__
+
     def __init__(
         self,
         city: City | StrPath,

@@ -17,6 +17,14 @@ Selection: TypeAlias = mesa.Agent | str | int | Iterable[Any] | None
 def selected_rows(
     selection: Selection, ids: pd.Index, agent_class: Any, model: mesa.Model
 ) -> NDArray[np.intp]:
+    """Find the rows of a table that a selection means.
+
+    Args:
+        selection: Agents, ids, a mask, or None for all.
+        ids: The table's ids, named for the error about an unknown one.
+        agent_class: The class of the agents that stand for its rows.
+        model: The model to which those agents must belong.
+    """
     if selection is None:
         return np.arange(len(ids))
     chosen: Any = selection if pd.api.types.is_list_like(selection) else [selection]

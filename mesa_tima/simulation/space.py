@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 
 def _project(city: City) -> tuple[pyproj.CRS, shapely.STRtree]:
-    """The city's UTM zone, and an index of its points there."""
+    """Find the city's UTM zone, and index its points there."""
     latitude, longitude = point_coordinates(city)
     zone = int((np.sort(longitude)[len(longitude) // 2] + 180) // 6) % 60 + 1
     crs = pyproj.CRS.from_epsg((32600 if np.median(latitude) >= 0 else 32700) + zone)
@@ -47,50 +47,57 @@ class CitySpace(mesa_geo.GeoSpace):
 
     @property
     def index(self) -> shapely.STRtree:
+        """A spatial index of every point where a resident can be."""
         if self._index is None:
             _, self._index = self._model.city.cached("projected points", partial(_project, self._model.city))
         return self._index
 
     @property
     def points(self) -> NDArray[np.object_]:
+        """Every point where a resident can be, in metres."""
         return self.index.geometries
 
     @property
     def agents(self) -> list[GeoAgent]:
+        """The residents, the places, and any other agents that were added."""
         return [*self._model.residents, *self._model.pois, *self._present_guests()]
 
     @property
     def total_bounds(self) -> NDArray[np.float64]:
-        """Of everywhere that a resident can be, with the other agents and the layers."""
+        """The bounds of everywhere that a resident can be, and of the other agents and the layers."""
         others = [shapely.box(*item.total_bounds) for item in (*self._present_guests(), *self.layers)]
         return shapely.total_bounds(np.append(self.points, others))
 
     def add_agents(self, agents: GeoAgent | Iterable[GeoAgent]) -> None:
+        """Add GeoAgents of your own. The model's residents and places are always here."""
         for agent in [agents] if isinstance(agents, GeoAgent) else agents:
             if not self._owns(agent):
                 check_agent(self, agent)
                 self._guests[agent] = None
 
     def remove_agent(self, agent: GeoAgent) -> None:
-        """A resident or a place cannot be nowhere, so it leaves its model too."""
+        """Remove an agent. A resident or a place cannot be nowhere, so it leaves its model too."""
         if self._owns(agent):
             agent.remove()
         else:
             del self._guests[agent]
 
     def get_relation(self, agent: GeoAgent, relation: str) -> Iterator[GeoAgent]:
+        """Yield the other agents to which an agent stands in a shapely relation, such as "contains"."""
         return (other for other in self._related(agent.geometry, relation) if other is not agent)
 
     def get_intersecting_agents(self, agent: GeoAgent) -> Iterator[GeoAgent]:
+        """Yield the other agents that intersect an agent."""
         return self.get_relation(agent, "intersects")
 
     def get_neighbors(self, agent: GeoAgent) -> list[GeoAgent]:
+        """List the other agents that touch an agent."""
         return list(self.get_relation(agent, "touches"))
 
     def get_neighbors_within_distance(
         self, agent: GeoAgent, distance: float, center: bool = False, relation: str = "intersects"
     ) -> Iterator[GeoAgent]:
-        """Agents within `distance` metres, the agent itself among them."""
+        """Yield the agents within `distance` metres of an agent, itself included."""
         origin = agent.geometry.centroid if center else agent.geometry
         if relation != "intersects":
             return iter(self._related(origin.buffer(distance), relation))
@@ -99,9 +106,11 @@ class CitySpace(mesa_geo.GeoSpace):
         return iter(self._select(window, lambda others: shapely.dwithin(origin, others, distance)))
 
     def agents_at(self, pos: Any) -> Iterator[GeoAgent]:
+        """Yield the agents at a position, which is given in the space's metres."""
         return iter(self._related(shapely.Point(pos), "within"))
 
     def get_agents_as_GeoDataFrame(self, agent_cls: type[GeoAgent] = GeoAgent) -> gpd.GeoDataFrame:
+        """Make a table of the agents of a class, with their attributes and where they are now."""
         agents = [agent for agent in self.agents if isinstance(agent, agent_cls)]
         hidden = (*AGENT_BOOKKEEPING, "geometry")
         records = [
@@ -123,7 +132,7 @@ class CitySpace(mesa_geo.GeoSpace):
         return self._select(window, partial(getattr(shapely, relation), geometry))
 
     def _select(self, window: shapely.Geometry | None, test: Callable[[Any], Any]) -> list[GeoAgent]:
-        """The agents whose geometry passes `test`, which none outside the window's bounds does."""
+        """List the agents whose geometry passes `test`, which none outside the window's bounds does."""
         points = np.arange(len(self.points)) if window is None else np.sort(self.index.query(window))
         points = points[test(self.points[points])]
         model, guests = self._model, self._present_guests()

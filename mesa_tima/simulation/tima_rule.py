@@ -70,6 +70,7 @@ class TimaRule:
             raise TimaError(f"opportunity must be 'presence' or 'count', not {opportunity!r}.")
         if calibration is not None:
             calibration = as_calibration(calibration)
+            calibration.check_settings(alpha=alpha, d_max_km=d_max_km, opportunity=opportunity)
         self.priors, self.calibration = _copied(priors), calibration
         self.alpha, self.opportunity = float(alpha), opportunity
         self._given_d_max_km = d_max_km

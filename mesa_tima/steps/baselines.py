@@ -22,6 +22,7 @@ class Gravity(MobilityModel):
     alpha = 1.0
 
     def behaviour(self) -> Behaviour:
+        """Draw every place afresh, by its zone's population over its distance."""
         parameters = pd.DataFrame({"alpha": [self.alpha]})
         return Behaviour(parameters, has_memory=False, mass=at_places(self.city, "population"))
 
@@ -33,6 +34,7 @@ class EPR(MobilityModel):
     alpha, rho, gamma = 0.0, 0.6, 0.21
 
     def behaviour(self) -> Behaviour:
+        """Explore less as more places are known, with no regard to distance."""
         n_known = np.maximum(np.arange(len(self.city.pois) + 2), 1)
         parameters = pd.DataFrame({"alpha": [self.alpha], "rho": self.rho, "gamma": self.gamma})
         return Behaviour(parameters, exploration=self.rho * n_known ** -float(self.gamma))
@@ -45,11 +47,12 @@ class DensityEPR(EPR):
     alpha = 2.0
 
     def behaviour(self) -> Behaviour:
+        """Explore as EPR does, by a zone's population over its distance squared."""
         return replace(super().behaviour(), mass=at_places(self.city, "population"))
 
 
 def _income_pools(city: City) -> list[NDArray[np.intp]]:
-    """The places of each income level, then those not of each."""
+    """List the places of each income level, then those not of each."""
     is_level = at_places(city, "income").cat.codes.to_numpy() == np.arange(len(LEVELS))[:, None]
     return [np.flatnonzero(row) for row in (*is_level, *~is_level)]
 
@@ -62,6 +65,7 @@ class SocialEPR(EPR):
     sigma_laws = ((2.0, 1.5), (3.5, 1.25), (5.0, 1.0))
 
     def behaviour(self) -> Behaviour:
+        """Explore as EPR does, with each resident's own chance of leaving their income level."""
         level = self.population["income"].cat.codes.to_numpy()
         if (level < 0).any():
             raise TimaError(f"Social-EPR needs incomes, and the census of {self.city.name} has none.")

@@ -36,3 +36,5 @@ class TIMA(TimaRule, MobilityModel):
             raise TimaError(f"return_home must be true or false, not {return_home!r}.")
         self.return_home = bool(return_home)
         super().__init__(city, priors, **kwargs)
+        if self.calibration is not None:
+            self.calibration.check_settings(return_home=self.return_home)

@@ -168,3 +168,17 @@ def test_copy_and_show(tmp_path, capsys):
 def test_using_priors_does_not_import_the_client():
     script = "import sys, mesa_tima as mt; mt.Priors.load('routine'); sys.exit('ollama' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_an_edited_copy_of_a_shipped_table_takes_its_files_name(tmp_path):
+    priors = Priors.load("routine")
+    priors.save(tmp_path / "same.csv")
+    priors.table["interest_food"] = 0.5
+    priors.save(tmp_path / "mine.csv")
+    assert [Priors.load(tmp_path / name).name for name in ("same.csv", "mine.csv")] == ["routine", "mine"]
+
+
+def test_overwriting_replaces_only_priors(tmp_path):
+    (tmp_path / "census.csv").write_text("zone,population")
+    with pytest.raises(TimaError, match="not an earlier result"):
+        Priors.load("routine").save(tmp_path / "census.csv", overwrite=True)

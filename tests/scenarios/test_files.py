@@ -14,12 +14,13 @@ def test_shipped_scenarios_reach_the_prompt_whole_and_name_no_virus(name):
     assert not any(word in prompt.lower() for word in ("covid", "corona", "sars"))
 
 
-def test_a_file_as_windows_saves_it(tmp_path):
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_a_file_as_windows_saves_it(tmp_path, encoding):
     path = tmp_path / "my flood.toml"
     path.write_bytes(
-        'situation = "Flood"\r\nclosed = ["Food", "retail"]\r\n[hints]\r\nArts = "Wet"'.encode("utf-8-sig")
+        'situation = "Flood"\r\nclosed = ["Food", "retail"]\r\n[hints]\r\nArts = "Café"'.encode(encoding)
     )
-    assert as_scenario(str(path)) == Scenario("Flood", {"arts": "Wet"}, ("retail", "food"), "my flood")
+    assert as_scenario(str(path)) == Scenario("Flood", {"arts": "Café"}, ("retail", "food"), "my flood")
 
 
 def test_a_sentence_is_a_scenario_but_a_mistyped_name_is_not():
@@ -34,7 +35,7 @@ def test_a_sentence_is_a_scenario_but_a_mistyped_name_is_not():
 def test_a_saved_scenario_loads_whole_with_its_own_priors(tmp_path):
     scenario = Scenario(
         'Quotes " and\nlines',
-        {"food": "Wet"},
+        {"food": "Café"},
         ["arts"],
         change=[
             {"Food": "50%", "start": "2024-01-03", "end": 5, "area": 36061, "age": ["Under 18", "65+"]},

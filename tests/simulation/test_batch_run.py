@@ -34,6 +34,13 @@ def test_rows_hold_the_last_step_its_metrics_and_the_seed(town, model_class):
         assert row.experienced_segregation == mt.evaluate(again).experienced_segregation
 
 
+def test_seed_among_the_parameters_repeats_on_every_line_of_mesa(town):
+    rows = mesa.batch_run(mt.TIMA, {"city": town, "n_steps": 3, "seed": [4, 5]}, display_progress=False)
+    for seed, row in zip([4, 5], rows, strict=True):
+        alone = finished(mt.TIMA(town, n_steps=3, rng=seed)).datacollector.get_model_vars_dataframe()
+        assert (row["seed"], row["step_distance_km"]) == (seed, alone.step_distance_km.iloc[-1])
+
+
 def test_metrics_are_there_when_batch_run_cuts_a_run_short_or_thins_it(town):
     (row,) = batch(mt.TIMA, {"city": town}, [1], max_steps=7).itertuples()
     assert row.home_stay_rate == mt.evaluate(finished(mt.TIMA(town, n_steps=row.step, rng=1))).home_stay_rate

@@ -110,7 +110,7 @@ def _load(folder: str, dtype: torch.dtype) -> Any:
 
 
 def _greedy_reply(model: Any, tokenizer: Any, messages: list[dict[str, str]]) -> list[tuple[str, float]]:
-    """The likeliest tokens in turn, with their probabilities."""
+    """Generate the likeliest tokens in turn, with their probabilities."""
     inputs = tokenizer.apply_chat_template(messages, add_generation_prompt=True, return_tensors="pt")
     reply = model.generate(
         **inputs,
@@ -136,6 +136,7 @@ def _end_with_parent() -> None:
 
 
 def main(path: Path) -> None:
+    """Do the job that the JSON file at `path` describes, and write its result or its error next to it."""
     threading.Thread(target=_end_with_parent, daemon=True).start()
     job = Job(**json.loads(path.read_bytes()))
     transformers.logging.set_verbosity_error()

@@ -34,13 +34,15 @@ _JUDGE = (
 
 
 class Verdict(Reply):
+    """Holds the judge's mark for a day."""
+
     score: Annotated[int, Field(ge=0, le=10)]
 
 
 class Preferences:
-    """Three groups of people. Those of `training` give the pairs, and are GAMS's templates throughout.
+    """Makes DPO's pairs of days from the `training` people, and scores each round on the `validation` people.
 
-    Those of `validation` score each round. The test people are dropped here, and nothing reads their days.
+    The training people are also GAMS's templates. The test people are dropped, and nothing reads their days.
     """
 
     def __init__(
@@ -72,7 +74,7 @@ class Preferences:
         )
 
     def scores(self, model: LLM) -> dict[str, float]:
-        """The JSDs of the validation people's days as the model plans them, averaged over seeds."""
+        """Compute the JSDs of the validation people's days as a model plans them, averaged over seeds."""
         for repeat in range(N_SEEDS):
             # GAMS would otherwise move the hours onto the data's, and hide how well the model knows them.
             run = self._gams(model, self.validation, rng=self.seed + repeat, align_hours=False)
@@ -88,7 +90,13 @@ class Preferences:
         return self._table(OTHER_PEOPLE).mean().to_dict()
 
     def pairs(self, model: LLM, n_days: int, number: int) -> list[Example]:
-        """Real days for a round, each with the model's day for the same prompt, if that passes the judge."""
+        """Pair real days with the model's for the same prompts, keeping those where it passes the judge.
+
+        Args:
+            model: The model of the round before.
+            n_days: How many real days to draw.
+            number: The round's, from 1.
+        """
         # The briefs are the same in every round, whichever model plans from them.
         self._briefs = self._briefs or self._gams(model, self.training, plans_per_profile=2).briefs
         planner = Planner(model.at(TEMPERATURE), self.training)

@@ -31,10 +31,17 @@ MIN_PLACES = 20
 def place_questions(
     city: City | StrPath, streets: Source, n_questions: int = N_QUESTIONS, seed: int = 0
 ) -> pd.DataFrame:
-    """Questions asked along the shortest routes between places, and a few more that are held out.
+    """Make questions about the places along shortest routes, and a few more that are held out.
 
-    Columns: `point`, `category`, `form`, `address`, `names` (the answer) and `is_test`. No test address is
-    among the `n_questions` others. A question recurs where many routes pass.
+    Args:
+        city: A `City`, or the path of a saved one.
+        streets: Named street lines.
+        n_questions: How many to train on. A question recurs where many routes pass.
+        seed: Decides the routes and the questions.
+
+    Returns:
+        A table of `point`, `category`, `form`, `address`, `names` (the answer) and `is_test`. No test address
+        is among the others.
     """
     city = as_city(city)
     if not 1 <= n_questions <= MAX_QUESTIONS:
@@ -81,7 +88,7 @@ class _Walker:
         self.island = connected_components(self.network.lengths_m)[1][self.node[: len(zone)]]
 
     def waypoints(self, n: int, rng: np.random.Generator) -> Rows:
-        """At least n of the places and homes that the routes pass."""
+        """Draw at least `n` of the places and homes that the routes pass."""
         found: list[int] = []
         while len(found) < n:
             origin = rng.choice(len(self.weights), p=self.weights / self.weights.sum())
@@ -94,7 +101,7 @@ class _Walker:
 
 
 def _ask(book: Addresses, points: Rows, rng: np.random.Generator) -> pd.DataFrame:
-    """A question at each point, of any category and form. Those that have no answer are left out."""
+    """Make a question at each point, of any category and form. Those that have no answer are left out."""
     categories, forms = rng.choice(CATEGORIES, len(points)), rng.choice(FORMS, len(points))
     address, names = np.empty(len(points), object), np.empty(len(points), object)
     for form in FORMS:
@@ -110,11 +117,13 @@ def _ask(book: Addresses, points: Rows, rng: np.random.Generator) -> pd.DataFram
 
 
 def score_recall(city: City, questions: pd.DataFrame, replies: Sequence[Sequence[str]]) -> dict[str, float]:
-    """TVR, and what TVR cannot see: one real name, given everywhere, would score 1.
+    """Score the names that a model gave in reply to `place_questions`.
 
-    `nearby` is the share of names that a place of the category bears within 1 km, and `correct` the share of
-    the true answers' names that were given. The `_by_chance` scores deal each reply to the other questions of
-    its category, so only a model that reads the address beats them.
+    Returns:
+        `tvr`, the share of names that are real, which one real name given everywhere would satisfy; `nearby`,
+        the share that a place of the category bears within 1 km; and `correct`, the share of the true names
+        that were given. The `_by_chance` scores deal each reply to the other questions of its category, so
+        only a model that reads the address beats them.
     """
     said = [name for reply in replies for name in reply]
     # Rows: the question's own reply, and the others'. Columns: nearby of said, correct of true.
