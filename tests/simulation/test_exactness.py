@@ -107,6 +107,7 @@ def test_long_runs_outgrow_their_arrays(town):
 def test_calibration_enters_every_draw(town, monkeypatch, band_factor):
     mass = np.random.default_rng(0).lognormal(size=len(town.pois))
     fitted = SimpleNamespace(
+        check_settings=lambda **settings: None,
         place_mass=lambda city: mass,
         category_factor=np.array([1, 2, 3, 1, 0.5, 1]),
         alpha_factor=0.8,
