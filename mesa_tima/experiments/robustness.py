@@ -8,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from mesa_tima import defaults
 from mesa_tima.city import City
 from mesa_tima.errors import TimaError
 from mesa_tima.files.outputs import StrPath, atomic_output, write_csv, write_manifest
@@ -18,7 +19,7 @@ from mesa_tima.priors.columns import PARAMETERS
 from mesa_tima.priors.prompts import WORDINGS
 from mesa_tima.priors.summary import priors_summary
 from mesa_tima.priors.table import Priors
-from mesa_tima.scenarios.inference import DEFAULT_BUDGET, DEFAULT_MODEL, infer
+from mesa_tima.scenarios.inference import infer
 from mesa_tima.scenarios.scenario import Scenario
 from mesa_tima.steps.tima import TIMA
 from mesa_tima.vocabulary import PERSONA
@@ -77,14 +78,14 @@ class Robustness:
 
 def robustness(
     city: City | StrPath,
-    llms: Sequence[str] = (DEFAULT_MODEL,),
+    llms: Sequence[str] = (defaults.LLM,),
     scenario: Scenario | StrPath | None = None,
     *,
-    temperatures: Sequence[float] = (0.0,),
-    wordings: Sequence[str] = ("observer",),
-    seeds: Sequence[int] = (0,),
+    temperatures: Sequence[float] = (defaults.TEMPERATURE,),
+    wordings: Sequence[str] = (defaults.WORDING,),
+    seeds: Sequence[int] = (defaults.SEED,),
     observed: Observed | StrPath | None = None,
-    budget: int | Literal["all"] = DEFAULT_BUDGET,
+    budget: int | Literal["all"] = defaults.BUDGET,
     within: str | None = None,
     skip_check: bool = False,
     **llm_options: Any,

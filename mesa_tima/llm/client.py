@@ -17,6 +17,7 @@ from typing import Any, cast
 import ollama
 from pydantic import ValidationError
 
+from mesa_tima import defaults
 from mesa_tima.errors import TimaError
 from mesa_tima.files.outputs import StrPath
 from mesa_tima.llm.cache import Cache
@@ -27,8 +28,7 @@ from mesa_tima.progress import progress_bar
 
 logger = logging.getLogger(__name__)
 
-# As large as fits in 16 GB, and it answers without first thinking aloud.
-DEFAULT_MODEL = "gemma3:12b"
+DEFAULT_MODEL = defaults.LLM
 CONTEXT_TOKENS = 4096
 # All are sent, since the defaults differ between models and between versions of Ollama. A penalty on repeats
 # would fall above all on JSON's quotes and commas.
@@ -62,10 +62,10 @@ class LLM:
         name: str,
         host: str | None = None,
         *,
-        temperature: float = 0.0,
-        seed: int = 0,
-        concurrency: int = 4,
-        timeout_s: float = 300.0,
+        temperature: float = defaults.TEMPERATURE,
+        seed: int = defaults.SEED,
+        concurrency: int = defaults.CONCURRENCY,
+        timeout_s: float = defaults.TIMEOUT_S,
         cache: StrPath | None = None,
     ) -> None:
         if not (0 <= temperature <= 2 and seed >= 0 and concurrency >= 1 and timeout_s > 0):

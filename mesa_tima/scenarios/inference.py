@@ -3,6 +3,7 @@
 from numbers import Integral
 from typing import Any, Literal
 
+from mesa_tima import defaults
 from mesa_tima.city import City, as_city
 from mesa_tima.errors import TimaError
 from mesa_tima.files.outputs import StrPath
@@ -13,9 +14,6 @@ from mesa_tima.priors.shift import infer_shifts
 from mesa_tima.priors.table import Priors
 from mesa_tima.scenarios.scenario import Scenario, as_scenario, is_sentence
 
-# With the ten calls of the check, a twentieth of the paper's calls for New York.
-DEFAULT_BUDGET = 220
-
 
 def infer(
     city: City | StrPath,
@@ -23,9 +21,9 @@ def infer(
     scenario: Scenario | StrPath | None = None,
     *,
     method: Literal["direct", "shift"] = "direct",
-    budget: int | Literal["all"] = DEFAULT_BUDGET,
+    budget: int | Literal["all"] = defaults.BUDGET,
     within: str | None = None,
-    wording: str = "observer",
+    wording: str = defaults.WORDING,
     skip_check: bool = False,
     **llm_options: Any,
 ) -> Priors:
@@ -55,7 +53,7 @@ def infer(
         table, record = infer_directly(city, llm, scenario, limit, wording, not skip_check)
     elif method != "shift":
         raise TimaError(f"There is no method {method!r}. Use direct or shift.")
-    elif scenario is None or (budget, wording) != (DEFAULT_BUDGET, "observer"):
+    elif scenario is None or (budget, wording) != (defaults.BUDGET, defaults.WORDING):
         raise TimaError("The shift method needs a scenario, and takes neither a budget nor a wording.")
     else:
         table, record = infer_shifts(llm, scenario, not skip_check)

@@ -12,6 +12,7 @@ import pandas as pd
 from mesa.agent import AgentSet
 from numpy.typing import NDArray
 
+from mesa_tima import defaults
 from mesa_tima.arrays import read_only
 from mesa_tima.city import City, as_city
 from mesa_tima.engine.state import FREE, KEPT_HOME, REMOVED
@@ -88,7 +89,7 @@ class CityModel(mesa.Model):
         self,
         city: City | StrPath,
         *,
-        residents_per_zone: PerZone = 10,
+        residents_per_zone: PerZone = defaults.RESIDENTS_PER_ZONE,
         within: str | None = None,
         homes: Collection[str] | None = None,
         scenario: Scenario | StrPath | None = None,

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from mesa_tima import defaults
 from mesa_tima.arrays import Floats, Rows
 from mesa_tima.city import City
 from mesa_tima.city.points import point_coordinates
@@ -38,7 +39,9 @@ class MobilityModel(CityModel):
     label = "Mobility model"
     movement: Movement
 
-    def __init__(self, city: City | StrPath, *, n_steps: int | None = 50, **kwargs: Any) -> None:
+    def __init__(
+        self, city: City | StrPath, *, n_steps: int | None = defaults.N_STEPS, **kwargs: Any
+    ) -> None:
         self.n_steps = checked_count(n_steps, "steps")
         super().__init__(city, **kwargs)
 
@@ -144,7 +147,7 @@ class MobilityModel(CityModel):
     @classmethod
     def moves_each(cls, arguments: Mapping[str, Any]) -> int | None:
         """Return the number of steps, given the constructor's arguments."""
-        return checked_count(arguments.get("n_steps", 50), "steps")
+        return checked_count(arguments.get("n_steps", defaults.N_STEPS), "steps")
 
     def length_so_far(self) -> dict[str, float]:
         """Return the `n_steps` that would make a new model stop where this one is now."""

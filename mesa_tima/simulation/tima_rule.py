@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from mesa_tima import defaults
 from mesa_tima.city import City
 from mesa_tima.errors import TimaError
 from mesa_tima.files.outputs import StrPath
@@ -52,7 +53,7 @@ class TimaRule:
     def __init__(
         self,
         city: City | StrPath,
-        priors: Priors | pd.DataFrame | StrPath = "routine",
+        priors: Priors | pd.DataFrame | StrPath = defaults.PRIORS,
         *,
         alpha: float = 2.0,
         d_max_km: float | None = None,

@@ -4,6 +4,7 @@ from typing import Any
 
 import pandas as pd
 
+from mesa_tima import defaults
 from mesa_tima.city import City
 from mesa_tima.errors import TimaError
 from mesa_tima.files.outputs import StrPath
@@ -27,7 +28,7 @@ class TIMA(TimaRule, MobilityModel):
     def __init__(
         self,
         city: City | StrPath,
-        priors: Priors | pd.DataFrame | StrPath = "routine",
+        priors: Priors | pd.DataFrame | StrPath = defaults.PRIORS,
         *,
         return_home: bool = True,
         **kwargs: Any,

@@ -8,12 +8,11 @@ from typing import Any
 
 import httpx
 
+from mesa_tima import defaults
 from mesa_tima.errors import TimaError
 from mesa_tima.files.outputs import resolve_path
 from mesa_tima.memory import require_memory
 
-# Open to all, small enough for any GPU, and of an architecture that Ollama imports.
-DEFAULT_BASE = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 EXTRA = ("torch", "transformers", "peft", "trl", "accelerate", "datasets")
 # Weights in other formats are pickles, which run code as they load.
 SAFE_FILES = ["*.json", "model*.safetensors", "*.jinja", "merges.txt", "tokenizer.model"]
@@ -38,7 +37,7 @@ def fetch_base(base: str) -> Path:
     except (OSError, ValueError, httpx.HTTPError) as error:
         raise TimaError(
             f"The base model {base} is not a folder, and Hugging Face does not serve it "
-            f"({str(error).strip().splitlines()[0]}). Give a name such as {DEFAULT_BASE}, not Ollama's. A "
+            f"({str(error).strip().splitlines()[0]}). Give a name such as {defaults.BASE_MODEL}, not Ollama's. A "
             "gated model needs `hf auth login`."
         ) from None
     if not (folder / "config.json").is_file() or not any(folder.glob("model*.safetensors")):

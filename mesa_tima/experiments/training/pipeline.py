@@ -7,11 +7,11 @@ from typing import Any
 
 import pandas as pd
 
+from mesa_tima import defaults
 from mesa_tima.city import City, as_city
 from mesa_tima.days.gams.recall import recall_at, recall_prompt
 from mesa_tima.errors import TimaError
 from mesa_tima.experiments.training.base import (
-    DEFAULT_BASE,
     fetch_base,
     require_extra,
     require_room,
@@ -20,7 +20,7 @@ from mesa_tima.experiments.training.base import (
 from mesa_tima.experiments.training.deployment import Deployment, unload
 from mesa_tima.experiments.training.jobs import Example, chat
 from mesa_tima.experiments.training.preferences import Preferences
-from mesa_tima.experiments.training.questions import N_QUESTIONS, place_questions, score_recall
+from mesa_tima.experiments.training.questions import place_questions, score_recall
 from mesa_tima.experiments.training.results import Training
 from mesa_tima.experiments.training.stages import BASE, PLACES, ROUND, Stages
 from mesa_tima.files.outputs import StrPath
@@ -39,18 +39,18 @@ def train(
     *,
     name: str,
     out: StrPath,
-    base: StrPath = DEFAULT_BASE,
+    base: StrPath = defaults.BASE_MODEL,
     llm: LLM | str = DEFAULT_MODEL,
     host: str | None = None,
     within: str | None = None,
-    n_questions: int = N_QUESTIONS,
-    n_rounds: int = 3,
-    n_pairs: int = 1_000,
-    n_train: int = 300,
-    n_validation: int = 50,
-    n_test: int = 50,
-    learning_rate: float = 2e-4,
-    seed: int = 0,
+    n_questions: int = defaults.N_QUESTIONS,
+    n_rounds: int = defaults.N_ROUNDS,
+    n_pairs: int = defaults.N_PAIRS,
+    n_train: int = defaults.N_TRAIN_PEOPLE,
+    n_validation: int = defaults.N_VALIDATION_PEOPLE,
+    n_test: int = defaults.N_TEST_PEOPLE,
+    learning_rate: float = defaults.LEARNING_RATE,
+    seed: int = defaults.SEED,
     threads: int | None = None,
     overwrite: bool = False,
 ) -> Training:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse.csgraph import connected_components
 
+from mesa_tima import defaults
 from mesa_tima.arrays import Rows
 from mesa_tima.city import City, as_city
 from mesa_tima.city.addresses import FORMS, Addresses, addresses
@@ -18,7 +19,6 @@ from mesa_tima.metrics import normalise_name, tvr
 from mesa_tima.progress import progress_bar
 from mesa_tima.vocabulary import CATEGORIES
 
-N_QUESTIONS = 10_000
 MAX_QUESTIONS = 1_000_000
 RADIUS_KM = 3.0  # the paper's
 NEARBY_KM = 1.0
@@ -29,7 +29,7 @@ MIN_PLACES = 20
 
 
 def place_questions(
-    city: City | StrPath, streets: Source, n_questions: int = N_QUESTIONS, seed: int = 0
+    city: City | StrPath, streets: Source, n_questions: int = defaults.N_QUESTIONS, seed: int = 0
 ) -> pd.DataFrame:
     """Make questions about the places along shortest routes, and a few more that are held out.
 
