@@ -37,8 +37,8 @@ def fetch_base(base: str) -> Path:
     except (OSError, ValueError, httpx.HTTPError) as error:
         raise TimaError(
             f"The base model {base} is not a folder, and Hugging Face does not serve it "
-            f"({str(error).strip().splitlines()[0]}). Give a name such as {defaults.BASE_MODEL}, not Ollama's. A "
-            "gated model needs `hf auth login`."
+            f"({str(error).strip().splitlines()[0]}). Give a name such as {defaults.BASE_MODEL}, not "
+            "Ollama's. A gated model needs `hf auth login`."
         ) from None
     if not (folder / "config.json").is_file() or not any(folder.glob("model*.safetensors")):
         raise TimaError(
