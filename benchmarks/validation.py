@@ -17,9 +17,10 @@ from measuring import new_york
 from PIL import Image
 
 import mesa_tima as mt
+from mesa_tima.metrics.activity import Activity
 from mesa_tima.metrics.names import HEADLINE, LAWS
+from mesa_tima.metrics.totals import ALL
 from mesa_tima.viz import changes, moves, ranking, style
-from mesa_tima.viz.activity import ALL, Activity
 from mesa_tima.viz.basemap import Basemap
 from mesa_tima.viz.document import small_png
 from mesa_tima.viz.reports import RIVAL

@@ -7,9 +7,11 @@ from .errors import TimaError as TimaError
 from .experiments.calibrating import calibrate as calibrate
 from .experiments.comparing import compare as compare
 from .experiments.launch import simulate as simulate
+from .experiments.reporting import report as report
 from .experiments.runs import Run as Run
 from .experiments.scoring import evaluate as evaluate
 from .experiments.sweeps import sweep as sweep
+from .experiments.what_if import what_if as what_if
 from .observed import Observed as Observed
 from .priors import Priors as Priors
 from .priors.calibration import Calibration as Calibration
@@ -25,5 +27,5 @@ from .steps.baselines import Gravity as Gravity
 from .steps.baselines import SocialEPR as SocialEPR
 from .steps.tima import TIMA as TIMA
 from .viz.reports import Report as Report
-from .viz.reports import report as report
+from .viz.what_if import WhatIf as WhatIf
 from .vocabulary import CATEGORIES as CATEGORIES

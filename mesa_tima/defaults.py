@@ -10,6 +10,9 @@ PRIORS = "routine"
 # Experiments
 SEED = 0
 N_SEEDS = 3
+N_WHAT_IF_SEEDS = 5
+WHAT_IF_MODEL = "clocked-tima"
+COMPARED_SCENARIO = "pandemic"
 HELD_OUT = 0.2
 N_TEST_PEOPLE = 50
 

@@ -4,11 +4,10 @@ from typing import TYPE_CHECKING
 
 from mesa_tima.cli.options import ObservedOptions, Output
 from mesa_tima.cli.root import commands
-from mesa_tima.viz.files import report_files
+from mesa_tima.viz.files import claim_report
 
 if TYPE_CHECKING:
-    from mesa_tima.viz.day_reports import DayReport
-    from mesa_tima.viz.reports import Report
+    from mesa_tima.viz.document import BaseReport
 
 
 @commands.command
@@ -23,18 +22,18 @@ def report(
     """Write the report of a run, or compare two runs.
 
     Args:
-        run: A run's folder.
-        other_run: A run to compare it with, by category, income group and map.
+        run: The folder of a step run or a day run.
+        other_run: A run to compare it with, by purpose, income group and map.
         observed: The mobility to score against.
         output: A folder for the report, or a name ending in .html for the page alone.
     """
-    report_files(output.out, output.overwrite)
-    from mesa_tima.viz import reports
+    with claim_report(output.out, output.overwrite, inputs=[observed.observed, observed.panel]):
+        from mesa_tima.experiments import reporting
 
-    publish(reports.report(run, other_run, observed=observed.read()), output)
+        publish(reporting.report(run, other_run, observed=observed.read()), output)
 
 
-def publish(report: "Report | DayReport", output: Output) -> None:
+def publish(report: "BaseReport", output: Output) -> None:
     """Print a report's summary, save it, and say how to open it."""
     print(f"{report}\n", flush=True)
     page = report.save(output.out, output.overwrite)

@@ -9,13 +9,13 @@ import pandas as pd
 
 from mesa_tima.arrays import Floats
 from mesa_tima.city import City, as_city
+from mesa_tima.city.areas import area_of_zone, area_table
 from mesa_tima.errors import TimaError
 from mesa_tima.files.outputs import StrPath
 from mesa_tima.metrics import HEADLINE, between_tracts, category_mix, evaluate, flow_table, trip_table
-from mesa_tima.metrics.areas import area_of_zone, area_table
-from mesa_tima.metrics.flows import ends
 from mesa_tima.metrics.profile import ObservedTrips
 from mesa_tima.observed import ObservedLike, Records, as_observed
+from mesa_tima.observed.flows import ends
 from mesa_tima.observed.records import Mask
 from mesa_tima.priors import as_priors
 from mesa_tima.priors.calibration import Calibration

@@ -1,13 +1,18 @@
 """`compare_days`: fit the day models on some people, and score them all on the same days of others."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
+from contextlib import nullcontext
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from mesa_tima import defaults
 from mesa_tima.city import City, as_city
+from mesa_tima.city.addresses import addresses
 from mesa_tima.errors import TimaError
+from mesa_tima.experiments.factories import Factory, Models, check_options, labelled_models, with_options
+from mesa_tima.experiments.grid import run_grid
 from mesa_tima.files.outputs import StrPath
 from mesa_tima.files.tables import Source
 from mesa_tima.metrics.days import DEFAULT_BINS, DayBins, fuzzy_tvr, tvr
@@ -19,14 +24,11 @@ from mesa_tima.simulation.day_model import DayModel
 from mesa_tima.simulation.model import as_seed
 from mesa_tima.simulation.settings import checked_count, setting_names
 from mesa_tima.viz.day_reports import DayReport
-from mesa_tima.viz.files import DAY_FILES, report_files
-from mesa_tima.viz.reports import check_labels
+from mesa_tima.viz.files import DAY_FILES, claim_report
 from mesa_tima.vocabulary import CATEGORIES
 
 if TYPE_CHECKING:
     from mesa_tima.llm import LLM
-
-Factory = Callable[..., DayModel]
 
 # Four times a person's scored days, as not every generated day has enough visits to count.
 N_SIMULATED_DAYS = 56
@@ -44,16 +46,16 @@ _WITHOUT_LLM = ("clocked-tima", "timegeo", "template")
 def compare_days(
     city: City | StrPath,
     trajectories: Trajectories | Source,
-    models: Sequence[str] | Mapping[str, Factory] | None = None,
+    models: Models | None = None,
     *,
-    n_test: int = 50,
+    n_test: int = defaults.N_TEST_PEOPLE,
     n_templates: int | None = None,
     llm: "LLM | str | None" = None,
     host: str | None = None,
     ablations: bool = False,
     check: Trajectories | Source | None = None,
-    seed: int = 0,
-    n_seeds: int = 3,
+    seed: int = defaults.SEED,
+    n_seeds: int = defaults.N_SEEDS,
     bins: DayBins = DEFAULT_BINS,
     per_person: bool = False,
     infection: Infection = COVID_19,
@@ -64,19 +66,30 @@ def compare_days(
     """Fit models on template people, simulate `n_test` others among the data's venues, and score their days.
 
     Args:
-        models: names, or a dict of label to class (or a `functools.partial` of one). By default all, or
-            without an `llm` those that need none.
-        n_templates: fit on only this many of the other people.
-        ablations: also run GAMS without each kind of knowledge, and with homes of its own choice.
-        check: later days of the same people, against which the same generated days are scored again.
-        seed: of the split, and the first of the `n_seeds` of each model.
-        out: a folder to save the report in.
-        options: go to each model that takes them, such as `streets` or GAMS's `n_similar`.
+        city: A `City`, the path of a saved one, or "example".
+        trajectories: Real people's timed days.
+        models: Day models, each a name, a class, `module:Class` or a `functools.partial`. In a dict, the keys
+            are the labels. By default all, or without an `llm` those that need none.
+        n_test: How many people are scored. No model sees their days.
+        n_templates: Fit on only this many of the other people.
+        llm: The language model of the models that use one.
+        host: Its Ollama server.
+        ablations: Also run GAMS without each kind of knowledge, and with homes of its own choice.
+        check: Later days of the same people, against which the same generated days are scored again.
+        seed: The seed of the split, and the first of each model's.
+        n_seeds: The runs of each model.
+        bins: The bins of the histograms that are compared.
+        per_person: Average each person's own divergence, where a score has one, in place of pooling.
+        infection: The infection that is spread over the real and the generated days.
+        out: A folder to save the report in.
+        overwrite: Whether to replace an earlier report there.
+        **options: Each goes to the models that take it, as `streets` or GAMS's `n_similar` do.
+
+    Returns:
+        The report, to print or `save`.
     """
     seed, n_seeds = as_seed(seed), checked_count(n_seeds, "seeds") or 1
     n_templates = checked_count(n_templates, "templates")
-    if out is not None:
-        report_files(out, overwrite, DAY_FILES)
     options |= {name: value for name, value in {"llm": llm, "host": host}.items() if value is not None}
     factories = _factories(models, options)
     gams = next((label for label, factory in factories.items() if _is_gams(factory)), None)
@@ -86,59 +99,48 @@ def compare_days(
         label: partial(factories[gams], **each) for label, each in ABLATIONS.items() if ablations and gams
     }
 
-    city = as_city(city)
-    data = as_trajectories(trajectories, city)
-    templates, test = data.split(n_test, seed)
-    if n_templates is not None and n_templates < len(templates.people):
-        templates = templates.split(n_templates, seed)[1]
-    files = [data] if check is None else [data, as_trajectories(check, city)]
-    trials = [
-        Trial(each, test.people["person"].tolist(), bins, per_person, infection, seed) for each in files
-    ]
+    with nullcontext() if out is None else claim_report(out, overwrite, DAY_FILES, [trajectories, check]):
+        city = as_city(city)
+        data = as_trajectories(trajectories, city)
+        templates, test = data.split(n_test, seed)
+        if n_templates is not None and n_templates < len(templates.people):
+            templates = templates.split(n_templates, seed)[1]
+        files = [data] if check is None else [data, as_trajectories(check, city)]
+        test_ids = test.people["person"].tolist()
+        trials = [Trial(each, test_ids, bins, per_person, infection, seed) for each in files]
 
-    diagnostics = {}
-    for label, factory in (factories | variants).items():
-        for repeat in range(n_seeds):
-            model = factory(
-                data.venue_city, templates, people=test.people, n_days=N_SIMULATED_DAYS, rng=seed + repeat
-            )
-            model.run_model()
+        def score(label: str, run_seed: int, model: DayModel) -> dict[str, float]:
             for trial in trials:
-                trial.add(label, repeat, model)
-            if repeat == 0:
-                names_places = label in factories and _is_gams(factory)
-                diagnostics[label] = model.diagnostics | _toponyms(model, city, seed, names_places)
+                trial.add(label, run_seed - seed, model)
+            names_places = run_seed == seed and label in factories and _is_gams(factories[label])
+            return model.diagnostics | _toponyms(model, city, seed, names_places)
 
-    setup: dict[str, Any] = {"n_templates": len(templates.people), "n_test": len(test.people)}
-    setup |= {"n_seeds": n_seeds, "n_simulated_days": N_SIMULATED_DAYS, "llm": getattr(llm, "name", llm)}
-    ablated = [gams, *variants] if gams and variants else []
-    report = DayReport(city, trials, list(factories), ablated, diagnostics, setup)
-    if out is not None:
-        report.save(out, overwrite)
+        fitted = {
+            label: partial(factory, data.venue_city, templates, people=test.people, n_days=N_SIMULATED_DAYS)
+            for label, factory in (factories | variants).items()
+        }
+        runs = run_grid(fitted, range(seed, seed + n_seeds), score, title="Comparing")
+        diagnostics = {label: values for label, run_seed, values in runs if run_seed == seed}
+
+        setup: dict[str, Any] = {"n_templates": len(templates.people), "n_test": len(test.people)}
+        setup |= {"n_seeds": n_seeds, "n_simulated_days": N_SIMULATED_DAYS, "llm": getattr(llm, "name", llm)}
+        ablated = [gams, *variants] if gams and variants else []
+        report = DayReport(city, trials, list(factories), ablated, diagnostics, setup)
+        if out is not None:
+            report.save(out, overwrite)
     return report
 
 
-def _factories(models: Any, options: Mapping[str, Any]) -> dict[str, Factory]:
+def _factories(models: Models | None, options: Mapping[str, Any]) -> dict[str, Factory]:
     if models is None:
         models = DAY_MODELS if "llm" in options else _WITHOUT_LLM
-    if not isinstance(models, Mapping):
-        models = {
-            model.label: model for model in map(day_model, [models] if isinstance(models, str) else models)
-        }
-    if not models:
-        raise TimaError("There is no model to compare.")
-    check_labels(list(map(str, models)))
-    if taken := models.keys() & {*FLOORS, *ABLATIONS}:
+    factories = labelled_models(models, day_model)
+    if taken := factories.keys() & {*FLOORS, *ABLATIONS}:
         raise TimaError(f"The label {min(taken)!r} is that of a noise floor or an ablation. Choose another.")
     if fixed := options.keys() & {*setting_names(DayModel), "homes", "observed", "rng"}:
         raise TimaError(f"A comparison sets who is simulated and for how long, so it takes no {min(fixed)}.")
-    takes = {label: options.keys() & set(setting_names(model)) for label, model in models.items()}
-    if unused := options.keys() - set().union(*takes.values()):
-        raise TimaError(f"None of {', '.join(models)} takes {', '.join(sorted(unused))}.")
-    return {
-        str(label): partial(model, **{name: options[name] for name in takes[label]})
-        for label, model in models.items()
-    }
+    check_options(factories, options)
+    return {label: with_options(factory, options) for label, factory in factories.items()}
 
 
 def _is_gams(factory: Factory) -> bool:
@@ -146,11 +148,10 @@ def _is_gams(factory: Factory) -> bool:
 
 
 def _toponyms(model: Any, city: City, seed: int, names_places: bool) -> dict[str, float]:
-    """TVR of what GAMS's model recalls near random homes, against the city's places: venues have no names."""
+    """Score the names that GAMS recalls near random homes against the city's places, as venues have none."""
     if not names_places or not city.pois["name"].fillna("").any():
         return {"tvr": np.nan}
-    from mesa_tima.city.addresses import addresses
-    from mesa_tima.days.gams.recall import recall_names
+    from mesa_tima.days.gams.recall import recall_names  # slow, and only GAMS needs it
 
     categories = CATEGORIES * N_RECALLS_A_CATEGORY
     zones = city.zones.sample(len(categories), weights="population", replace=True, random_state=seed).index

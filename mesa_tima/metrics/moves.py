@@ -11,7 +11,7 @@ from mesa_tima.arrays import Floats, Rows
 from mesa_tima.city import City
 from mesa_tima.geometry import haversine_km
 from mesa_tima.results import Results, has_clock
-from mesa_tima.vocabulary import FIRST_CATEGORY, HOME
+from mesa_tima.vocabulary import ACTIONS, FIRST_CATEGORY, HOME
 
 STEPS_A_WEEK = 50
 STEPS_A_DAY = STEPS_A_WEEK / 7
@@ -33,6 +33,7 @@ class Moves:
         is_visit: Whether it counts as a visit, which is an arrival or a step away from home.
         km: The straight-line length of the trip.
         weight: How many inhabitants the resident stands for.
+        explores: Whether a step explores, as opposed to returning or staying home. None for stays.
     """
 
     resident: Rows
@@ -46,6 +47,7 @@ class Moves:
     is_visit: NDArray[np.bool_]
     km: Floats
     weight: Floats
+    explores: NDArray[np.bool_] | None
 
 
 def moves_of(run: Results) -> Iterator[Moves]:
@@ -66,18 +68,32 @@ def moves_of(run: Results) -> Iterator[Moves]:
             latitude, longitude = _coordinates(table, run.city)
             km[1:] = haversine_km(latitude[:-1], longitude[:-1], latitude[1:], longitude[1:])
             km[is_first] = 0
-            is_trip = ~is_first
+            is_trip, explores = ~is_first, None
             is_visit = is_trip & (purpose != HOME)
         else:
             step, is_visit = table["step"].to_numpy(), place >= 0
             start_day, end_day = (step - 1) * 7.0 / STEPS_A_WEEK, step * 7.0 / STEPS_A_WEEK
             purpose = np.where(is_visit, FIRST_CATEGORY + table["category"].array.codes.astype(np.intp), HOME)
-            zone = np.where(is_visit, table["zone"].array.codes, table["home_zone"].array.codes)
+            zone = np.where(is_visit, table["zone"].array.codes, table["home_zone"].array.codes).astype(
+                np.intp
+            )
             km += table["distance_km"].to_numpy()
             is_trip = place != np.where(is_first, -1, np.roll(place, 1))
+            explores = table["action"].array.codes == ACTIONS.index("explore")
         weight = table["weight"].to_numpy(np.float64)
         yield Moves(
-            resident, is_first, start_day, end_day, purpose, place, zone, is_trip, is_visit, km, weight
+            resident,
+            is_first,
+            start_day,
+            end_day,
+            purpose,
+            place,
+            zone,
+            is_trip,
+            is_visit,
+            km,
+            weight,
+            explores,
         )
 
 

@@ -58,6 +58,11 @@ class Calibration:
         by_zone = self.attractiveness.reindex(city.zones[self.attractiveness.index.name], fill_value=1.0)
         return by_zone.to_numpy(np.float64)[city.pois["zone"].cat.codes]
 
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The model's settings that the fit was given, and that a run must therefore be given too."""
+        return {name: self.fitted_with[name] for name in DEFAULT_SETTINGS if name in self.fitted_with}
+
     def check_settings(self, **settings: Any) -> None:
         """Refuse a model whose settings differ from those that the corrections were fitted with.
 

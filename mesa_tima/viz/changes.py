@@ -1,30 +1,45 @@
-"""Two runs side by side, such as a routine week and a pandemic: by category, income group and map."""
+"""Two runs side by side, such as a routine week and a pandemic: by purpose, income group and map."""
+
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-from matplotlib.cm import ScalarMappable
-from matplotlib.colors import ListedColormap, Normalize, to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
+from mesa_tima.city.areas import area_of_zone
 from mesa_tima.errors import TimaError
-from mesa_tima.metrics.areas import area_of_zone
-from mesa_tima.viz.activity import ALL, week
-from mesa_tima.viz.basemap import BLANK
-from mesa_tima.viz.maps import map_level, map_panels
-from mesa_tima.viz.reports import Entry, Report
-from mesa_tima.viz.style import CATEGORY_NAMES, add_legend, new_figure, plot, title_panels
+from mesa_tima.metrics.activity import week
+from mesa_tima.metrics.totals import ALL
+from mesa_tima.viz.maps import draw_change_maps, map_level
+from mesa_tima.viz.style import (
+    CATEGORY_NAMES,
+    PURPOSE_NAMES,
+    add_legend,
+    new_figure,
+    percent_text,
+    styled,
+    title_panels,
+)
 
-MEASURES = {"visits": "Visits", "explored": "New places", "km": "Distance (km)", "segregation": "Segregation"}
+if TYPE_CHECKING:
+    from mesa_tima.viz.reports import Entry, Report
+
+MEASURES = {
+    "visits": "Visits",
+    "home_percent": "Time at home (%)",
+    "km": "Distance (km)",
+    "explored": "New places",
+    "segregation": "Segregation",
+}
+_DRAWN_BY_INCOME = ("visits", "explored", "km", "segregation")
 _COLOURS = ("#a9b4c2", "#7b3294")
-_CHANGE_EDGES = (-0.75, -0.5, -0.15, 0.15, 0.5, 1.0)
-_CHANGE_COLOURS = ("#173f73", "#4b8cc2", "#b3d3e8", "#f7f3e8", "#fdc58a", "#e8743b", "#a32015")
 
 
-def weeks(report: Report) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """For each of the two runs, a resident's week and experienced segregation by income level."""
+def weeks(report: "Report") -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Return a resident's week and experienced segregation by income level, for each of the two runs."""
 
-    def of(entry: Entry) -> pd.DataFrame:
+    def of(entry: "Entry") -> pd.DataFrame:
         table = entry.activity.by_income
         names = [f"experienced_segregation_{level}".removesuffix(f"_{ALL}") for level in table.index]
         return table.assign(segregation=entry.result.scores[names].to_numpy())
@@ -34,30 +49,76 @@ def weeks(report: Report) -> tuple[pd.DataFrame, pd.DataFrame]:
 
 
 def percent_change(before: float, after: float) -> str:
-    if not (before > 0 and after >= 0):
-        return ""
-    percent = round(100 * (after / before - 1))
-    return f"{percent:+}%".replace("-", "−") if percent else "0%"
+    """Write the change between two amounts as a percentage. It is empty if there was nothing before."""
+    return percent_text(100 * (after / before - 1)) if before > 0 else ""
 
 
-@plot
-def plot_change_by_category(report: Report) -> Figure:
-    """A resident's weekly visits to each category in two runs, and the change."""
-    before, after = (table.loc[ALL, list(CATEGORY_NAMES)] for table in weeks(report))
-    figure = _paired_bars(report, {"": (before.rename(CATEGORY_NAMES), after)})
+def change_table(report: "Report") -> pd.DataFrame:
+    """List each measure of a resident's week in the two runs, with its change, for each income level."""
+    (first, second), (before, after) = _pair(report), weeks(report)
+    names = [*MEASURES, *_purposes(before, after)]
+    table = pd.DataFrame({"before": before[names].stack(future_stack=True)})
+    table["after"] = after[names].stack(future_stack=True)
+    table["change"] = table["after"] - table["before"]
+    table["percent_change"] = 100 * table["change"] / table["before"].where(table["before"] > 0)
+    table = table.rename(index={name: f"visits_{name}" for name in PURPOSE_NAMES}, level=1)
+    table = table.rename_axis(["income", "measure"]).reset_index()
+    table.insert(0, "from_run", first.label)
+    table.insert(1, "to_run", second.label)
+    return table
+
+
+def change_cells(report: "Report") -> pd.DataFrame:
+    """Write the page's table: "before → after" and the change, by measure and income level."""
+    before, after = weeks(report)
+
+    def cells(name: str) -> list[tuple[str, str]]:
+        digits = 3 if name == "segregation" else 1
+        return [
+            ("undefined" if pd.isna(x + y) else f"{x:.{digits}f} → {y:.{digits}f}", percent_change(x, y))
+            for x, y in zip(before[name], after[name], strict=True)
+        ]
+
+    titles = MEASURES | {name: f"Visits: {title}" for name, title in _purposes(before, after).items()}
+    columns = ["Everyone" if level == ALL else f"{level.capitalize()} income" for level in before.index]
+    table = pd.DataFrame.from_dict({titles[name]: cells(name) for name in titles}, "index", columns=columns)
+    return table[["Everyone", *columns[:-1]]]
+
+
+def summary(report: "Report") -> str:
+    """Say in one sentence how a resident's week differs between the two runs."""
+    (first, second), (before, after) = _pair(report), (table.loc[ALL] for table in weeks(report))
+
+    def change(name: str) -> str:
+        percent = percent_change(before[name], after[name])
+        return f"from {before[name]:.1f} to {after[name]:.1f}" + (f" ({percent})" if percent else "")
+
+    return (
+        f"From {first.label} to {second.label}, a resident's visits in a week go {change('visits')}, their "
+        f"kilometres {change('km')}, and their time at home from {before['home_percent']:.0f}% to "
+        f"{after['home_percent']:.0f}%."
+    )
+
+
+@styled
+def plot_change_by_category(report: "Report") -> Figure:
+    """Plot a resident's weekly visits for each purpose in two runs, and the change."""
+    names = _purposes(*weeks(report))
+    before, after = (table.loc[ALL, list(names)] for table in weeks(report))
+    figure = _paired_bars(report, {"": (before.rename(lambda name: names[name].replace(", ", ",\n")), after)})
     figure.axes[0].set_ylabel("Visits per resident and week")
     return figure
 
 
-@plot
-def plot_change_by_income(report: Report) -> Figure:
-    """Weekly visits, new places, distance and segregation in two runs, by the home's income level."""
+@styled
+def plot_change_by_income(report: "Report") -> Figure:
+    """Plot weekly visits, new places, distance and segregation in two runs, by the home's income level."""
     before, after = (
         table.rename(index=lambda level: level.capitalize().replace("Medium", "Mid"))
         for table in weeks(report)
     )
     panels = {
-        title: (before[name], after[name]) for name, title in MEASURES.items() if before[name].notna().any()
+        MEASURES[name]: (before[name], after[name]) for name in _DRAWN_BY_INCOME if before[name].notna().any()
     }
     figure = _paired_bars(report, panels)
     title_panels(figure.axes, panels)
@@ -68,46 +129,38 @@ def plot_change_by_income(report: Report) -> Figure:
     return figure
 
 
-@plot
-def plot_change_maps(report: Report) -> Figure:
-    """From the first run to the second: the change in visits received, and in distance travelled by home."""
-    city, level = report.city, map_level(report.city)
-    area = area_of_zone(city, level)
-    activities = [entry.activity for entry in _pair(report)]
-    place_area = area[city.pois["zone"].cat.codes]
-    maps = {
-        f"Visits received, by {level}": [
-            np.bincount(place_area, each.by_place, area.max() + 1) for each in activities
-        ],
+@styled
+def plot_change_maps(report: "Report") -> Figure:
+    """Map the change from the first run to the second: in visits received, and in distance by home."""
+    level, runs = map_level(report.city), _pair(report)
+    area = area_of_zone(report.city, level)
+    amounts = {
+        f"Visits received, by {level}": [np.bincount(area, run.activity.by_zone) for run in runs],
         f"Distance travelled, by home {level}": [
-            week(each.by_home.groupby(area).sum())["km"].to_numpy() for each in activities
+            week(run.activity.by_home.groupby(area).sum())["km"].to_numpy() for run in runs
         ],
     }
-    figure, panels, basemap = map_panels(city, len(maps))
-    palette = to_rgba_array([*_CHANGE_COLOURS, BLANK])
-    for axes, (before, after) in zip(panels, maps.values(), strict=True):
-        with np.errstate(all="ignore"):
-            change = after / before - 1
-        basemap.fill(
-            axes, palette[np.where(np.isnan(change), -1, np.searchsorted(_CHANGE_EDGES, change))[area]]
-        )
-    basemap.scale_bar(panels[0])
-    title_panels(panels, maps)
-    scale = ScalarMappable(Normalize(0, len(_CHANGE_COLOURS)), ListedColormap(_CHANGE_COLOURS))
-    bar = figure.colorbar(scale, ax=panels, location="bottom", shrink=0.6, aspect=40, pad=0.02)
-    bar.set_ticks(range(1, len(_CHANGE_COLOURS)), labels=[percent_change(1, 1 + x) for x in _CHANGE_EDGES])
-    bar.set_label("Change from {} to {}".format(*(entry.label for entry in _pair(report))))
-    bar.outline.set_visible(False)
-    return figure
+    with np.errstate(all="ignore"):
+        percents = {title: 100 * (after / before - 1)[area] for title, (before, after) in amounts.items()}
+    return draw_change_maps(report.city, percents, f"Change from {runs[0].label} to {runs[1].label}")
 
 
-def _pair(report: Report) -> tuple[Entry, Entry]:
+def _pair(report: "Report") -> tuple["Entry", "Entry"]:
     if report.pair is None:
-        raise TimaError("This figure needs exactly two runs: give it [run, other], or report(run, other).")
+        raise TimaError("A change needs exactly two runs: give [run, other], or report(run, other).")
     return report.pair
 
 
-def _paired_bars(report: Report, panels: dict[str, tuple[pd.Series, pd.Series]]) -> Figure:
+def _purposes(before: pd.DataFrame, after: pd.DataFrame) -> dict[str, str]:
+    """Return the titles of the six categories, and of the other purposes that either run has."""
+    return {
+        name: title
+        for name, title in PURPOSE_NAMES.items()
+        if name in CATEGORY_NAMES or before[name].any() or after[name].any()
+    }
+
+
+def _paired_bars(report: "Report", panels: dict[str, tuple[pd.Series, pd.Series]]) -> Figure:
     figure = new_figure(2.5)
     for axes, (before, after) in zip(
         figure.subplots(1, len(panels), squeeze=False).flat, panels.values(), strict=True
@@ -118,7 +171,7 @@ def _paired_bars(report: Report, panels: dict[str, tuple[pd.Series, pd.Series]])
         for centre, values in enumerate(zip(before, after, strict=True)):
             axes.annotate(
                 percent_change(*values), (centre, max(values)), (0, 2), textcoords="offset points",
-                ha="center", size=7.5 if len(panels) == 1 else 6.5, color=_COLOURS[1], weight="bold",
+                ha="center", size=7.5 if len(panels) == 1 else 6, color=_COLOURS[1], weight="bold",
             )  # fmt: skip
         axes.set_xticks(centres, before.index)
         axes.tick_params(axis="x", length=0)

@@ -1,5 +1,7 @@
 """The charts of the TIMA paper: trip distances, category mix, the mobility laws and segregation."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
@@ -7,10 +9,10 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import FixedLocator, LogLocator, PercentFormatter
 
+from mesa_tima.city.areas import area_table
 from mesa_tima.errors import TimaError
-from mesa_tima.metrics import Laws, area_table, segregation_by_group
-from mesa_tima.metrics.laws import RADIUS_EDGES_KM
-from mesa_tima.viz.reports import Report
+from mesa_tima.metrics.laws import RADIUS_EDGES_KM, Laws
+from mesa_tima.metrics.segregation import segregation_by_group
 from mesa_tima.viz.style import (
     CATEGORY_NAMES,
     GRID,
@@ -20,16 +22,19 @@ from mesa_tima.viz.style import (
     line_styles,
     new_figure,
     plain_log_ticks,
-    plot,
+    styled,
     title_panels,
 )
+
+if TYPE_CHECKING:
+    from mesa_tima.viz.reports import Report
 
 _INCOME_MARKERS = {"low": "v", "medium": "s", "high": "^"}
 
 
-@plot
-def plot_trip_distances(report: Report) -> Figure:
-    """How far from home the visits are: the density, and the share within each distance."""
+@styled
+def plot_trip_distances(report: "Report") -> Figure:
+    """Plot how far from home the visits are: the density, and the share within each distance."""
     curves = {label: side.distances for label, side in report.profiles.items() if side.distances.any()}
     styles, figure = line_styles(curves), new_figure(2.9)
     density, within = figure.subplots(1, 2, sharex=True)
@@ -52,9 +57,9 @@ def plot_trip_distances(report: Report) -> Figure:
     return figure
 
 
-@plot
-def plot_category_mix(report: Report) -> Figure:
-    """Each category's share of all visits, against its share of the city's places."""
+@styled
+def plot_category_mix(report: "Report") -> Figure:
+    """Plot each category's share of all visits, against its share of the city's places."""
     mixes = {label: side.category_mix for label, side in report.profiles.items()}
     shares = {label: mix / mix.sum() for label, mix in mixes.items() if mix is not None and mix.any()}
     styles, figure = line_styles(shares), new_figure(2.6)
@@ -78,9 +83,9 @@ def plot_category_mix(report: Report) -> Figure:
     return figure
 
 
-@plot
-def plot_category_shares(report: Report) -> Figure:
-    """How each category's share of a zone's visits varies between home zones."""
+@styled
+def plot_category_shares(report: "Report") -> Figure:
+    """Plot how each category's share of a zone's visits varies between home zones."""
     tables = {
         label: table
         for label, side in report.profiles.items()
@@ -107,9 +112,9 @@ def plot_category_shares(report: Report) -> Figure:
     return figure
 
 
-@plot
-def plot_mobility_laws(report: Report) -> Figure:
-    """Visits by rank of place, returners against explorers, and the radius of gyration."""
+@styled
+def plot_mobility_laws(report: "Report") -> Figure:
+    """Plot visits by rank of place, returners against explorers, and the radius of gyration."""
     name = "zone_laws" if report.laws_are_of_zones else "resident_laws"
     laws: dict[str, Laws] = {
         label: getattr(side, name) for label, side in report.profiles.items() if getattr(side, name)
@@ -144,9 +149,9 @@ def plot_mobility_laws(report: Report) -> Figure:
     return figure
 
 
-@plot
-def plot_segregation(report: Report) -> Figure:
-    """Experienced income segregation: overall, by income level, and along the income ranks of homes."""
+@styled
+def plot_segregation(report: "Report") -> Figure:
+    """Plot experienced income segregation: overall, by income level, and along the income ranks of homes."""
     sides = {
         label: side
         for label, side in report.profiles.items()

@@ -17,16 +17,18 @@ from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 from mesa_tima.city import City, as_city
 from mesa_tima.files.outputs import StrPath
 from mesa_tima.viz.basemap import BLANK, Basemap
+from mesa_tima.viz.style import INTENT_COLOURS
+from mesa_tima.vocabulary import CATEGORIES
 
 INCOME_COLOURS = ("#d9f0a3", "#5db96b", "#00562f")
 RACE_COLOURS = ("#56b4e9", "#e69f00", "#9467bd")
-CATEGORY_COLOURS = ("#0072b2", "#8c8c8c", "#e69f00", "#cc79a7", "#009e73", "#d55e00")
+CATEGORY_COLOURS = tuple(INTENT_COLOURS[category] for category in CATEGORIES)
 PANEL_INCHES = 5.5
 MAX_DOTS = 150_000
 
 
 def plot_city(city: City | StrPath) -> Figure:
-    """Maps of population density, income level, largest racial group and places."""
+    """Map the population density, income level, largest racial group and places."""
     city = as_city(city)
     zones = city.zones
     basemap = Basemap(city)
@@ -65,7 +67,9 @@ def plot_city(city: City | StrPath) -> Figure:
     fill(places, title, to_rgba_array([BLANK] * len(zones)))
     size = np.clip(20_000 / len(dots), 0.8, 30)
     colours = to_rgba_array(CATEGORY_COLOURS)[dots.category.cat.codes]
-    places.scatter(dots.longitude, dots.latitude, size, colours, linewidths=0, rasterized=True)
+    places.scatter(
+        basemap.unwrapped(dots.longitude), dots.latitude, size, colours, linewidths=0, rasterized=True
+    )
     _legend(places, dict(zip(dots.category.cat.categories, CATEGORY_COLOURS, strict=True)))
     return figure
 

@@ -1,6 +1,7 @@
 """The charts of a comparison of day models. They show counts over many people, never anyone's day."""
 
 import math
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -8,9 +9,11 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from mesa_tima.metrics.epidemic import STATES
-from mesa_tima.viz.day_reports import DayReport
-from mesa_tima.viz.reports import OBSERVED
+from mesa_tima.metrics.names import OBSERVED
 from mesa_tima.viz.style import add_line_legend, line_styles, new_figure, styled, title_panels
+
+if TYPE_CHECKING:
+    from mesa_tima.viz.day_reports import DayReport
 
 # Each histogram's title, axis label, and the divisor of its edges.
 _HISTOGRAMS = {
@@ -23,8 +26,8 @@ _SHOWN_SHARE = 0.98
 
 
 @styled
-def plot_days(report: DayReport) -> Figure:
-    """Real against generated days: start hours, intents, steps' distances and intervals, and days' reach."""
+def plot_days(report: "DayReport") -> Figure:
+    """Plot real against generated days: hours, intents, steps' distances and intervals, and days' reach."""
     styles, figure = line_styles([OBSERVED, *report.models]), new_figure(4.7)
     hours, intents, *others = panels = figure.subplots(2, 3).ravel()
 
@@ -68,8 +71,8 @@ def plot_days(report: DayReport) -> Figure:
 
 
 @styled
-def plot_epidemic(report: DayReport) -> Figure:
-    """The same infection over the real days and over each model's."""
+def plot_epidemic(report: "DayReport") -> Figure:
+    """Plot the same infection over the real days and over each model's."""
     styles, figure = line_styles([OBSERVED, *report.models]), new_figure(2.6)
     panels, n_seeds = figure.subplots(1, 3), report.setup["n_seeds"]
     for label, style in styles.items():

@@ -3,23 +3,28 @@
 import json
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from pathlib import Path
-from typing import Any
+from itertools import pairwise
+from typing import Any, ClassVar
 
 import pandas as pd
 from PIL import Image
 
 from mesa_tima.city import City
-from mesa_tima.files.outputs import StrPath, atomic_output, csv_text, write_manifest
+from mesa_tima.files.manifests import manifest_text
+from mesa_tima.files.outputs import csv_text
+from mesa_tima.metrics import trial as trial_method
 from mesa_tima.metrics.day_scores import visits_a_day
 from mesa_tima.metrics.days import cmrr
-from mesa_tima.metrics.names import DAY_JSDS, DAY_VARIANTS
+from mesa_tima.metrics.names import DAY_JSDS, DAY_VARIANTS, OBSERVED
 from mesa_tima.metrics.trial import FLOORS, HALVES, OTHER_LUCK, OTHER_PEOPLE, Trial
 from mesa_tima.viz import ranking
-from mesa_tima.viz.files import DAY_FILES, report_files
-from mesa_tima.viz.reports import OBSERVED, city_name
+from mesa_tima.viz.day_charts import plot_days, plot_epidemic
+from mesa_tima.viz.document import BaseReport, small_png
+from mesa_tima.viz.files import DAY_FILES
+from mesa_tima.viz.style import line_styles
 
 FORMAT_VERSION = 1
+CONTROL = "Nearest template"
 # Each table's columns, with their titles and formats.
 FIT = {name: (title, ".3f") for name, title in DAY_JSDS.items()} | {
     "mean_jsd": ("Mean JSD", ".3f"),
@@ -40,29 +45,42 @@ LANGUAGE = {
     "llm_seconds_per_person": ("Seconds a person", ".1f"),
 }
 SAMPLE = {name: (title, ".3f") for name, title in DAY_VARIANTS.items()} | {
-    "mean_jsd_sd": ("SD of mean JSD", ".3f"),
+    "mean_jsd_sd": ("Spread of mean JSD", ".3f"),
     "visits_a_day": ("Visits a day", ".2f"),
     "counted_share": ("Days that count", ".0%"),
     "paired_share": ("Days paired", ".0%"),
 }
 COLUMNS = FIT | EPIDEMIC | LANGUAGE | SAMPLE
 _MIN_PAIRED_SHARE = 0.9
-_MAX_MAPE_BY_LUCK = 25
+_MAX_MAPE_BY_CHANCE = 25
 
 
 @dataclass(eq=False, repr=False)
-class DayReport:
-    """What `compare_days` returns. Print it, `save` it, or draw it with `mesa_tima.viz.plot_days`."""
+class DayReport(BaseReport):
+    """Holds the result of `compare_days`. Print it, `save` it, or draw it with `mt.viz.plot_days`.
+
+    Attributes:
+        city: The city of the trajectories.
+        trials: The scores against the trajectories, and then against the check if there is one.
+        models: The models' labels.
+        ablated: The labels of GAMS and its ablations, or nothing.
+        diagnostics: What each model says of its first seed's run.
+        setup: The numbers of people, seeds and days, and the language model.
+    """
 
     city: City
-    trials: list[Trial]  # of the trajectories, then of the check if there is one
+    trials: list[Trial]
     models: list[str]
-    ablated: list[str]  # GAMS and its ablations, or nothing
-    diagnostics: dict[str, dict[str, float]]  # of each model's first seed
+    ablated: list[str]
+    diagnostics: dict[str, dict[str, float]]
     setup: dict[str, Any]
+
+    template, file_names = "days.html.jinja", DAY_FILES
+    figures: ClassVar = {plot_days: "svg", plot_epidemic: "svg"}
 
     @property
     def trial(self) -> Trial:
+        """The trial that this report's tables are of."""
         return self.trials[0]
 
     @cached_property
@@ -122,40 +140,60 @@ class DayReport:
 
     @property
     def title(self) -> str:
+        """The sample that was scored, in words."""
         trial = self.trial
         return f"{len(trial.days):,} days of {len(trial.people):,} test people in {trial.observed.name}"
 
     @property
     def warnings(self) -> list[str]:
-        shares, luck = self._means["paired_share"], self._means.at[OTHER_LUCK, "infectious_mape"]
-        rare_contacts = (
-            f"Luck alone gives the infectious a MAPE of {luck:.0f}%: these people meet too rarely for the "
-            "epidemic to tell models apart. That takes more test people."
-        )
-        return [rare_contacts] * bool(luck > _MAX_MAPE_BY_LUCK) + [
+        """What makes a table unfit to rank the models."""
+        shares, by_chance = self._means["paired_share"], self._means.at[OTHER_LUCK, "infectious_mape"]
+        warnings = [
             f"{label} had a day for only {share:.0%} of the real ones. A smaller sample raises the JSDs."
             for label, share in shares[shares < _MIN_PAIRED_SHARE].items()
         ]
-
-    def save(self, path: StrPath, overwrite: bool = False) -> Path:
-        """Write the page, the scores as CSV and JSON, and two pictures; or the page alone to a .html path."""
-        from mesa_tima.viz.day_charts import plot_days, plot_epidemic
-        from mesa_tima.viz.document import day_page, small_png
-
-        page, *others = report_files(path, overwrite, DAY_FILES)
-        contents = [day_page(self).encode()]
-        if others:
-            pictures = (
-                small_png(plot(self), method=Image.Quantize.FASTOCTREE) for plot in (plot_days, plot_epidemic)
+        if by_chance > _MAX_MAPE_BY_CHANCE:
+            rare_contacts = (
+                f"Chance alone gives the infectious a MAPE of {by_chance:.0f}%: these people meet too rarely "
+                "for the epidemic to tell models apart. That takes more test people."
             )
-            contents += [csv_text(self._rows().reset_index()).encode(), *pictures]
-        for file, content in zip([page, *others[:-1]], contents, strict=True):
-            with atomic_output(file, overwrite) as draft:
-                draft.write_bytes(content)
-        if others:
-            with atomic_output(others[-1], overwrite) as draft:
-                write_manifest(draft, "day comparison", FORMAT_VERSION, self._content())
-        return page
+            warnings.insert(0, rare_contacts)
+        return warnings
+
+    @property
+    def gaps(self) -> list[str]:
+        """Whether each gap in mean JSD, from one model or floor to the next, is within the seeds' spread."""
+        if self.setup["n_seeds"] == 1:
+            return ["With one seed the spread is unknown, so any gap between models may be chance."]
+        means = self._means.loc[[*self.models, OTHER_PEOPLE], "mean_jsd"].dropna().sort_values()
+        repeats, sentences = self.scores["mean_jsd"].astype(float), []
+        for better, worse in pairwise(means.index):
+            is_clear = ranking.is_beyond_spread(repeats.loc[better], repeats.loc[worse])
+            sentences.append(
+                f"{better} is {means[worse] - means[better]:.3f} below {worse} in mean JSD, which is "
+                + ("more than the spread." if is_clear else "within the spread: they cannot be told apart.")
+            )
+        return sentences
+
+    def page_values(self) -> dict[str, Any]:
+        """Return the models' colours, and the constants of the method."""
+        styles = line_styles([OBSERVED, *self.models])
+        return {
+            "colours": {label: style["color"] for label, style in styles.items()},
+            "method": trial_method,
+            "control": CONTROL,
+            "significance": ranking.SIGNIFICANCE,
+        }
+
+    def file_contents(self) -> dict[str, bytes]:
+        """Return the scores as CSV and as JSON, and the two figures."""
+        manifest = {"format": "mesa-tima day comparison", "version": FORMAT_VERSION, **self._content()}
+        return {
+            "scores.csv": csv_text(self._rows().reset_index()).encode(),
+            "days.png": small_png(plot_days(self), method=Image.Quantize.FASTOCTREE),
+            "epidemic.png": small_png(plot_epidemic(self), method=Image.Quantize.FASTOCTREE),
+            "scores.json": manifest_text(manifest).encode(),
+        }
 
     @property
     def _by_data(self) -> dict[str, "DayReport"]:
@@ -195,14 +233,27 @@ class DayReport:
         }
 
     def __repr__(self) -> str:
+        """Give the tables as text."""
         tables = [cells.rename_axis(None).to_string() for cells in self.sections.values()]
-        lines = [f"{city_name(self.city)}: {self.title}", *tables, *self.warnings]
+        lines = [
+            f"{self.city_name}: {self.title}",
+            tables[0],
+            "\n".join(self.gaps),
+            *tables[1:],
+            *self.warnings,
+        ]
         if self.check:
             return "\n\n".join([*lines, f"Independent check. {self.check}"])
         legend = (
             f"Noise floors. {OTHER_PEOPLE}: as many days of other people, from which Above floor counts.\n"
-            f"{HALVES}: half of all people against the rest. {OTHER_LUCK}: the same days, another epidemic."
+            f"{HALVES}: half of all people against the rest. {OTHER_LUCK}: the same days, another epidemic.\n"
+            "SD is the distance of a step. A spread is a standard deviation between seeds or draws."
         )
+        if CONTROL in self.models:
+            legend += (
+                f"\n{CONTROL} is the control: it copies a similar person's real days. It knows where the\n"
+                "test people live, and the floor's other people live elsewhere, so it can go below the floor."
+            )
         return "\n\n".join([*lines, legend, "\n".join(self.trial.observed.notes)]).rstrip()
 
 

@@ -1,21 +1,25 @@
-"""Where the visits go."""
+"""Maps of where the visits go, and of how that changes."""
 
 import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.colors import to_rgba_array
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import ListedColormap, Normalize, to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
+from mesa_tima.arrays import Floats
 from mesa_tima.city import City
+from mesa_tima.city.areas import Level, area_of_zone
 from mesa_tima.errors import TimaError
-from mesa_tima.metrics.areas import Level, area_of_zone
 from mesa_tima.viz.basemap import BLANK, Basemap
-from mesa_tima.viz.reports import Report
-from mesa_tima.viz.style import WIDTH_INCHES, add_legend, new_figure, plot
+from mesa_tima.viz.style import WIDTH_INCHES, add_legend, new_figure, percent_text, styled, title_panels
+
+if TYPE_CHECKING:
+    from mesa_tima.viz.reports import Report
 
 DENSITY_CLASSES = {
     "Very low": "#fdf0bc",
@@ -24,6 +28,8 @@ DENSITY_CLASSES = {
     "High": "#b52f67",
     "Very high": "#47106b",
 }
+CHANGE_COLOURS = ("#173f73", "#4b8cc2", "#b3d3e8", "#f7f3e8", "#fdc58a", "#e8743b", "#a32015")
+_CHANGE_EDGES_PERCENT = (-75, -50, -15, 15, 50, 100)
 # With fewer tracts than this, a map of tracts is too coarse to show anything.
 _MIN_TRACTS = 300
 # Fisher–Jenks takes quadratic time. More values than this are thinned evenly, in order.
@@ -31,11 +37,12 @@ _MAX_CLASSIFIED = 15_000
 
 
 def map_level(city: City) -> Level:
+    """Choose whether a city is mapped by tract or by zone."""
     return "tract" if city.zones["tract"].nunique() >= _MIN_TRACTS else "zone"
 
 
-def visit_densities(report: Report) -> pd.DataFrame:
-    """Visits per km² over the city's mean: a column for each side, and a row for each tract or zone."""
+def visit_densities(report: "Report") -> pd.DataFrame:
+    """Return visits per km² over the city's mean, with a column for each run and a row for each area."""
     by_tract = map_level(report.city) == "tract" or report.entries[0].profile.arrivals.index.name == "tract"
     sides = {
         label: side.tract_arrivals if by_tract else side.arrivals for label, side in report.profiles.items()
@@ -49,21 +56,21 @@ def visit_densities(report: Report) -> pd.DataFrame:
 
 
 def density_breaks(densities: pd.DataFrame) -> np.ndarray:
-    """Up to four inner Fisher–Jenks breaks of the logarithms, one set for all sides so that they compare."""
+    """Fit up to four Fisher–Jenks breaks to the logarithms of all columns together, so that maps compare."""
     values = np.sort(densities.to_numpy().ravel())
     values = values[values > 0]
     values = values[np.linspace(0, len(values) - 1, min(len(values), _MAX_CLASSIFIED)).round().astype(int)]
     if len(distinct := np.unique(values)) <= len(DENSITY_CLASSES):
         return distinct[:-1]
-    from mapclassify import FisherJenks
+    from mapclassify import FisherJenks  # takes a second to import
 
     classes = FisherJenks(np.log(values), len(DENSITY_CLASSES)).yb
     return values[np.flatnonzero(np.diff(classes))]
 
 
-@plot
-def plot_density_maps(report: Report) -> Figure:
-    """A map of visits per km² for each model, in five Fisher–Jenks classes that all the maps share."""
+@styled
+def plot_density_maps(report: "Report") -> Figure:
+    """Map the visits per km² for each model, in five Fisher–Jenks classes that all the maps share."""
     densities = visit_densities(report)
     breaks = density_breaks(densities)
     figure, panels, basemap = map_panels(report.city, len(densities.columns))
@@ -84,11 +91,35 @@ def plot_density_maps(report: Report) -> Figure:
     return figure
 
 
+def draw_change_maps(city: City, percents: Mapping[str, Floats], label: str) -> Figure:
+    """Map changes on one scale, from blue for a fall to red for a rise.
+
+    Args:
+        city: The city to draw.
+        percents: Each zone's change in percent, under the title of its map. NaN is drawn grey.
+        label: The text under the colour bar.
+    """
+    figure, panels, basemap = map_panels(city, len(percents))
+    palette = to_rgba_array([*CHANGE_COLOURS, BLANK])
+    for axes, percent in zip(panels, percents.values(), strict=True):
+        classes = np.searchsorted(_CHANGE_EDGES_PERCENT, percent)
+        basemap.fill(axes, palette[np.where(np.isnan(percent), -1, classes)])
+    basemap.scale_bar(panels[0])
+    title_panels(panels, percents)
+    scale = ScalarMappable(Normalize(0, len(CHANGE_COLOURS)), ListedColormap(CHANGE_COLOURS))
+    bar = figure.colorbar(scale, ax=panels, location="bottom", shrink=0.6, aspect=40, pad=0.02)
+    bar.set_ticks(range(1, len(CHANGE_COLOURS)), labels=list(map(percent_text, _CHANGE_EDGES_PERCENT)))
+    bar.set_label(label)
+    bar.outline.set_visible(False)
+    return figure
+
+
 def map_panels(city: City, n_maps: int) -> tuple[Figure, Sequence[Any], Basemap]:
+    """Make a figure with room for `n_maps` maps of a city. Return it, its panels and the city's outlines."""
     basemap = Basemap(city)
     n_columns = {1: 1, 2: 2, 4: 2, 7: 4, 8: 4}.get(n_maps, 3)
     n_rows = math.ceil(n_maps / n_columns)
     panel_inches = min(WIDTH_INCHES / n_columns * np.clip(basemap.tallness, 0.4, 1.7), 5)
-    figure = new_figure(n_rows * (panel_inches + 0.2) + 0.45)
-    figure.get_layout_engine().set(wspace=0, hspace=0)  # type: ignore[union-attr, call-arg]
+    figure = new_figure(n_rows * (panel_inches + 0.2) + 0.65)
+    figure.get_layout_engine().set(wspace=0, hspace=0, rect=(0, 0, 1, 0.98))  # type: ignore[union-attr, call-arg]
     return figure, [figure.add_subplot(n_rows, n_columns, i + 1) for i in range(n_maps)], basemap

@@ -1,5 +1,7 @@
 """A long exposure of a run: every move leaves a faint trail of light."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
@@ -8,10 +10,12 @@ from matplotlib.lines import Line2D
 from scipy.ndimage import gaussian_filter
 
 from mesa_tima.city.points import point_coordinates
-from mesa_tima.viz.activity import Activity
+from mesa_tima.metrics.activity import Activity
 from mesa_tima.viz.basemap import Basemap
-from mesa_tima.viz.reports import Report
-from mesa_tima.viz.style import WIDTH_INCHES, new_figure, plot
+from mesa_tima.viz.style import WIDTH_INCHES, new_figure, styled
+
+if TYPE_CHECKING:
+    from mesa_tima.viz.reports import Report
 
 NIGHT, LAND, STARLIGHT = "#080c16", "#151d30", "#c3cad8"
 # By the home's income level, then for homes without one.
@@ -20,9 +24,9 @@ _BEND = 0.18
 _MAX_DOTS = 60  # a longer trail is so faint that its gaps do not show
 
 
-@plot
-def plot_moves(report: Report) -> Figure:
-    """A sample of the first run's moves, as trails coloured by the income level of the mover's home."""
+@styled
+def plot_moves(report: "Report") -> Figure:
+    """Draw a sample of the first run's moves, as trails coloured by the income level of the mover's home."""
     basemap, entry = Basemap(report.city), report.entries[0]
     height_inches = float(np.clip(WIDTH_INCHES * basemap.tallness, 3, 5.4))
     figure = new_figure(height_inches)
@@ -30,7 +34,7 @@ def plot_moves(report: Report) -> Figure:
     axes = figure.subplots()
     n_rows = round(min(height_inches, WIDTH_INCHES * basemap.tallness) * figure.dpi)
     draw_moves(axes, basemap, entry.activity, n_rows)
-    basemap.scale_bar(axes, STARLIGHT, 0.84, 0.02)
+    basemap.scale_bar(axes, STARLIGHT, 0.98, 0.02)
     is_present = np.bincount(_income(entry.activity), minlength=4) > 0
     keys = {
         f"{name} income": Line2D([], [], color=light)
@@ -45,6 +49,7 @@ def plot_moves(report: Report) -> Figure:
 
 
 def draw_moves(axes: Axes, basemap: Basemap, activity: Activity, n_rows: int) -> None:
+    """Draw the land and the trails over it, as an image that is `n_rows` pixels high."""
     basemap.fill(axes, to_rgba_array([LAND] * len(activity.city.zones)), edge=NIGHT)
     light = _exposure(activity, basemap, n_rows, max(1, round(n_rows / basemap.tallness)))
     light += 0.25 * gaussian_filter(light, (3, 3, 0))
@@ -65,10 +70,10 @@ def _income(activity: Activity) -> np.ndarray:
 
 
 def _exposure(activity: Activity, basemap: Basemap, n_rows: int, n_columns: int) -> np.ndarray:
-    """RGB light by pixel. A move is an arc that bends to its right, and a long one is fainter."""
+    """Sum each pixel's red, green and blue light. A move bends to its right, and a long one is fainter."""
     city, moves = activity.city, activity.moves
     latitude, longitude = point_coordinates(city)
-    points = n_columns * (longitude - basemap.west) / (basemap.east - basemap.west)
+    points = n_columns * (basemap.unwrapped(longitude) - basemap.west) / (basemap.east - basemap.west)
     points = (points + 1j * n_rows * (latitude - basemap.south) / (basemap.north - basemap.south)).astype(
         np.complex64
     )

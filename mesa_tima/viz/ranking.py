@@ -5,45 +5,28 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
+from mesa_tima.metrics.catalogue import CATALOGUE
 from mesa_tima.metrics.names import HEADLINE, LAWS
 
-TITLES = {
-    "trip_distance_kl": "Distance KL",
-    "od_flow_cpc_tract": "OD CPC",
-    "visitation_density_mse": "Density MSE",
-    "visits_per_location_ks": "Density KS",
-    "poi_proportion_kl": "POI proportion KL",
-    "category_mix_kl": "Category mix KL",
-    "stratified_od_cpc": "Stratified CPC",
-    "rank_frequency_rmse": "Rank–frequency RMSE",
-    "radius_of_gyration_kl": "Radius of gyration KL",
-    "returner_mae": "Returner MAE",
-    "resident_radius_of_gyration_median_km": "Median radius of gyration (km)",
-    "resident_returner_k_star": "Returners' k*",
-    "radius_of_gyration_median_km": "Zones' median radius of gyration (km)",
-    "returner_k_star": "Zones' k*",
-    "experienced_segregation": "Experienced segregation",
-    "income_rank_correlation": "Income rank correlation",
-    "home_stay_rate": "Share of visits in home zone",
-}
+TITLES = {name: metric.label + (" (km)" if metric.unit == "km" else "") for name, metric in CATALOGUE.items()}
 FIT = (*HEADLINE, *LAWS)
-HIGHER_IS_BETTER = ("od_flow_cpc_tract", "stratified_od_cpc")
+HIGHER_IS_BETTER = tuple(name for name in FIT if CATALOGUE[name].better == "higher")
 SIGNIFICANCE = 0.05
 
 
 def means(scores: pd.DataFrame) -> pd.DataFrame:
-    """A score that is undefined for one seed is undefined for the model."""
+    """Average each model's scores over its seeds. One that is undefined for any seed stays undefined."""
     by_model = scores.groupby("model", sort=False)
     return by_model.mean().where(by_model.count().eq(by_model.size(), axis=0))
 
 
 def errors(scores: pd.DataFrame) -> pd.DataFrame:
-    """The scores of fit, signed so that lower is better."""
+    """Return the scores of fit, signed so that lower is better."""
     return scores[list(FIT)] * [-1 if name in HIGHER_IS_BETTER else 1 for name in FIT]
 
 
 def rank_models(scores: pd.DataFrame) -> pd.DataFrame:
-    """Best first, on the headline scores that every model has. Empty if there are none.
+    """Rank the models on the headline scores that they all have. Without any, the table is empty.
 
     Each score is scaled from 0 for the best model to 1 for the worst, and `shortfall` is the mean. A mean of
     ranks would let a hair's lead on one score cancel a rout on another.
@@ -58,7 +41,7 @@ def rank_models(scores: pd.DataFrame) -> pd.DataFrame:
 
 
 def formatted(scores: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
-    """Text cells of "mean ± standard deviation", for those of the metrics that any model has."""
+    """Write cells of "mean ± standard deviation", for those of the metrics that any model has."""
     mean = means(scores)[list(names)].dropna(axis=1, how="all")
     spread = scores.groupby("model", sort=False).std()
 
@@ -75,33 +58,35 @@ def formatted(scores: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
 
 
 def decimals(column: pd.Series) -> int:
+    """Choose how many decimals a column of scores needs."""
     if column.name in FIT and column.min() < 0.01:
         return 4
     return 2 if column.max() > 1.5 and column.name not in HEADLINE else 3
 
 
 def best_models(scores: pd.DataFrame) -> pd.DataFrame:
-    """True where a model has the best mean, of two or more."""
+    """Mark the model with the best mean of each score, where two or more have it."""
     error = errors(means(scores))
     return error.eq(error.min()) & (error.count() > 1)
 
 
-def verdict(scores: pd.DataFrame, model: str, rival: str) -> str:
-    """Where one model beats another, and where it does not. Welch's test tells a gap from noise."""
-    from scipy.stats import ttest_ind_from_stats
+def is_beyond_spread(first: pd.Series, second: pd.Series) -> bool:
+    """Tell whether two sets of repeats differ by more than their spread allows, by Welch's test."""
+    from scipy.stats import ttest_ind_from_stats  # slow to import
 
+    summaries = [part for side in (first, second) for part in (side.mean(), side.std(), len(side))]
+    with np.errstate(all="ignore"):
+        return bool(ttest_ind_from_stats(*summaries, equal_var=False).pvalue < SIGNIFICANCE)
+
+
+def verdict(scores: pd.DataFrame, model: str, rival: str) -> str:
+    """Say in words on which scores one model beats another, and on which the seeds cannot tell."""
     ours, theirs = (errors(scores.loc[label]) for label in (model, rival))
     gap = (ours.mean(skipna=False) - theirs.mean(skipna=False)).dropna()
     has_spread = min(len(ours), len(theirs)) > 1
     is_clear = gap != 0
     if has_spread:
-        summaries = [
-            part
-            for side in (ours[gap.index], theirs[gap.index])
-            for part in (side.mean(), side.std(), len(side))
-        ]
-        with np.errstate(all="ignore"):
-            is_clear &= ttest_ind_from_stats(*summaries, equal_var=False).pvalue < SIGNIFICANCE
+        is_clear &= np.array([is_beyond_spread(ours[name], theirs[name]) for name in gap.index], bool)
     outcomes = {
         f"{model} beats {rival} on {{}}.": is_clear & (gap < 0),
         f"{model} is worse than {rival} on {{}}.": is_clear & (gap > 0),
@@ -118,7 +103,7 @@ def verdict(scores: pd.DataFrame, model: str, rival: str) -> str:
 
 
 def listed(metrics: Iterable[str]) -> str:
-    """Their titles, as they stand in a sentence."""
+    """List the titles of metrics as they stand in a sentence."""
     *others, last = (
         title if title[:2].isupper() else title[0].lower() + title[1:]
         for title in map(TITLES.__getitem__, metrics)

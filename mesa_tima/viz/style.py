@@ -5,7 +5,7 @@ import io
 import itertools
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
 import matplotlib
 import numpy as np
@@ -16,8 +16,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, NullFormatter
 
-from mesa_tima.observed import ObservedLike
-from mesa_tima.viz.reports import OBSERVED, Report, as_report
+from mesa_tima.metrics.names import OBSERVED
 
 ReportT = TypeVar("ReportT")
 
@@ -31,6 +30,7 @@ CATEGORY_NAMES = {
     "arts": "Arts, recreation",
     "food": "Food, lodging",
 }
+PURPOSE_NAMES = {"work": "Work", "school": "School", **CATEGORY_NAMES, "visit": "Others' homes"}
 # In the order of `vocabulary.STAY_INTENTS`. Mid-tones, which read on a dark map and on a white page alike.
 INTENT_COLOURS = {
     "home": "#8492a6",
@@ -95,12 +95,19 @@ class Picture(Figure):
         return buffer.getvalue()
 
 
-class Plot(Protocol):
-    def __call__(self, source: Any, observed: ObservedLike | None = None) -> Figure: ...
+def percent_text(percent: float, decimals: int | None = None) -> str:
+    """Write a change such as +12% or −0.4%, by default with a decimal below 10. An undefined one is empty."""
+    if not math.isfinite(percent):
+        return ""
+    if decimals is None:
+        decimals = 0 if abs(percent) >= 9.95 else 1
+    if 0.005 <= abs(percent) < 0.1:
+        decimals = 2
+    return f"{percent:+.{decimals}f}%".replace("-", "−") if abs(percent) >= 0.005 else "0%"
 
 
 def styled(draw: Callable[[ReportT], Figure]) -> Callable[[ReportT], Figure]:
-    """Draw a report's figure in this look, and say so if its city is synthetic."""
+    """Decorate a function that draws a report, so that it has this look and marks a synthetic city."""
 
     @functools.wraps(draw)
     def drawn(report: Any) -> Figure:
@@ -115,25 +122,15 @@ def styled(draw: Callable[[ReportT], Figure]) -> Callable[[ReportT], Figure]:
     return drawn
 
 
-def plot(draw: Callable[[Report], Figure]) -> Plot:
-    """Make a public figure: it takes whatever `report` takes, or a `Report`."""
-
-    @functools.wraps(draw)
-    def public(source: Any, observed: ObservedLike | None = None) -> Figure:
-        return styled(draw)(as_report(source, observed))
-
-    del public.__wrapped__  # or help() would show the signature of `draw`
-    return public
-
-
 def new_figure(height_inches: float, width_inches: float = WIDTH_INCHES) -> Figure:
+    """Make an empty figure that lays out its panels by itself."""
     figure = Picture((width_inches, height_inches), dpi=200, layout="constrained")
     figure.get_layout_engine().set(wspace=0.05, hspace=0.05)  # type: ignore[union-attr, call-arg]
     return figure
 
 
 def line_styles(labels: Iterable[str]) -> dict[str, dict[str, Any]]:
-    """A model has the same line in every figure. Other labels get colours that are left."""
+    """Return the arguments of a line for each label. A shipped model has the same line in every figure."""
     labels = list(labels)
     taken = {_LINES[label]["color"] for label in labels if label in _LINES}
     spare = itertools.cycle(line for line in _OTHER_LINES if line["color"] not in taken)
@@ -141,7 +138,7 @@ def line_styles(labels: Iterable[str]) -> dict[str, dict[str, Any]]:
 
 
 def add_legend(figure: Figure, handles: Mapping[str, Artist], handlelength: float = 2.2) -> None:
-    """One legend above all panels, in as few rows as fit."""
+    """Add one legend above all panels, in as few rows as fit."""
     for n_rows in range(1, len(handles) + 1):
         legend = figure.legend(
             handles.values(), handles, loc="outside upper center", ncols=math.ceil(len(handles) / n_rows),
@@ -153,15 +150,18 @@ def add_legend(figure: Figure, handles: Mapping[str, Artist], handlelength: floa
 
 
 def add_line_legend(figure: Figure, styles: Mapping[str, dict[str, Any]]) -> None:
+    """Add a legend of the lines that `line_styles` gave."""
     add_legend(figure, {label: Line2D([], [], **style) for label, style in styles.items()})
 
 
 def title_panels(panels: Sequence[Axes], titles: Iterable[str]) -> None:
+    """Title the panels, and letter them from a."""
     for letter, axes, title in zip("abcdefgh", panels, titles, strict=False):
         axes.set_title(f"{letter}  {title}", weight="bold")
 
 
 def plain_log_ticks(axis: Axis) -> None:
+    """Label a logarithmic axis with plain numbers, such as 0.01 and 100."""
     axis.set(
         major_locator=LogLocator(numticks=12),
         major_formatter=lambda value, _: np.format_float_positional(value, 3, fractional=False, trim="-"),

@@ -40,13 +40,22 @@ class Replay:
         self.population = pd.DataFrame({"resident": range(1, len(people) + 1)})
         visits = truth.take(pd.Index(truth.people.person).get_indexer(people.person)).visits
         start = visits.date + pd.to_timedelta(visits.minute + late_minutes, "min")
-        poi_id = truth.venue_city.pois.poi_id.reindex(visits.place).to_numpy()
+        venues = truth.venue_city.pois.reindex(visits.place)
+        zone = venues.zone.fillna(city.zones.zone[0]).to_numpy()
         self.stays = visits.assign(
-            resident=visits.person + 1, start=start, end=start, poi_id=poi_id, weight=1
+            resident=visits.person + 1,
+            start=start,
+            end=start,
+            poi_id=venues.poi_id.to_numpy(),
+            zone=zone,
+            weight=1,
         )
 
     def run_model(self):
         pass
+
+    def stay_batches(self):
+        yield self.stays
 
 
 def kinds_of_day(visits):
@@ -66,7 +75,7 @@ def test_the_real_days_win_and_nobody_is_both_fitted_and_scored(data):
     true, late = (row for _, row in report.table.iterrows())
     assert true.name == "True" and true[EIGHT].tolist() == pytest.approx([0] * 8)
     assert true["paired_share"] == 1 and true["contacts"] > 0
-    # Nothing is transmitted, so only different luck on the two sides could part their courses.
+    # Nothing is transmitted, so only other random numbers on the two sides could part their courses.
     assert true["infectious_mape"] == 0 < report.floors.at["Other luck", "infectious_mape"]
     assert late["dard_jsd"] > 0.2 and late["si_jsd"] == 0
     assert [true["cmrr"], late["cmrr"]] == [1, (6 + 2 / 2) / 8]
@@ -75,6 +84,19 @@ def test_the_real_days_win_and_nobody_is_both_fitted_and_scored(data):
     assert floor["dard_jsd"] > report.floors.at["Two halves", "dard_jsd"] > 0
     assert [late["llm_calls_per_person"], late["llm_seconds_per_person"]] == [3, 0.5]
     assert np.isnan(late["tvr"])
+
+
+def test_the_report_says_which_gaps_are_within_the_spread(data):
+    def late(minutes_by_seed):
+        return lambda *data_of, rng, **more: Replay(
+            *data_of, rng=rng, truth=data, late_minutes=minutes_by_seed[rng], **more
+        )
+
+    models = {"Exact": late([0, 0, 0]), "Erratic": late([0, 0, 200]), "Late": late([200, 201, 202])}
+    gaps = compare_days(data.city, data, models, **QUICK | {"n_seeds": 3}).gaps
+    assert gaps[0].startswith("Exact is") and "below Erratic" in gaps[0] and "within the spread" in gaps[0]
+    del models["Erratic"]
+    assert "more than the spread" in compare_days(data.city, data, models, **QUICK | {"n_seeds": 3}).gaps[0]
 
 
 def test_days_are_capped_and_paired_by_person_and_kind(example):
@@ -148,20 +170,25 @@ def test_gams_has_a_tvr_its_costs_and_a_table_of_ablations(example, tmp_path):
 
     with OllamaStub(answer) as stub:
         llm, checkins = LLM("stub", stub.host, cache=tmp_path), toy_checkins(named)
-        settings = QUICK | {"llm": llm, "n_test": 3, "plans_per_profile": 2}
+        settings = QUICK | {"llm": llm, "n_test": 3, "plans_per_profile": 2, "n_seeds": 1}
         alone = compare_days(named, checkins, ["gams"], **settings)
         n_calls = sum("names" not in request["format"]["properties"] for request in stub.requests)
-        report = compare_days(named, checkins, ["gams", "tima"], ablations=True, **settings | {"n_seeds": 1})
+        report = compare_days(
+            named, checkins, ["gams", "timegeo", "copb", "llmob"], ablations=True, **settings
+        )
     for each in (alone, report):
         gams = each.table.loc["GAMS"]
         assert [gams["tvr"], gams["fuzzy_tvr"]] == [1 / 4, 2 / 4]
         assert gams["llm_calls_per_person"] == pytest.approx(n_calls / 3)
-    assert report.table.loc["TIMA with a clock", ["tvr", "repaired_share"]].isna().all()
+    assert report.table.loc["TimeGeo", ["tvr", "repaired_share"]].isna().all()
     ablations = report.ablations
-    assert len(report.table) == 2 and len(ablations) == 6 and ablations["mean_jsd"].nunique() > 3
+    assert len(report.table) == 4 and len(ablations) == 6 and ablations["mean_jsd"].nunique() > 3
     assert ablations.at["GAMS, neither", "llm_calls_per_person"] < gams["llm_calls_per_person"]
     assert all("Synthetic" in plot(report).get_supxlabel() for plot in (plot_days, plot_epidemic))
-    assert "Ablations of GAMS" in report.save(tmp_path / "report.html").read_text("utf-8")
+    page = report.save(tmp_path / "report.html").read_text("utf-8")
+    costs = page.partition('<table id="language"')[2].partition("</table>")[0]
+    assert "Ablations of GAMS" in page and all(label in costs for label in ("GAMS", "CoPB", "LLMob"))
+    assert (report.table.loc[["CoPB", "LLMob"], "llm_calls_per_person"] > 0).all()
 
 
 @pytest.mark.parametrize(
@@ -174,7 +201,7 @@ def test_gams_has_a_tvr_its_costs_and_a_table_of_ablations(example, tmp_path):
         ({"n_test": 40}, "cannot be split"),
         ({"n_templates": 0}, "number of templates"),
         ({"seed": -1}, "seed must be"),
-        ({"models": ["gravity"]}, "no day model 'gravity'"),
+        ({"models": ["gravity"]}, "Gravity is no day model"),
         ({"models": []}, "no model to compare"),
         ({"models": {"Two halves": Replay}}, "that of a noise floor"),
     ],
@@ -201,4 +228,7 @@ def test_the_command_writes_aggregates_of_the_models_without_an_llm(example, tmp
     for name in ("scores.csv", "scores.json"):
         assert "u0" not in (tmp_path / "out" / name).read_text("utf-8")
     assert all(5_000 < picture.stat().st_size < 150_000 for picture in tmp_path.glob("out/*.png"))
+    page = (tmp_path / "out/report.html").read_text("utf-8")
+    assert "Nearest template is the control" in page and "can go below the floor" in page
+    assert "SD of" not in page + printed
     assert main(command.split()) == 1 and "already exists" in capsys.readouterr().err

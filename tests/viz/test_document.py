@@ -57,6 +57,8 @@ def test_the_demo_writes_one_offline_page_that_calls_nothing_observed(
     page.set_viewport_size({"width": 375, "height": 700})
     assert page.evaluate("document.documentElement.scrollWidth") == 375
     assert len(pd.read_csv("demo/scores.csv")) == 15
+    changes = pd.read_csv("demo/changes.csv", index_col=["to_run", "income", "measure"])
+    assert changes.loc[("TIMA (pandemic)", "all", "visits"), "percent_change"] < -25
 
 
 def test_compare_ranks_the_models_as_its_csv_does(open_page, town, gravity_flows, tmp_path):
@@ -97,16 +99,23 @@ def test_report_replaces_only_its_own_files_and_only_when_asked(tmp_path, capsys
     assert main(command) == 1 and "scores.csv already exists" in capsys.readouterr().err
     assert not (tmp_path / "report.html").exists()
     assert main([*command[:2], f"--out={tmp_path}/notes.txt"]) == 1 and "is a file" in capsys.readouterr().err
+    assert main([*command, "--overwrite"]) == 1 and "not an earlier result" in capsys.readouterr().err
+    assert (tmp_path / "scores.csv").read_text() == "mine"
+    (tmp_path / "scores.csv").unlink()
+    assert main([*command, f"{tmp_path}/run"]) == 0 and (tmp_path / "changes.csv").exists()
     assert main([*command, "--overwrite"]) == 0
+    assert not (tmp_path / "changes.csv").exists()  # it was of the report that is gone
     assert (tmp_path / "scores.csv").read_text().startswith("model,seed,")
     assert (tmp_path / "notes.txt").read_text() == "mine"
 
 
-def test_report_of_two_runs_to_an_html_name_writes_the_page_alone(runs, tmp_path):
+def test_a_report_of_two_runs_opens_with_the_change(open_page, runs, tmp_path):
     for run, name in zip(runs, "ab", strict=True):
         run.save(tmp_path / name)
     assert main(["report", f"{tmp_path}/a", f"{tmp_path}/b", f"--out={tmp_path}/out/two.html"]) == 0
-    (page,) = (tmp_path / "out").iterdir()
-    assert all(
-        f'id="plot_change_{by}"' in page.read_text("utf-8") for by in ("by_category", "by_income", "maps")
-    )
+    (file,) = (tmp_path / "out").iterdir()
+    page = open_page(file)
+    assert page.locator("#change").bounding_box()["y"] < page.viewport_size["height"]
+    assert page.locator("figure").evaluate_all("all => all.slice(0, 3).map(figure => figure.id)") == [
+        f"plot_change_{by}" for by in ("by_category", "by_income", "maps")
+    ]

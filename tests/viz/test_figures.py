@@ -2,9 +2,11 @@ import itertools
 import subprocess
 import sys
 
+import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pytest
+import shapely
 from matplotlib.colors import to_hex
 from observed_files import as_checkins, as_patterns
 from toy_city import finished, toy_city
@@ -13,8 +15,7 @@ import mesa_tima as mt
 from mesa_tima.geometry import haversine_km
 from mesa_tima.viz import maps
 
-NOT_OF_A_REPORT = ("plot_city", "plot_days", "plot_epidemic")
-PLOTS = [name for name in mt.viz.__all__ if name.startswith("plot_") and name not in NOT_OF_A_REPORT]
+PLOTS = [draw.__name__ for draw in mt.Report.figures]
 
 
 @pytest.fixture(scope="module")
@@ -48,7 +49,8 @@ def test_the_bars_are_each_categorys_share_and_its_change(report, runs):
     heights = [bar.get_height() for bar in mt.viz.plot_category_mix(report).axes[0].patches]
     np.testing.assert_allclose(heights, np.concatenate([total / total.sum() for total in totals]))
     labels = [text.get_text() for text in mt.viz.plot_change_by_category(report).axes[0].texts]
-    assert labels == [f"{ratio - 1:+.0%}".replace("-", "−") for ratio in totals[1] / totals[0]]
+    percents = [float(label.replace("−", "-").removesuffix("%")) for label in labels]
+    np.testing.assert_allclose(percents, 100 * (totals[1] / totals[0] - 1), atol=0.5)
 
 
 def test_the_breaks_are_the_best_of_all_five_class_splits():
@@ -105,6 +107,38 @@ def test_one_step_among_two_places_still_gives_a_report(tmp_path):
     tiny = [finished(model(city, residents_per_zone=1, n_steps=1, rng=0)) for model in (mt.TIMA, mt.Gravity)]
     page = mt.report(tiny).save(tmp_path).read_text("utf-8")
     assert "no figure" in page and ">nan" not in page and "ynthetic city" not in page
+
+
+@pytest.mark.parametrize("name", ["plot_moves", "plot_density_maps", "plot_change_maps"])
+def test_a_scale_bar_is_as_long_as_it_says_and_titles_are_whole(report, name):
+    figure = getattr(mt.viz, name)(report)
+    figure.draw_without_rendering()
+    axes = figure.axes[0]
+    ends = axes.lines[0].get_xydata()
+    assert ((ends >= 0) & (ends <= 1)).all()
+    longitudes = (axes.transAxes + axes.transData.inverted()).transform(ends)[:, 0]
+    latitude = np.mean(axes.get_ylim())
+    km = haversine_km(latitude, longitudes[0], latitude, longitudes[1])
+    assert km == pytest.approx(float(axes.texts[0].get_text().removesuffix(" km")), rel=0.01)
+    assert all(panel.get_tightbbox().y1 <= figure.bbox.y1 for panel in figure.axes)
+
+
+def test_a_city_across_the_date_line_is_drawn_in_one_piece():
+    boxes = [shapely.box(179.96, -17, 180, -16.96), shapely.box(-180, -17, -179.96, -16.96)]
+    places = {"longitude": [179.97, 179.99, -179.99, -179.97], "latitude": [-16.99, -16.97] * 2}
+    city = mt.City.from_files(
+        zones=gpd.GeoDataFrame({"id": ["west", "east"]}, geometry=boxes, crs=4326),
+        census=pd.DataFrame({"id": ["west", "east"], "population": 500}),
+        pois=pd.DataFrame({"poi_id": list("abcd"), "category": "food", **places}),
+    )
+    made = mt.report(finished(mt.TIMA(city, n_steps=10, rng=0)))
+    axes = mt.viz.plot_moves(made).axes[0]
+    assert np.ptp(axes.get_xlim()) == pytest.approx(0.08)
+    glow = axes.images[0].get_array()[:, :, 3]
+    assert glow[:, glow.shape[1] // 2].max() > 0.1  # trips cross the line
+    dots = mt.viz.plot_city(city).axes[3].collections[1].get_offsets()
+    assert np.ptp(dots[:, 0]) == pytest.approx(0.06)
+    assert mt.viz.plot_trip_distances(made).axes[1].lines[0].get_ydata()[-1] > 0.5
 
 
 def test_a_figure_of_change_needs_two_runs(runs):

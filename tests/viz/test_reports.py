@@ -7,7 +7,7 @@ from toy_city import finished, toy_city
 
 import mesa_tima as mt
 from mesa_tima.geometry import haversine_km
-from mesa_tima.viz.activity import Activity
+from mesa_tima.metrics.activity import Activity
 
 
 @pytest.fixture(scope="module")
@@ -102,6 +102,47 @@ def test_saved_runs_are_labelled_by_what_differs(runs, tmp_path):
     assert list(saved.profiles) == ["TIMA (routine)", "TIMA (pandemic)"]
     pd.testing.assert_frame_equal(saved.scores, mt.report(runs).scores)
     assert list(mt.report(tmp_path / "a", tmp_path / "c").profiles) == ["TIMA (a)", "TIMA (c)"]
+
+
+@pytest.mark.parametrize("larger", [{"n_steps": 200}, {"residents_per_zone": 100}])
+def test_no_change_comes_from_size_alone(town, larger):
+    made = mt.report(finished(mt.TIMA(town, rng=1)), finished(mt.TIMA(town, rng=1, **larger)))
+    changes = made.changes.set_index(["income", "measure"]).loc["all", "percent_change"]
+    assert (changes[["explored", "segregation", "visits"]].abs() < 3).all()
+    assert any("cut to the shortest" in note for note in made.notes)
+
+
+def test_the_table_of_changes_has_each_runs_weekly_visits(runs):
+    changes = mt.report(runs).changes.set_index(["income", "measure"])
+    for run, column in zip(runs, ("before", "after"), strict=True):
+        expected = 50 * np.average(run.visits["category"] == "food", weights=run.visits["weight"])
+        assert changes.loc[("all", "visits_food"), column] == pytest.approx(expected)
+
+
+def test_day_models_and_users_classes_are_compared_on_flows(town, gravity_flows, tmp_path):
+    models = ["clocked-tima", mt.Gravity, "mesa_tima:EPR", "timegeo"]
+    made = mt.compare(town, gravity_flows, models=models, n_seeds=1, n_days=2, scenario=None)
+    assert set(made.ranking.index) == {"TIMA with a clock", "Gravity", "EPR"}
+    assert "trajectories" in made.left_out["TimeGeo"]
+    timed = finished(mt.days.ClockedTIMA(town, n_days=2, rng=0))
+    alone = mt.evaluate(timed, gravity_flows)["od_flow_cpc_tract"]
+    assert made.ranking.at["TIMA with a clock", "od_flow_cpc_tract"] == pytest.approx(alone)
+
+    timed.save(tmp_path / "timed")
+    saved = mt.report(tmp_path / "timed", timed, observed=gravity_flows)
+    work = saved.changes.set_index(["income", "measure"]).loc[("all", "visits_work")]
+    stays = timed.stays[timed.stays["resident"].duplicated()]
+    expected = stays.loc[stays["intent"] == "work", "weight"].sum() / timed.population["weight"].sum() * 7 / 2
+    assert work["before"] == work["after"] == pytest.approx(expected)
+
+
+def test_a_scenarios_new_place_does_not_make_another_city(town):
+    place = town.pois.iloc[0]
+    shop = {"kind": "supermarket", "latitude": place["latitude"], "longitude": place["longitude"]}
+    scenario = mt.Scenario("A shop opens.", name="shop", new_place=[shop])
+    made = mt.report([finished(mt.TIMA(town, scenario=each, n_steps=5, rng=0)) for each in (None, scenario)])
+    assert list(made.profiles) == ["TIMA (routine)", "TIMA (shop)"]
+    assert len(made.places) == len(town.pois)
 
 
 def test_runs_that_do_not_compare_are_refused(runs, town):

@@ -7,7 +7,7 @@ from mesa_tima.cli.options import SEVERAL, CityName, DayModelOptions, File, Outp
 from mesa_tima.cli.report import publish
 from mesa_tima.cli.root import days
 from mesa_tima.errors import TimaError
-from mesa_tima.viz.files import DAY_FILES, report_files
+from mesa_tima.viz.files import DAY_FILES, claim_report
 
 
 @days.command
@@ -32,8 +32,8 @@ def compare(
 
     Args:
         city: A saved city, or "example".
-        models: Some of tima, timegeo, template, gams, copb and llmob. By default all, or without --llm the
-            first three.
+        models: Some of tima, timegeo, template, gams, copb, llmob and module:Class. By default all, or
+            without --llm the first three.
         test_users: People to score on.
         templates: People to fit on. By default, the rest.
         ablations: Add a table of GAMS's ablations.
@@ -49,17 +49,17 @@ def compare(
     real = day_options.real
     if real.trajectories is None:
         raise TimaError("A comparison needs real people's days. Give them with --trajectories.")
-    report_files(output.out, output.overwrite, DAY_FILES)
-    from mesa_tima.experiments.comparing_days import compare_days
-    from mesa_tima.metrics.epidemic import COVID_19_INCUBATION, Infection
-    from mesa_tima.observed.timed.trajectories import Trajectories
+    with claim_report(output.out, output.overwrite, DAY_FILES, [real.trajectories, real.profiles, check]):
+        from mesa_tima.experiments.comparing_days import compare_days
+        from mesa_tima.metrics.epidemic import COVID_19_INCUBATION, Infection
+        from mesa_tima.observed.timed.trajectories import Trajectories
 
-    settings = day_options.read(city) | given(n_test=test_users, n_templates=templates, n_seeds=seeds)
-    settings |= given(ablations=ablations, seed=seed, per_person=per_person)
-    if models:
-        settings["models"] = " ".join(models).replace(",", " ").split()
-    if check:
-        reading = given(time_zone=real.time_zone, min_visits=real.min_visits)
-        settings["check"] = Trajectories.read(check, city, **reading)
-    infection = Infection(incubation=COVID_19_INCUBATION if seir else None, **given(contact=contact))
-    publish(compare_days(city, infection=infection, **settings), output)
+        settings = day_options.read(city) | given(n_test=test_users, n_templates=templates, n_seeds=seeds)
+        settings |= given(ablations=ablations, seed=seed, per_person=per_person)
+        if models:
+            settings["models"] = " ".join(models).replace(",", " ").split()
+        if check:
+            reading = given(time_zone=real.time_zone, min_visits=real.min_visits)
+            settings["check"] = Trajectories.read(check, city, **reading)
+        infection = Infection(incubation=COVID_19_INCUBATION if seir else None, **given(contact=contact))
+        publish(compare_days(city, infection=infection, **settings), output)

@@ -1,0 +1,153 @@
+"""`what_if`: run a city with and without a scenario on the same random numbers, and compare the two."""
+
+from collections.abc import Mapping
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mesa_tima import defaults
+from mesa_tima.city import City, as_city
+from mesa_tima.errors import TimaError
+from mesa_tima.experiments.factories import Model, check_options, labelled_models, on_city
+from mesa_tima.experiments.grid import run_grid
+from mesa_tima.files.outputs import StrPath
+from mesa_tima.metrics.effects import Frame, effect_table
+from mesa_tima.metrics.totals import Totals, measure_totals
+from mesa_tima.results import Results, has_clock
+from mesa_tima.scenarios import Scenario, as_scenario
+from mesa_tima.simulation.model import CityModel, Seed, as_seed
+from mesa_tima.simulation.settings import checked_count
+from mesa_tima.viz.what_if import WhatIf
+
+# More new or closed places than this are reported together.
+MAX_SEPARATE_SITES = 3
+# A few places matter only to those who live near them, of whom an even sample of the city has a handful. So
+# the zones of this many nearest inhabitants get this many residents.
+MAX_LOCAL_PLACES, NEAR_INHABITANTS, NEAR_RESIDENTS = 20, 120_000, 30_000
+_SIZE_SETTINGS = {"residents_per_zone", "sample", "people"}
+
+
+def what_if(
+    city: City | StrPath,
+    scenario: Scenario | StrPath,
+    *,
+    model: Model = defaults.WHAT_IF_MODEL,
+    n_seeds: int = defaults.N_WHAT_IF_SEEDS,
+    rng: Seed = defaults.SEED,
+    within: str | None = None,
+    **settings: Any,
+) -> WhatIf:
+    """Find what a scenario changes: trips, time at home, distance and visits, by group and by place.
+
+    Each seed is run twice, with and without the scenario. The two runs have the same residents and the same
+    random numbers, so that they differ only by what the scenario does.
+
+    Args:
+        city: A `City`, the path of a saved one, or "example".
+        scenario: A `Scenario`, its TOML file, or a shipped name such as "pandemic".
+        model: A step model or a day model: a name, a class, `module:Class` or a `functools.partial`.
+        n_seeds: How many pairs of runs, from 2. The intervals come from their spread.
+        rng: The first of `n_seeds` seeds in a row.
+        within: Keep only the zones whose ids start with this.
+        **settings: The model's own, such as `n_days`, `start_date`, `residents_per_zone` or `calibration`.
+
+    Returns:
+        The report. Print it for the answer, `save` it, or read its table of `effects`.
+    """
+    if (checked_count(n_seeds, "seeds") or 0) < 2:
+        raise TimaError("An interval needs two or more seeds.")
+    scenario, first_seed = as_scenario(scenario), as_seed(rng)
+    ((label, factory),) = labelled_models([model]).items()
+    check_options({label: factory}, settings)
+    city = as_city(city, within)
+    factory = on_city(factory, city, **settings)
+
+    # Making a model checks the scenario against the city, the residents and the dates, before any work.
+    probe: CityModel = factory(scenario=scenario, rng=first_seed)
+    if probe.n_steps is None:
+        raise TimaError("A what-if study needs a run that ends. Give it a number of days or steps.")
+    frame = _frame(probe, scenario)
+    is_local = not scenario.change and 0 < sum(map(len, frame.sites.values())) <= MAX_LOCAL_PLACES
+    samples: dict[str, dict[str, Any]] = {"": {}}
+    if is_local and not _SIZE_SETTINGS & factory.keywords.keys():
+        samples = _samples_near_sites(frame)
+    setup = _setup(probe, label)
+    del probe
+
+    def measure(_: tuple[str, str], __: int, run: Results) -> tuple[Totals, int]:
+        return measure_totals(run, frame.days, frame.sites), len(run.population)
+
+    arms = {"with": scenario, "without": None}
+    factories = {
+        (arm, sample): partial(factory, scenario=arms[arm], **homes)
+        for arm in arms
+        for sample, homes in samples.items()
+    }
+    seeds = range(first_seed, first_seed + n_seeds)
+    runs = run_grid(factories, seeds, measure, title="What if")
+    results = {(name, seed): result for name, seed, result in runs}
+    changed, baseline = (
+        [reduce(Totals.__add__, (results[(arm, each), seed][0] for each in samples)) for seed in seeds]
+        for arm in arms
+    )
+    n_residents = {sample: results[("with", sample), first_seed][1] for sample in samples}
+    setup.insert(1, _sample_in_words(n_residents))
+    effects = effect_table(frame, baseline, changed)
+    return WhatIf(frame, scenario, effects, list(seeds), ", ".join(setup), is_local)
+
+
+def _frame(model: CityModel, scenario: Scenario) -> Frame:
+    """Find the days on which the scenario acts, and the places that it opens or closes."""
+    assert model.timetable
+    pois, days = model.city.pois, model.timetable.acting_days()
+    is_new = pois["poi_id"].isin(scenario.new_place_ids).to_numpy()
+    capacity = np.min([model.timetable.on(day).capacity for day in days], axis=0)
+    sites = _sites(pois[is_new], "new")
+    sites |= _sites(pois[(capacity == 0) & ~is_new], "closed")
+    sites |= _sites(pois[(capacity > 0) & (capacity < 1) & ~is_new], "limited")
+    return Frame(model.city, model.start if has_clock(model) else None, days, sites)
+
+
+def _sites(places: pd.DataFrame, state: str) -> dict[str, list[str]]:
+    if len(places) > MAX_SEPARATE_SITES:
+        return {f"the {len(places):,} {state} places": places["poi_id"].tolist()}
+    sites = {}
+    for place in places.itertuples():
+        name = f"{place.name}, " if isinstance(place.name, str) and place.name and state != "new" else ""
+        sites[f"the {state} {place.kind.replace('_', ' ')} ({name}{place.poi_id})"] = [place.poi_id]
+    return sites
+
+
+def _samples_near_sites(frame: Frame) -> dict[str, dict[str, Any]]:
+    """Split the homes into those near the sites, with many residents each, and the rest."""
+    zones = frame.city.zones[frame.city.zones["population"] > 0]
+    km = frame.km_to_sites(zones, [place for ids in frame.sites.values() for place in ids])
+    zones = zones.iloc[km.argsort(kind="stable")]
+    is_near = zones["population"].cumsum() - zones["population"] < NEAR_INHABITANTS
+    near, far = zones[is_near], zones[~is_near]
+    per_zone = int(np.ceil(min(NEAR_RESIDENTS, near["population"].sum()) / len(near)))
+    samples: dict[str, dict[str, Any]] = {"near": {"homes": near["zone"], "residents_per_zone": per_zone}}
+    if len(far):
+        samples["far"] = {"homes": far["zone"]}
+    return samples
+
+
+def _setup(model: CityModel, label: str) -> list[str]:
+    setup = [
+        label,
+        f"{model.n_days} days from {model.start_date}" if has_clock(model) else f"{model.n_steps} steps",
+    ]  # type: ignore[attr-defined]
+    if priors := model.settings().get("priors"):
+        setup.append(f"{priors.name} priors")
+    if model.settings().get("calibration"):
+        setup.append("calibrated")
+    return setup
+
+
+def _sample_in_words(n_residents: Mapping[str, int]) -> str:
+    words = f"{sum(n_residents.values()):,} weighted residents"
+    if "far" in n_residents:
+        words += f" ({n_residents['near']:,} of them in the zones nearest to the places in question)"
+    return words

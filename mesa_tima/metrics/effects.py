@@ -1,0 +1,195 @@
+"""The effects of a scenario: each figure with and without it, and the interval of the difference."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtrit
+
+from mesa_tima.arrays import Floats, Rows
+from mesa_tima.city import City
+from mesa_tima.geometry import haversine_km
+from mesa_tima.metrics.totals import ALL, PURPOSES, Totals
+
+CONFIDENCE = 0.95
+KEYS = ("by", "group", "name", "measure", "purpose", "unit")
+MEASURES = ("trips", "time_at_home", "distance", "visits")
+HOME_DISTANCES_KM = {"under 0.5 km": 0, "0.5 to 1 km": 0.5, "1 to 2 km": 1, "2 to 5 km": 2, "over 5 km": 5}
+_UNITS = {"trips": "a person and day", "distance": "km a person and day", "visits": "a person and day"}
+_MIN_AREAS = 20
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Frame:
+    """Says what the runs of a what-if study have in common, and so which figures it has.
+
+    Attributes:
+        city: The city, with the scenario's new places.
+        first_date: The first midnight, or None for a step model.
+        days: The days on which the scenario acts, from 0. All figures but those by day are of these.
+        sites: The places that it opens or closes, as `poi_id`s under a label.
+    """
+
+    city: City
+    first_date: pd.Timestamp | None
+    days: Sequence[int]
+    sites: Mapping[str, Sequence[str]]
+
+    @property
+    def areas(self) -> pd.Series:
+        """Each zone's area: its neighbourhood, tract or itself, whichever first gives enough areas."""
+        zones = self.city.zones
+        level = next(
+            (
+                name
+                for name in ("neighbourhood", "tract")
+                if name in zones and zones[name].nunique() >= _MIN_AREAS
+            ),
+            "zone",
+        )
+        return zones[level].astype(object).fillna(zones["zone"]).rename(level)
+
+    def km_to_sites(self, points: pd.DataFrame, ids: Sequence[str]) -> Floats:
+        """Measure the distance from each of some zones or places to the nearest of the places `ids`."""
+        from scipy.spatial import KDTree  # slow to import
+
+        sites = self.city.pois[self.city.pois["poi_id"].isin(ids)]
+        nearest: Rows = KDTree(_on_sphere(sites)).query(_on_sphere(points))[1]
+        ends = (table[axis].to_numpy() for table in (points, sites.iloc[nearest]) for axis in _AXES)
+        return haversine_km(*ends)
+
+
+_AXES = ("latitude", "longitude")
+
+
+def _on_sphere(points: pd.DataFrame) -> Floats:
+    latitude, longitude = (np.radians(points[axis].to_numpy(np.float64)) for axis in _AXES)
+    return np.column_stack(
+        [np.cos(latitude) * np.cos(longitude), np.cos(latitude) * np.sin(longitude), np.sin(latitude)]
+    )
+
+
+def effect_table(frame: Frame, baseline: Sequence[Totals], scenario: Sequence[Totals]) -> pd.DataFrame:
+    """List every figure of a what-if study.
+
+    Args:
+        frame: What the runs share.
+        baseline: The totals of each seed's run without the scenario.
+        scenario: Those of the same seeds with it.
+
+    Returns:
+        A row for each figure, with the `KEYS` and the columns of `paired_change`. A figure that no resident
+        gives is left out, and so is a purpose, kind or place that neither side visits.
+    """
+    keys = _figures(frame, baseline[0])[list(KEYS)]
+    before, after = (
+        np.array([_figures(frame, totals)["value"] for totals in side]) for side in (baseline, scenario)
+    )
+    table = keys.join(paired_change(before, after))
+    is_unused = (table["baseline"] == 0) & (table["scenario"] == 0)
+    is_optional = (table["purpose"] != ALL) | table["by"].isin(["kind", "place"])
+    return table[table["baseline"].notna() & ~(is_unused & is_optional)].reset_index(drop=True)
+
+
+def paired_change(before: Floats, after: Floats) -> pd.DataFrame:
+    """Estimate changes from pairs of runs that share their random numbers.
+
+    Args:
+        before: A row for each of two or more seeds, and a column for each figure.
+        after: The same with the scenario.
+
+    Returns:
+        For each figure, the means `baseline` and `scenario`, their `change` and its `percent` of the
+        baseline. The `_low` and `_high` of both are the ends of Student's 95% interval over the seeds.
+    """
+    n_seeds, baseline, difference = len(before), before.mean(axis=0), after - before
+    change, width = difference.mean(axis=0), stdtrit(n_seeds - 1, (1 + CONFIDENCE) / 2) / np.sqrt(n_seeds)
+    margin = width * difference.std(axis=0, ddof=1)
+    divisor = np.where(baseline > 0, baseline, np.nan)
+    ratio = change / divisor
+    # The error of a ratio of two means, to first order.
+    ratio_margin = width * (difference - ratio * before).std(axis=0, ddof=1) / divisor
+    return pd.DataFrame(
+        {
+            "baseline": baseline,
+            "scenario": after.mean(axis=0),
+            "change": change,
+            "change_low": change - margin,
+            "change_high": change + margin,
+            "percent": 100 * ratio,
+            "percent_low": 100 * np.maximum(ratio - ratio_margin, -1),
+            "percent_high": 100 * (ratio + ratio_margin),
+        }
+    )
+
+
+def _figures(frame: Frame, totals: Totals) -> pd.DataFrame:
+    """List one run's figures, with the `KEYS` and a `value`. All runs of a study give the same rows."""
+    tables = [_per_person(frame, ALL, totals.sums[ALL]), _by_purpose(totals)]
+    for by in ("age", "income", "day"):
+        sums = (
+            totals.sums[by].rename(index=lambda day: _day_name(frame, day))
+            if by == "day"
+            else totals.sums[by]
+        )
+        tables.append(_per_person(frame, by, sums))
+        rates = sums.div(sums["person_days"], axis=0)
+        tables += [_rows(by, rates[f"visits_{each}"], "visits", _UNITS["visits"], each) for each in PURPOSES]
+
+    n_days, areas, pois = len(frame.days), frame.areas.to_numpy(), frame.city.pois
+    tables.append(_per_person(frame, "area", totals.sums["home_zone"].groupby(areas).sum()))
+    received = pd.Series(totals.by_zone / n_days).groupby(areas).sum()
+    tables.append(_rows("area", received, "visits_received", "a day"))
+    by_place = totals.by_place.reindex(pois["poi_id"], fill_value=0) / n_days
+    by_kind = by_place.groupby(pois["kind"].array, observed=True).sum()
+    tables.append(_rows("kind", by_kind, "visits_received", "a day"))
+    if frame.sites:
+        names = pois["name"].astype(object).fillna("").to_numpy()
+        tables.append(_rows("place", by_place, "visits_received", "a day", name=names))
+    for (site, by), visits in totals.visitors.items():
+        if by == "home_zone":
+            km = frame.km_to_sites(frame.city.zones, frame.sites[site])
+            bands = pd.cut(km, [*HOME_DISTANCES_KM.values(), np.inf], False, list(HOME_DISTANCES_KM))
+            by, visits = "distance from home", visits.groupby(bands, observed=False).sum()
+        what = "site" if by == ALL else f"site and {by}"
+        tables.append(_rows(what, visits / n_days, "visits_received", "a day", name=site))
+    return pd.concat(tables, ignore_index=True)
+
+
+def _per_person(frame: Frame, by: str, sums: pd.DataFrame) -> pd.DataFrame:
+    rates = sums.div(sums["person_days"], axis=0)
+    at_home, home_unit = rates["home_hours"], "hours a person and day"
+    if frame.first_date is None:
+        at_home, home_unit = at_home * 100 / 24, "percent of steps"
+    values = {
+        "trips": rates["trips"],
+        "time_at_home": at_home,
+        "distance": rates["km"],
+        "visits": rates["visits"],
+    }
+    return pd.concat(_rows(by, values[name], name, _UNITS.get(name, home_unit)) for name in MEASURES)
+
+
+def _by_purpose(totals: Totals) -> pd.DataFrame:
+    """List the trips for each purpose and their length. Those that make no visit are trips home."""
+    rates, tables = totals.rates().loc[ALL], []
+    for measure, column in {"visits": "visits", "distance": "km"}.items():
+        values = pd.Series({purpose: rates[f"{column}_{purpose}"] for purpose in PURPOSES})
+        if measure == "distance":
+            values["home"] = max(rates["km"] - values.sum(), 0)
+        tables.append(_rows("purpose", values, measure, _UNITS[measure], values.index))
+    return pd.concat(tables)
+
+
+def _day_name(frame: Frame, day: int) -> str:
+    if frame.first_date is None:
+        return f"day {day + 1}"
+    return (frame.first_date + pd.Timedelta(days=day)).date().isoformat()
+
+
+def _rows(
+    by: str, values: pd.Series, measure: str, unit: str, purpose: object = ALL, name: object = ""
+) -> pd.DataFrame:
+    keys = dict(zip(KEYS, (by, np.asarray(values.index, object), name, measure, purpose, unit), strict=True))
+    return pd.DataFrame({**keys, "value": values.to_numpy(np.float64)})

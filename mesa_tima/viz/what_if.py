@@ -1,0 +1,131 @@
+"""`WhatIf`: the effects of a scenario, in plain words, as a table and as a page."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import pandas as pd
+
+from mesa_tima.city import City
+from mesa_tima.files.outputs import csv_text
+from mesa_tima.metrics.effects import CONFIDENCE, MEASURES, Frame
+from mesa_tima.metrics.totals import ALL
+from mesa_tima.scenarios import Scenario
+from mesa_tima.viz import what_if_charts, wording
+from mesa_tima.viz.document import BaseReport
+from mesa_tima.viz.files import WHAT_IF_FILES
+from mesa_tima.viz.wording import is_clear
+
+_N_LISTED = 8
+
+
+@dataclass(eq=False, repr=False)
+class WhatIf(BaseReport):
+    """Holds the result of `what_if`. Print it for the answer, or `save` it as a page with effects.csv.
+
+    Attributes:
+        frame: The city, the days on which the scenario acts, and the places that it opens or closes.
+        scenario: The scenario.
+        effects: Every figure, without the scenario (`baseline`) and with it, and the change's interval.
+        seeds: The seeds of the pairs of runs.
+        setup: The model and the size of its runs, in words.
+        is_local: Whether the scenario only opens or closes a few places, so that they are the answer.
+    """
+
+    frame: Frame
+    scenario: Scenario
+    effects: pd.DataFrame
+    seeds: list[int]
+    setup: str
+    is_local: bool
+
+    template, file_names = "what_if.html.jinja", WHAT_IF_FILES
+    figures: ClassVar = {
+        what_if_charts.plot_effects_by_purpose: "svg",
+        what_if_charts.plot_effects_by_group: "svg",
+        what_if_charts.plot_effects_by_day: "svg",
+        what_if_charts.plot_effect_maps: "png",
+        what_if_charts.plot_visitors: "svg",
+        what_if_charts.plot_place_effects: "png",
+    }
+
+    @property
+    def city(self) -> City:  # type: ignore[override]
+        """The city, with the scenario's new places."""
+        return self.frame.city
+
+    def rows(self, by: str = ALL, measure: str | None = None, name: str | None = None) -> pd.DataFrame:
+        """Select the `effects` of one way of grouping, indexed by group.
+
+        Args:
+            by: A value of the column `by`, such as "income". Only "purpose" gives single purposes.
+            measure: Keep only this measure.
+            name: Keep only this site.
+        """
+        rows = self.effects[self.effects["by"] == by]
+        for column, value in {
+            "purpose": None if by == "purpose" else ALL,
+            "measure": measure,
+            "name": name,
+        }.items():
+            rows = rows if value is None else rows[rows[column] == value]
+        return rows.set_index("group")
+
+    @property
+    def headline(self) -> pd.DataFrame:
+        """Everyone's trips, time at home, distance and visits, indexed by measure."""
+        return self.rows().set_index("measure").loc[list(MEASURES)]
+
+    @property
+    def other_places(self) -> pd.DataFrame:
+        """The effects on the places that the scenario leaves as they are, the greatest loss first."""
+        named = [place for ids in self.frame.sites.values() for place in ids]
+        places = self.city.pois.set_index("poi_id")[["kind", "latitude", "longitude", "zone"]]
+        rows = self.rows("place").drop(named, errors="ignore").join(places)
+        rows = rows[rows["change"].abs() > 1e-9]
+        return rows.assign(km=self.frame.km_to_sites(rows, named)).sort_values("change", kind="stable")
+
+    @property
+    def answer(self) -> list[str]:
+        """The main effects in plain words, a paragraph each."""
+        sites = [wording.site_answer(self, site) for site in self.frame.sites]
+        if self.is_local:
+            return [*sites, wording.competitors_answer(self), wording.city_answer(self)]
+        paragraphs = [wording.city_answer(self), wording.purpose_answer(self), wording.group_answer(self)]
+        return [paragraph for paragraph in paragraphs if paragraph]
+
+    @property
+    def caveat(self) -> str:
+        """What the intervals do and do not cover."""
+        return (
+            f"Ranges are {CONFIDENCE:.0%} intervals over {len(self.seeds)} seeds. They cover chance only, "
+            "and leave out any error of the model, the city's data or the scenario's own figures."
+        )
+
+    def file_contents(self) -> dict[str, bytes]:
+        """Return effects.csv."""
+        return {"effects.csv": csv_text(self.effects.round(6)).encode()}
+
+    def page_values(self) -> dict[str, Any]:
+        """Return the rows of the page's shorter tables, and the functions that word them."""
+        areas = self.rows("area", "visits_received" if self.is_local else "trips")
+        kinds = self.rows("kind")
+        values = {
+            "areas": _greatest(areas, "change" if self.is_local else "percent"),
+            "kinds": _greatest(kinds),
+        }
+        if self.frame.sites:
+            places = self.other_places
+            values["losers"] = _greatest(places[places["change"] < 0])
+            values["gainers"] = _greatest(places[places["change"] > 0])
+        return values | {"wording": wording, "measures": MEASURES}
+
+    def __repr__(self) -> str:
+        """Give the answer as text."""
+        title = f"What if: {self.scenario.name} in {self.city_name}"
+        return "\n\n".join([title, *map(wording.wrapped, [*self.answer, self.caveat])])
+
+
+def _greatest(rows: pd.DataFrame, column: str = "change") -> pd.DataFrame:
+    """Keep the few largest changes among those whose interval excludes zero."""
+    rows = rows[is_clear(rows)]
+    return rows.loc[rows[column].abs().nlargest(_N_LISTED).index]

@@ -1,0 +1,216 @@
+"""Putting the rows of a table of effects into plain words."""
+
+import math
+import textwrap
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from mesa_tima.viz.style import PURPOSE_NAMES, percent_text
+
+if TYPE_CHECKING:
+    from mesa_tima.viz.what_if import WhatIf
+
+MEASURE_NAMES = {
+    "trips": "Trips",
+    "time_at_home": "Time at home",
+    "distance": "Distance",
+    "visits": "Visits",
+    "visits_received": "Visits received",
+}
+_PURPOSES_IN_WORDS = {
+    "work": "work",
+    "school": "school",
+    "retail": "shops",
+    "other": "other errands",
+    "education": "libraries, colleges and school runs",
+    "health": "health care",
+    "arts": "arts and recreation",
+    "food": "eating out",
+    "visit": "others' homes",
+}
+# Groups whose changes differ by less than this many points are said to change alike.
+_LEAST_GAP_POINTS = 2
+
+
+def is_clear(effect: Any) -> Any:
+    """Tell whether the interval of one effect, or of each in a table, excludes zero."""
+    return (effect["change_low"] > 1e-9) | (effect["change_high"] < -1e-9)
+
+
+def amount(value: float, sign: str = "") -> str:
+    """Write a number to three significant figures, and at most two decimals. `sign` may be "+"."""
+    digits = 2 - math.floor(math.log10(abs(value))) if value else 2
+    text = f"{round(value, digits):{sign}z,.{min(max(digits, 0), 2)}f}"
+    return text.replace("-", "−") if value else "0"
+
+
+def change_text(effect: pd.Series) -> tuple[str, str]:
+    """Write a change and its interval: in percent, or in the figure's unit if there was none before."""
+    if pd.isna(effect["percent"]):
+        return amount_text(effect)
+    low, high = effect["percent_low"], effect["percent_high"]
+    # A narrow interval needs a decimal for its ends to differ.
+    ends = (percent_text(end, decimals=1 if high - low < 3 else None) for end in (low, high))
+    return percent_text(effect["percent"]), " to ".join(ends)
+
+
+def amount_text(effect: pd.Series) -> tuple[str, str]:
+    """Write a change and its interval in the figure's own unit."""
+    change, low, high = (amount(effect[name], "+") for name in ("change", "change_low", "change_high"))
+    return change, f"{low} to {high}"
+
+
+def unit_of(effect: pd.Series) -> str:
+    """Give the short unit that follows a headline figure."""
+    if effect["unit"] == "percent of steps":
+        return "% of steps"
+    return {"hours": " hours a day", "km": " km a day"}.get(effect["unit"].split()[0], " a day")
+
+
+def group_name(by: str, group: str) -> str:
+    """Name a group for a table or an axis."""
+    if by == "purpose":
+        return PURPOSE_NAMES.get(group, "Going home")
+    name = f"{group} income" if by == "income" else group.replace("_", " ")
+    return capitalised(name)
+
+
+def capitalised(text: str) -> str:
+    """Raise the first letter, and leave the others as they are."""
+    return text[:1].upper() + text[1:]
+
+
+def wrapped(paragraph: str) -> str:
+    """Break a paragraph into lines for a terminal."""
+    return textwrap.fill(paragraph, 100)
+
+
+def days_text(report: "WhatIf") -> str:
+    """Name the days that the figures are of, or nothing if they are of the whole run."""
+    names, days = report.rows("day", "trips").index, list(report.frame.days)
+    if len(days) == len(names):
+        return ""
+    if len(days) == 1:
+        return f"on {names[days[0]]}"
+    if days[-1] - days[0] < len(days):
+        return f"from {names[days[0]]} to {names[days[-1]]}"
+    return f"on the {len(days)} days on which it acts"
+
+
+def city_answer(report: "WhatIf") -> str:
+    """Say how everyone's trips, time at home, distance and visits change."""
+    effects = report.headline
+    if not is_clear(effects).any():
+        _, interval = change_text(effects.loc["trips"])
+        return (
+            "Across the city there is no clear change in trips, time at home, distance or visits. "
+            f"The change in trips is within {interval}."
+        )
+    subjects = {
+        "trips": ("the average resident's trips", ""),
+        "time_at_home": ("time at home", "s"),
+        "distance": ("the distance travelled", "s"),
+        "visits": ("visits away from home", ""),
+    }
+    sentences = []
+    for measure, (subject, s) in subjects.items():
+        effect = effects.loc[measure]
+        before, after, unit = amount(effect["baseline"]), amount(effect["scenario"]), unit_of(effect)
+        change, interval = change_text(effect)
+        if not is_clear(effect):
+            sentences.append(f"{subject} show{s} no clear change from {before}{unit} ({interval}).")
+        elif before == after:
+            sentences.append(f"{subject} barely change{s} from {before}{unit} ({interval}).")
+        else:
+            verb = "rise" if effect["change"] > 0 else "fall"
+            sentences.append(f"{subject} {verb}{s} from {before} to {after}{unit}, by {change.lstrip('+−')}.")
+    opening = "Across the city" if report.is_local else f"With this scenario {days_text(report)}".strip()
+    return " ".join([f"{opening}, {sentences[0]}", *map(capitalised, sentences[1:])])
+
+
+def purpose_answer(report: "WhatIf") -> str:
+    """Say which purposes lose or gain the most visits."""
+    effects = report.rows("purpose", "visits")
+    effects = effects[is_clear(effects) & (effects["percent"].abs() >= 1)].sort_values("percent")
+    sentences = []
+    for verb, rows in {
+        "fall": effects.query("percent < 0"),
+        "rise": effects.query("percent > 0")[::-1],
+    }.items():
+        named = [f"{_PURPOSES_IN_WORDS[group]} ({percent_text(x)})" for group, x in rows["percent"].items()]
+        if len(named) > 4:
+            sentences.append(f"Visits {verb} most for {_listed(named[:3])}, and least for {named[-1]}.")
+        elif named:
+            sentences.append(f"Visits {verb} for {_listed(named)}.")
+    return " ".join(sentences)
+
+
+def group_answer(report: "WhatIf") -> str:
+    """Say which ages and incomes change their trips most and least, where the gap is clear."""
+    sentences = []
+    for by, who in {"age": "those aged {}", "income": "residents of {}-income zones"}.items():
+        effects = report.rows(by, "trips").dropna(subset="percent").sort_values("percent")
+        if len(effects) < 2:
+            continue
+        first, last = effects.iloc[0], effects.iloc[-1]
+        if (
+            first["percent_high"] < last["percent_low"]
+            and last["percent"] - first["percent"] >= _LEAST_GAP_POINTS
+        ):
+            ends = [f"{percent_text(row['percent'])} for {who.format(row.name)}" for row in (first, last)]
+            sentences.append(f"By {by}, the change in trips runs from {ends[0]} to {ends[1]}.")
+    return " ".join(sentences)
+
+
+def site_answer(report: "WhatIf", site: str) -> str:
+    """Say how many visit a new or closed place, when, and from how near."""
+    effect = report.rows("site", name=site).iloc[0]
+    side = visited_side(report, site)
+    if effect[side] == 0:
+        return f"No simulated resident visits {site}, with the scenario or without it."
+    verb, sign = ("draw", 1) if side == "scenario" else ("lose", -1)
+    if len(report.frame.sites[site]) == 1:
+        verb += "s"
+    low, high = (amount(max(end, 0)) for end in sorted(sign * effect[["change_low", "change_high"]]))
+    visits = f"{amount(sign * effect['change'])} visits a day ({low} to {high}) {days_text(report)}"
+    text = f"{capitalised(site)} {verb} {visits.strip()}."
+    if len(hours := report.rows("site and hour", name=site)[side]):
+        hour = int(hours.idxmax())
+        text += f" The busiest hour is {hour}:00 to {hour + 1}:00."
+    homes = report.rows("site and distance from home", name=site)[side]
+    near = homes[["under 0.5 km", "0.5 to 1 km"]].sum() / homes.sum()
+    return f"{text} {near:.0%} of the visits are by people who live within 1 km."
+
+
+def competitors_answer(report: "WhatIf") -> str:
+    """Say what the other places gain or lose together, and which of them changes most."""
+    places = report.other_places
+    net = places["change"].sum()
+    if places.empty:
+        return "No other place gains or loses a visit."
+    text = f"Together, the other places {'gain' if net > 0 else 'lose'} {amount(abs(net))} visits a day."
+    clear = places[is_clear(places) & (places["change"] * net > 0)]
+    if clear.empty:
+        return f"{text} That is spread so thinly that no single place's change is clear."
+    most = clear.loc[clear["change"].abs().idxmax()]
+    change, interval = amount_text(most)
+    return (
+        f"{text} The largest clear change is at {place_name(most)}, {most['km']:.1f} km away: "
+        f"{change} a day ({interval})."
+    )
+
+
+def visited_side(report: "WhatIf", site: str) -> str:
+    """Name the column in which a site has its visitors: "scenario" for a new one, else "baseline"."""
+    return "scenario" if report.frame.sites[site][0] in report.scenario.new_place_ids else "baseline"
+
+
+def place_name(effect: pd.Series) -> str:
+    """Name the place of a row of `WhatIf.other_places`."""
+    return effect["name"] or f"{effect['kind'].replace('_', ' ')} {effect.name}"
+
+
+def _listed(words: list[str]) -> str:
+    *others, last = words
+    return f"{', '.join(others)} and {last}" if others else last
