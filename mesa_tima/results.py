@@ -3,10 +3,13 @@
 from collections.abc import Iterator
 from typing import Any, Protocol
 
+import numpy as np
 import pandas as pd
 from typing_extensions import TypeIs
 
+from mesa_tima.arrays import Floats
 from mesa_tima.city import City
+from mesa_tima.city.points import point_coordinates
 
 
 class _Results(Protocol):
@@ -61,3 +64,13 @@ Results = StepResults | DayResults
 def has_clock(run: Results) -> TypeIs[DayResults]:
     """Tell whether a run has timed stays, as opposed to visits by step."""
     return hasattr(run, "stay_batches")
+
+
+def row_coordinates(city: City, table: pd.DataFrame) -> tuple[Floats, Floats]:
+    """Return the latitude and longitude of each visit or stay: its own, its place's, or its zone's centre."""
+    if "latitude" in table:
+        return table["latitude"].to_numpy(float), table["longitude"].to_numpy(float)
+    place, zone = (table[name].array.codes.astype(np.intp) for name in ("poi_id", "zone"))
+    points = np.where(place >= 0, place, len(city.pois) + zone)
+    latitude, longitude = point_coordinates(city)
+    return latitude[points], longitude[points]

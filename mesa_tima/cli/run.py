@@ -123,6 +123,7 @@ def _simulate(
 ) -> None:
     from mesa_tima.experiments.launch import simulate
     from mesa_tima.experiments.runs import DayRun
+    from mesa_tima.population import population_notes
     from mesa_tima.simulation.settings import setting_names
 
     others = dict(map(_setting, settings.pop("others", [])))
@@ -137,6 +138,8 @@ def _simulate(
     settings |= day_options.read(city, settings.get("within")) | others
     run = simulate(city, model, **settings | given(output, cluster))
     if isinstance(run, DayRun):
+        if "people" not in settings:
+            print(*population_notes(run.city), sep="\n")
         _print_numbers("Fitted", run.fitted)
         _print_numbers("Diagnostics", run.diagnostics)
     print(f"{run.summary}. Wrote {output.out}")

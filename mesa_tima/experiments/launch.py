@@ -12,6 +12,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from mesa_tima import defaults
+from mesa_tima.arrays import Rows
 from mesa_tima.city import City, as_city
 from mesa_tima.errors import TimaError
 from mesa_tima.experiments import cluster
@@ -27,7 +29,8 @@ from mesa_tima.files.outputs import (
     replacing_file,
     resolve_path,
 )
-from mesa_tima.population import resident_counts
+from mesa_tima.population import expected_residents
+from mesa_tima.population.people import as_residents, people_codes, read_people
 from mesa_tima.progress import progress_bar
 from mesa_tima.registry import ModelLike, day_model, model_class, new_model, own_classes
 from mesa_tima.simulation.crowd import check_memory
@@ -81,27 +84,28 @@ def simulate(
         The saved run.
     """
     chosen = model_class(model)
-    defaults = default_arguments(chosen)
-    if unknown := settings.keys() - defaults.keys():
-        raise TimaError(f"{model_name(chosen)} takes no {min(unknown)}. It takes: {', '.join(defaults)}.")
+    taken = default_arguments(chosen)
+    if unknown := settings.keys() - taken.keys():
+        raise TimaError(f"{model_name(chosen)} takes no {min(unknown)}. It takes: {', '.join(taken)}.")
     files = [settings.get(name) for name in (*INPUT_FILES, *DATA_SETTINGS)]
     with claim_output(out, overwrite, MANIFEST, inputs=[city, *files]) as folder:
-        _check_room(folder, chosen, defaults | settings)
+        _check_room(folder, chosen, taken | settings)
         unfinished = unfinished_path(folder)
         if rng is None and manifest_kind(unfinished / MANIFEST):
             rng = Run.load(unfinished).seed
         city = as_city(city, settings.pop("within", None))
-        arguments = defaults | settings
+        arguments = taken | settings
 
         is_asked = scheduler is not None or workers is not None
         if (n_moves := chosen.moves_each(arguments)) is None:
             raise TimaError("A run into a folder needs a number of steps or days.")
-        may_split = (is_asked or not own_classes(chosen)) and arguments.get("people") is None
-        parts = _split(city, arguments, n_moves, unfinished) if may_split else []
+        may_split = is_asked or not own_classes(chosen)
+        counts = _residents_by_zone(city, arguments)
+        parts = _split(city, counts, n_moves, unfinished) if may_split else []
         on_dask = may_split and (is_asked or arguments.get("residents_per_zone") == "all")
         if len(parts) > 1 or on_dask:
             # A model of one zone checks the arguments, and reads the files that they name.
-            largest = city.zones["zone"][city.zones["population"].idxmax()]
+            largest = city.zones["zone"].iloc[counts.argmax()]
             probe = new_model(chosen, city, **settings, homes=[largest], rng=rng)
             with cluster.connect(scheduler, workers, [chosen]) if on_dask else nullcontext() as client:
                 _start_or_resume(probe, settings, parts, unfinished, overwrite)
@@ -126,9 +130,17 @@ def _check_room(folder: Path, model: type[CityModel], arguments: dict[str, Any])
     refuse_users_files(folder, MANIFEST, names)
 
 
-def _split(city: City, arguments: dict[str, Any], n_moves: int, unfinished: Path) -> list[list[str]]:
+def _residents_by_zone(city: City, arguments: dict[str, Any]) -> Rows:
+    if arguments.get("people") is None:
+        per_zone = arguments.get("residents_per_zone", defaults.RESIDENTS_PER_ZONE)
+        return expected_residents(city, per_zone, arguments.get("sample"))
+    table = read_people(arguments["people"])
+    homes = as_residents(table, people_codes(table, city), city)["home_zone"]
+    return np.bincount(homes.array.codes, minlength=len(city.zones))
+
+
+def _split(city: City, counts: Rows, n_moves: int, unfinished: Path) -> list[list[str]]:
     """Group neighbouring zones into parts of about MOVES_PER_PART, if those fit in memory and on the disk."""
-    counts = resident_counts(city, arguments["residents_per_zone"])
     rows = np.flatnonzero(counts)
     part = (counts[rows].cumsum() - 1) // max(1, MOVES_PER_PART // n_moves)
     parts = np.split(rows, np.flatnonzero(np.diff(part)) + 1)

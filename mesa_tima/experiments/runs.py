@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -19,7 +20,8 @@ from mesa_tima.files.outputs import StrPath, read_manifest, resolve_path
 from mesa_tima.files.validation import validated
 from mesa_tima.memory import require_memory
 from mesa_tima.priors.calibration import Calibration
-from mesa_tima.registry import MODELS, day_model, model_class
+from mesa_tima.registry import MODELS, model_class
+from mesa_tima.results import row_coordinates
 from mesa_tima.scenarios import Scenario
 from mesa_tima.simulation.saving import (
     CITY,
@@ -37,6 +39,8 @@ if TYPE_CHECKING:
     from mesa_tima.simulation.model import CityModel
 
 _MEMORY_BYTES_PER_ROW = 70
+# The columns of a day run's residents that format 1 did not have, and which are missing values for it.
+_RESIDENTS_SINCE_2 = {"age_years": "Int16", "household": "Int64", "school": "str", "workplace": "str"}
 
 
 class _CityEntry(BaseModel):
@@ -122,7 +126,7 @@ class Run:
     @cached_property
     def population(self) -> pd.DataFrame:
         """One row for each resident."""
-        return pd.concat(self._batches(RESIDENTS), ignore_index=True)
+        return self._joined(RESIDENTS)
 
     @property
     def n_residents(self) -> int:
@@ -145,12 +149,14 @@ class Run:
         # Only a shipped name is looked up: anything else would let a file choose what code runs.
         if name not in MODELS:
             raise TimaError(f"{self.path} came from the subclass {name}: rerun that script.")
+        if self._is_earlier_format:
+            release = self.manifest["mesa_tima"]
+            raise TimaError(f"{self.path} was made by mesa-tima {release}, and only that release repeats it.")
         if not self.manifest["repeatable"]:
             raise TimaError(
                 f"{self.path} was steered mid-run, or used data that a run does not keep: rerun that script."
             )
-        find = day_model if isinstance(self, DayRun) else model_class
-        return find(name)(self.path / CITY, **self.settings())
+        return model_class(name)(self.path / CITY, **self.settings())
 
     @property
     def _length(self) -> str:
@@ -165,7 +171,14 @@ class Run:
         n_rows = self._count(table)
         advice = f"Read them in pieces, with {in_pieces}()."
         require_memory(n_rows * _MEMORY_BYTES_PER_ROW, f"{n_rows:,} {Path(table).stem}", advice)
-        return pd.concat(self._batches(table), ignore_index=True)
+        return self._joined(table)
+
+    def _joined(self, name: str) -> pd.DataFrame:
+        table = pd.concat(self._batches(name), ignore_index=True)
+        if table["resident"].is_monotonic_increasing:
+            return table
+        # Parts go by home zone, and a user's own list of people need not.
+        return table.sort_values("resident", kind="stable", ignore_index=True)
 
     def _count(self, name: str) -> int:
         with self._reporting_damage():
@@ -193,7 +206,15 @@ class Run:
                 table = pq.ParquetFile(file).read().to_pandas(split_blocks=True, self_destruct=True)
             for column in labels.keys() & table.keys():
                 table[column] = table[column].cat.set_categories(labels[column])
-            yield table
+            yield self._upgraded(name, table) if self._is_earlier_format else table
+
+    @property
+    def _is_earlier_format(self) -> bool:
+        return self.manifest["version"] < self._format.version
+
+    def _upgraded(self, name: str, table: pd.DataFrame) -> pd.DataFrame:
+        """Give a table of an earlier format the columns of today's."""
+        return table
 
     def __repr__(self) -> str:
         city = self.manifest["city"]["name"]
@@ -262,6 +283,12 @@ class DayRun(Run):
     def diagnostics(self) -> dict[str, Any]:
         """Figures on how the model was made, such as its calls to a language model."""
         return self.manifest["diagnostics"]
+
+    def _upgraded(self, name: str, table: pd.DataFrame) -> pd.DataFrame:
+        missing = _RESIDENTS_SINCE_2 if name == RESIDENTS else {"host": "Int32"}
+        if name != RESIDENTS:
+            table["latitude"], table["longitude"] = np.array(row_coordinates(self.city, table), np.float32)
+        return table.assign(**{column: pd.Series(dtype=dtype) for column, dtype in missing.items()})
 
     @property
     def _length(self) -> str:

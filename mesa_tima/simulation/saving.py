@@ -30,7 +30,7 @@ class RunFormat(NamedTuple):
 
 MANIFEST, CITY = "run.json", "city"
 RESIDENTS, VISITS, STAYS = "residents.parquet", "visits.parquet", "stays.parquet"
-STEP_RUN, DAY_RUN = RunFormat("run", 1, VISITS), RunFormat("day run", 1, STAYS)
+STEP_RUN, DAY_RUN = RunFormat("run", 1, VISITS), RunFormat("day run", 2, STAYS)
 # The settings that are objects with a `save` method, and the file in which each is kept.
 INPUT_FILES = {"priors": "priors.csv", "calibration": "calibration.json", "scenario": "scenario.toml"}
 # The settings that name the user's own data, of which a run keeps no copy.

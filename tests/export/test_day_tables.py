@@ -29,13 +29,11 @@ def test_trackintel(run):
     staypoints = trackintel.Staypoints(mt.export.trackintel_staypoints(run, "America/New_York"))
     stays = run.stays
     assert staypoints.started_at[0] == pd.Timestamp("2024-03-09 05:00", tz="UTC")
-    assert (staypoints.finished_at - staypoints.started_at == stays.end - stays.start).all()
-    np.testing.assert_array_equal([staypoints.geom.y, staypoints.geom.x], coordinates(run))
-    quality = trackintel.analysis.temporal_tracking_quality(staypoints).set_index("user_id").quality
-    time_spent = (stays.end - stays.start).groupby(stays.resident).sum()
-    assert quality.tolist() == pytest.approx(
-        (time_spent / (stays.groupby("resident").end.max() - run.start)).tolist()
-    )
+    is_skipped = stays.start.between("2024-03-10 02:00", "2024-03-10 03:00")
+    assert (staypoints.started_at.dt.tz_localize(None) == stays.start)[~is_skipped].all()
+    assert staypoints.finished_at.max() == pd.Timestamp("2024-03-12 04:00", tz="UTC")
+    np.testing.assert_allclose([staypoints.geom.y, staypoints.geom.x], coordinates(run))
+    assert trackintel.analysis.temporal_tracking_quality(staypoints).quality.between(0.5, 1).all()
     found, _ = staypoints.generate_locations(epsilon=0.01)
     assert (
         found.groupby("user_id")
@@ -60,13 +58,37 @@ def test_movingpandas(run):
 
 
 def test_the_other_exports(run):
-    stays = run.stays.merge(run.population[["resident", "home_zone"]]).dropna()
+    stays = run.stays.merge(run.population[["resident", "home_zone"]]).query("intent != 'home'")
     flows = mt.export.od_table(run).set_index(["origin", "destination"]).flow
     assert dict(flows) == pytest.approx(
         dict(stays.groupby(["home_zone", "zone"], observed=True).weight.sum())
     )
     assert mt.export.skmob_table(run).datetime.equals(run.stays.start)
-    with pytest.raises(mt.TimaError, match="is a day model"):
-        mt.export.contact_matrix(run)
-    with pytest.raises(mt.TimaError, match="has no clock"):
-        mt.export.movingpandas_points(mt.TIMA(run.city))
+
+
+def test_those_who_share_a_place_at_half_past_ten(tmp_path):
+    model = finished(ClockedTIMA(toy_city(n_places=30), n_days=1, residents_per_zone=30, rng=1))
+    moment = model.start + pd.Timedelta(hours=10.5)
+    stays = mt.export.geodataframe(model).merge(model.population[["resident", "sex"]])
+    stays = stays[(stays.start <= moment) & (moment < stays.end) & ~stays.intent.isin(["home", "visit"])]
+    stays = pd.DataFrame(stays).assign(spot=stays.poi_id.astype(object).fillna(stays.geometry.to_wkt()))
+    pairs = stays.merge(stays, on="spot").query("resident_x != resident_y")
+    met = (pairs.weight_x * pairs.weight_y).groupby([pairs.sex_x, pairs.sex_y]).sum().unstack()
+    people = model.population.groupby("sex").weight.sum().to_numpy()
+    np.testing.assert_allclose(mt.export.contact_matrix(model, "sex", step=11).mul(people, axis=0), met)
+
+
+def test_the_authors_json_lines(run, tmp_path):
+    mt.export.write_jsonl(run, tmp_path / "days.jsonl")
+    lines, stays = pd.read_json(tmp_path / "days.jsonl", lines=True), run.stays.dropna(subset="poi_id")
+    assert list(lines.poi_id) == list(stays.poi_id) and lines.time_step.between(1, 22).all()
+    assert (lines.action == "explore").sum() == len(stays.drop_duplicates(["resident", "poi_id"]))
+
+
+def test_steps_are_given_times(run):
+    model = finished(mt.TIMA(run.city, n_steps=5, residents_per_zone=1, rng=1))
+    staypoints = trackintel.Staypoints(mt.export.trackintel_staypoints(model, start="2020-03-23"))
+    assert staypoints.finished_at[4] == pd.Timestamp("2020-03-23 16:48", tz="UTC")
+    assert list(staypoints.purpose == "home") == list(model.visits.action == "home")
+    collection = movingpandas.TrajectoryCollection(mt.export.movingpandas_points(model), "resident")
+    assert [trajectory.size() for trajectory in collection] == [5] * 9

@@ -44,6 +44,14 @@ def test_contacts_match_a_count_of_pairs_and_are_reciprocal(model, by, step):
     assert totals.to_numpy().sum() > 0
 
 
+def test_contacts_when_nobody_is_out_and_at_a_step_that_never_came(model):
+    at_home = mt.TIMA(model.city, n_steps=2)
+    at_home.keep_home()
+    assert (mt.export.contact_matrix(finished(at_home)) == 0).all(axis=None)
+    with pytest.raises(mt.TimaError, match="no step 99"):
+        mt.export.contact_matrix(model, step=99)
+
+
 def test_contacts_agree_at_10_and_100_residents_a_zone(example):
     def mean_matrix(n, seeds):
         runs = [finished(mt.TIMA(example, residents_per_zone=n, rng=seed)) for seed in seeds]

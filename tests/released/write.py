@@ -83,5 +83,19 @@ if __name__ == "__main__":
     options = "--models template --test-users 4 --seeds 1 --trajectories checkins.csv --out day-comparison"
     main(["days", "compare", "city", *options.split()])
     with OllamaStub(replay()) as stub:
-        main(["robustness", "city", "--llm", "stub", "--host", stub.host, "--seed", "0", "1", "--out", "robustness"])
+        main(
+            [
+                "robustness",
+                "city",
+                "--llm",
+                "stub",
+                "--host",
+                stub.host,
+                "--temperature",
+                "0",
+                "1",
+                "--out",
+                "robustness",
+            ]
+        )
     shutil.rmtree(os.environ["MESA_TIMA_CACHE"])
