@@ -124,18 +124,8 @@ def _simulate(
     from mesa_tima.experiments.launch import simulate
     from mesa_tima.experiments.runs import DayRun
     from mesa_tima.population import population_notes
-    from mesa_tima.simulation.settings import setting_names
 
-    others = dict(map(_setting, settings.pop("others", [])))
-    taken = ["rng", *setting_names(model)]
-    taken += given(day_options.server) if "llm" in taken else []
-    options = given(day_options.planning, day_options.server, trajectories=day_options.real.trajectories)
-    for setting, value in (settings | options).items():
-        if setting not in taken:
-            raise TimaError(f"--model {name} takes no {flag_of(_FLAGS.get(setting, setting), value)}.")
-    if {"sample", "residents_per_zone"} <= settings.keys():
-        raise TimaError("Give --sample or --residents-per-zone, not both.")
-    settings |= day_options.read(city, settings.get("within")) | others
+    settings = model_arguments(city, name, model, settings, day_options)
     run = simulate(city, model, **settings | given(output, cluster))
     if isinstance(run, DayRun):
         if "people" not in settings:
@@ -143,6 +133,38 @@ def _simulate(
         _print_numbers("Fitted", run.fitted)
         _print_numbers("Diagnostics", run.diagnostics)
     print(f"{run.summary}. Wrote {output.out}")
+
+
+def model_arguments(
+    city: str, name: str, model: "type[CityModel]", settings: dict[str, Any], day_options: DayModelOptions
+) -> dict[str, Any]:
+    """Turn a command's options into a model's arguments, refusing an option that the model does not take.
+
+    Args:
+        city: The city, as the user named it.
+        name: The model, as the user named it.
+        model: Its class.
+        settings: What `given` returns for `RunSettings`, `StepSettings` or `DaySettings`.
+        day_options: The options that only day models take.
+    """
+    from mesa_tima.files.validation import suggestion
+    from mesa_tima.simulation.settings import setting_names
+
+    settings = dict(settings)
+    others = dict(map(_setting, settings.pop("others", [])))
+    taken = ["rng", *setting_names(model)]
+    taken += given(day_options.server) if "llm" in taken else []
+    options = given(day_options.planning, day_options.server, trajectories=day_options.real.trajectories)
+    for setting, value in (settings | options).items():
+        if setting not in taken:
+            raise TimaError(f"--model {name} takes no {flag_of(_FLAGS.get(setting, setting), value)}.")
+    if unknown := others.keys() - setting_names(model):
+        raise TimaError(
+            f"{name} has no setting {min(unknown)!r}.{suggestion(min(unknown), setting_names(model))}"
+        )
+    if {"sample", "residents_per_zone"} <= settings.keys():
+        raise TimaError("Give --sample or --residents-per-zone, not both.")
+    return settings | day_options.read(city, settings.get("within")) | others
 
 
 def _setting(text: str) -> tuple[str, Any]:

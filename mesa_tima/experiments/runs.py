@@ -61,7 +61,7 @@ class _Manifest(BaseModel):
     label: str
     seed: NonNegativeInt
     city: _CityEntry
-    repeatable: bool
+    repeatable: bool = False  # 0.2.0's day runs do not say
     n_parts: NonNegativeInt
     settings: _Settings
 
@@ -152,7 +152,7 @@ class Run:
         if self._is_earlier_format:
             release = self.manifest["mesa_tima"]
             raise TimaError(f"{self.path} was made by mesa-tima {release}, and only that release repeats it.")
-        if not self.manifest["repeatable"]:
+        if not self.manifest.get("repeatable"):
             raise TimaError(
                 f"{self.path} was steered mid-run, or used data that a run does not keep: rerun that script."
             )

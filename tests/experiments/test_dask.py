@@ -14,7 +14,7 @@ from toy_city import finished, toy_city
 
 import mesa_tima as mt
 from mesa_tima.cli import main
-from mesa_tima.experiments import cluster
+from mesa_tima.experiments import cluster, launch
 
 SMALL_PARTS = """
 import sys
@@ -101,6 +101,34 @@ def test_a_sweep_is_the_same_runs_in_one_table(client, folder, tmp_path):
     assert dict(table.iloc[5][expected.index]) == pytest.approx(dict(expected))
     assert pd.read_parquet(tmp_path / "table.parquet").step_distance_km.equals(table.step_distance_km)
     assert [path.name for path in tmp_path.iterdir()] == ["table.parquet"]
+
+
+def test_users_own_classes_reach_workers_that_lack_their_code(client, folder, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.setattr(launch, "MOVES_PER_PART", 200)
+    monkeypatch.chdir(tmp_path)
+    source = (
+        "import mesa_tima as mt\n"
+        "class Anywhere(mt.MobilityModel):\n"
+        "    def choose_places(self, rows):\n"
+        "        return (self.uniform(rows) * len(self.city.pois)).astype(int)\n"
+    )
+    (tmp_path / "anywhere.py").write_text(source)
+    notebook = {"__name__": "__main__"}
+    exec(source, notebook)
+    town, on_dask = folder / "town", {"scheduler": client.scheduler.address}
+    whole = finished(notebook["Anywhere"](town, n_steps=4, rng=1))
+    models = ["anywhere:Anywhere", notebook["Anywhere"]]
+    for model in models:
+        run = mt.simulate(town, model, out="run", overwrite=True, n_steps=4, rng=1, **on_dask)
+        assert run.manifest["n_parts"] == 2 and run.visits.equals(whole.visits)
+
+    parameters = {"n_steps": 4, "n_days": 1}
+    grid = {"city": town, "models": [*models, "clocked-tima"], "seeds": 1, "parameters": parameters}
+    table = mt.sweep(grid, out="table.csv", **on_dask)
+    assert list(table.model) == ["anywhere:Anywhere", "__main__:Anywhere", "clocked-tima"]
+    assert table.error.isna().all()
+    assert list(table.home_stay_rate[:2]) == [mt.evaluate(whole)["home_stay_rate"]] * 2
 
 
 def test_a_sweep_resumes_after_a_kill_and_one_failure_loses_no_other(client, folder, tmp_path, capsys):

@@ -1,5 +1,6 @@
 import errno
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -96,8 +97,14 @@ def test_a_full_disk_keeps_the_finished_parts(town, small_parts, tmp_path, monke
         mt.simulate(town, out=tmp_path / "run")
     kept = {file.name: file.stat().st_ino for file in tmp_path.glob("run.unfinished/visits.parquet/*")}
     assert len(kept) == 3 and not (tmp_path / "run").exists()
-    with pytest.raises(mt.TimaError, match="other inputs"):
-        mt.simulate(town, out=tmp_path / "run", priors="pandemic")
+    for other in ({"priors": "pandemic"}, {"scenario": mt.Scenario(closed=["food"])}):
+        with pytest.raises(mt.TimaError, match="other inputs"):
+            mt.simulate(town, out=tmp_path / "run", **other)
+    # What a crash of the machine may leave
+    os.truncate(tmp_path / "run.unfinished/visits.parquet/part-000000.parquet", 0)
+    os.truncate(tmp_path / "run.unfinished/residents.parquet/part-000001.parquet", 1000)
+    os.truncate(tmp_path / "run.unfinished/city/pois.parquet", 0)
+    del kept["part-000000.parquet"], kept["part-000001.parquet"]
 
     run = mt.simulate(town, out=tmp_path / "run")
     assert {name: (run.path / "visits.parquet" / name).stat().st_ino for name in kept} == kept
@@ -116,6 +123,10 @@ def test_a_full_disk_keeps_the_finished_parts(town, small_parts, tmp_path, monke
         ("--within 99", "No zone's id begins"),
         ("--priors missing.csv", "missing.csv"),
         ("--workers 0", "--workers"),
+        ("--days 2", "takes no --days"),
+        ("--set alpah=1", "Did you mean alpha?"),
+        ("--model absent:Model", "No module named 'absent'"),
+        ("--model json:JSONDecoder", "not a subclass"),
     ],
 )
 def test_bad_input_is_one_line_and_leaves_nothing(town, options, message, tmp_path, capsys):
@@ -143,10 +154,77 @@ def test_damaged_and_newer_runs_are_refused(town, tmp_path):
     (run.path / "run.json").write_text(json.dumps(run.manifest | {"version": 2}))
     with pytest.raises(mt.TimaError, match="Upgrade"):
         mt.Run.load(run.path)
+    without_parts = {key: value for key, value in run.manifest.items() if key != "n_parts"}
+    for manifest in (without_parts, run.manifest | {"n_parts": "many"}):
+        (run.path / "run.json").write_text(json.dumps(manifest))
+        with pytest.raises(mt.TimaError, match=r"run\.json is damaged: n_parts"):
+            mt.Run.load(run.path)
+
+
+def test_a_users_files_outlive_a_split_and_a_whole_run(town, small_parts, tmp_path):
+    out = mt.simulate(town, "epr", out=tmp_path / "run", n_steps=2).path
+    mine = [out / "notes.txt", out / "city/raw.csv", out / "priors.csv"]
+    for file in mine:
+        file.write_text("mine")
+    for n_steps, n_parts in [(20, 2), (2, 0)]:
+        run = mt.simulate(town, "epr", out=out, n_steps=n_steps, overwrite=True)
+        assert run.manifest["n_parts"] == n_parts and len(run.visits) == 90 * n_steps
+    with pytest.raises(mt.TimaError, match=r"priors\.csv was not written by mesa-tima"):
+        mt.simulate(town, "tima", out=out, overwrite=True)
+    with pytest.raises(mt.TimaError, match="is an input"):
+        mt.simulate(out / "city", "epr", out=out, overwrite=True)
+    assert [file.read_text() for file in mine] == ["mine"] * 3 and list(tmp_path.iterdir()) == [out]
+
+
+def test_a_scenario_is_kept_with_its_new_place_and_repeats(town, small_parts, tmp_path):
+    (tmp_path / "mine.toml").write_text(
+        '[[change]]\nfood = 0.5\n[[new_place]]\nid = "new"\nkind = "supermarket"\n'
+        "latitude = 40.71\nlongitude = -73.99\n"
+    )
+    options = f"--scenario {tmp_path / 'mine.toml'} --steps 20 --set alpha=1.5 --out {tmp_path / 'run'}"
+    assert main(["run", town, *options.split()]) == 0
+    run = mt.Run.load(tmp_path / "run")
+    whole = finished(mt.TIMA(town, scenario=tmp_path / "mine.toml", n_steps=20, alpha=1.5, rng=run.seed))
+    (tmp_path / "mine.toml").unlink()
+    assert run.manifest["n_parts"] == 2 and (run.visits.poi_id == "new").any()
+    assert run.what_if.describe() == whole.what_if.describe()
+    assert run.city.fingerprint == whole.city.fingerprint
+    assert run.visits.equals(whole.visits) and finished(run.repeat()).visits.equals(whole.visits)
+
+
+def test_a_users_class_runs_whole_and_its_run_loads_without_it(town, small_parts, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    Path("one_place.py").write_text(
+        "import mesa_tima as mt\n"
+        "class OnePlace(mt.MobilityModel):\n"
+        "    def __init__(self, city, row, **kwargs):\n"
+        "        self.row = row\n"
+        "        super().__init__(city, **kwargs)\n"
+        "    def choose_places(self, rows):\n"
+        "        return [self.row] * len(rows)\n"
+    )
+    command = ["run", town, "--model", "one_place:OnePlace", "--out", "run"]
+    assert main(command) == 1
+    assert main([*command, "--set", "row=7"]) == 0
+    del sys.modules["one_place"]
+    run = mt.Run.load("run")
+    assert set(run.visits.poi_id) == {run.city.pois.poi_id[7]} and run.manifest["n_parts"] == 0
+    assert run.manifest["model"] == "one_place:OnePlace" and run.settings()["row"] == 7
+    with pytest.raises(mt.TimaError, match="subclass one_place:OnePlace"):
+        run.repeat()
+    assert "one_place" not in sys.modules
+
+
+@pytest.mark.parametrize("command", ["run", "run example --out x --steps many", "days rum", "run x --sed 1"])
+def test_a_misspelt_command_is_one_line(command, capsys):
+    assert main(command.split()) == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert line.startswith("mesa-tima: error: ")
 
 
 def test_help_does_not_import_the_stack():
-    script = "from mesa_tima.cli import main; main(['--help'])"
+    script = "from mesa_tima.cli import main; main(['--help']); main(['days', 'run', '--help'])"
     result = subprocess.run(
         [sys.executable, "-X", "importtime", "-c", script], capture_output=True, text=True
     )

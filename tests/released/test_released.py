@@ -29,7 +29,7 @@ def assert_has_all_of(loaded, stored):
 def test_a_city_opens_whole_and_runs_both_kinds_of_model():
     city = mt.City.load("city")
     assert_has_all_of(city.pois, pd.read_parquet("city/pois.parquet"))
-    assert_has_all_of(city.zones.to_wkb(), gpd.read_parquet("city/zones.parquet").to_wkb())
+    assert_has_all_of(city.zones.to_wkt(), gpd.read_parquet("city/zones.parquet").to_wkt())
     stored = pd.read_parquet("city/margins.parquet")
     assert city.margins.sex_age.sum() == stored.filter(like="sex_age").to_numpy().sum()
     assert mt.simulate(city, out="steps", n_steps=2).n_residents == 90
