@@ -1,5 +1,6 @@
 """Census tables: the ACS in each of its spellings, and a plain table for any country."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -46,11 +47,21 @@ ACS_CELLS = (*TOTALS, *(cell for group in _GROUPS for cells in group.values() fo
 _SPELLINGS: dict[str, tuple[str, ...]] = {
     **{cell: acs.spellings(cell) for cell in ACS_CELLS},
     **{column: (column,) for group in _GROUPS for column in group},
-    "population": ("population", "total_population", "pop", "residents", "inhabitants"),
+    "population": (
+        "population",
+        "total_population",
+        "pop",
+        "residents",
+        "inhabitants",
+        "total_pop",
+        "tot_pop",
+        "all_ages",
+    ),
     "median_income": ("median_income", "median_household_income", "income", "household_income"),
     "other_race": ("other_race", "other"),
     "graduates": ("graduates", "bachelors"),
 }
+_POPULATION_OF_A_YEAR = re.compile(r"(?i)(total[ _]?)?pop(ulation)?[ _]?((19|20)[0-9]{2}|10|20|100)")  # POP20
 _INCOMES = ("median_income", "B19013_001E")
 _MIN_ZONES_TO_TELL_PERCENTAGES = 30
 
@@ -77,7 +88,9 @@ def read_census(source: Source, zone_columns: Sequence[str]) -> tuple[Table, pd.
         source,
         "census",
         columns,
-        lambda name: parse_band(name) or households.size_name(name),
+        lambda name: (
+            parse_band(name) or households.size_name(name) or _POPULATION_OF_A_YEAR.fullmatch(name.strip())
+        ),
         zone_columns=zone_columns,
     )
 
@@ -85,9 +98,18 @@ def read_census(source: Source, zone_columns: Sequence[str]) -> tuple[Table, pd.
 def census_values(table: Table, ids: pd.Series) -> pd.DataFrame:
     """Read a file's figures by zone id, under their standard names. NaN is a figure that is not given."""
     columns = {name: column for name, names in _SPELLINGS.items() if (column := table.find(*names))}
-    for column in table.frame:
-        if (band := parse_band(column)) and column not in columns.values():
-            columns[band_name(band)] = column
+    others = [column for column in table.frame if column not in columns.values()]
+    bands = {band_name(band): column for column in others if (band := parse_band(column))}
+    if len(bands) > 1:  # one alone is more likely something else, such as an area in "m2"
+        columns |= bands
+    of_years = list(filter(_POPULATION_OF_A_YEAR.fullmatch, others))
+    if of_years and columns.keys().isdisjoint(["population", *TOTALS, *SEX_AGE, *bands]):
+        if len(of_years) > 1:
+            raise TimaError(
+                f"{table.name} has the populations of several years ({', '.join(of_years)}). "
+                "Rename the one to use as population."
+            )
+        columns["population"] = of_years[0]
     figures = {name: read_figures(table, column, name not in _INCOMES) for name, column in columns.items()}
     figures |= households.household_figures(table)
     return pd.DataFrame(figures, index=pd.Index(ids, name="zone"))[~repeated_rows(table, ids, figures)]

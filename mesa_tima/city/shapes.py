@@ -11,9 +11,7 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
-import pyogrio
 import pyproj
-from pyogrio.errors import DataLayerError, DataSourceError
 from shapely.errors import GEOSException
 
 from mesa_tima.errors import TimaError
@@ -22,7 +20,13 @@ from mesa_tima.files.tables import PARQUET, Source, Table
 from mesa_tima.files.tables.grid import wanted_columns
 
 WGS84 = "EPSG:4326"
-_UNREADABLE = (OSError, ValueError, zipfile.BadZipFile, DataLayerError, DataSourceError, GEOSException)
+_UNREADABLE = (
+    OSError,
+    ValueError,
+    zipfile.BadZipFile,
+    RuntimeError,
+    GEOSException,
+)  # GDAL's are RuntimeErrors
 _GEO_SUFFIXES = (".geojson", ".geojsonl", ".geojsonseq", ".gpkg", ".shp", ".fgb", ".kml", ".gml", ".gdb")
 
 
@@ -41,7 +45,7 @@ def holds_shapes(source: Source) -> bool:
         if suffix in PARQUET and path.is_file():
             return b"geo" in (pq.read_schema(path).metadata or {})
         if suffix in (".zip", ".json"):
-            return any(kind for _, kind in pyogrio.list_layers(_dataset(path)))
+            return bool(_layer_names(path))
     except _UNREADABLE:
         return False  # the table reader says what is wrong with it
     return suffix in _GEO_SUFFIXES
@@ -125,6 +129,12 @@ def _dataset(path: Path) -> str:
     return str(path)
 
 
+def _layer_names(path: Path) -> list[str]:
+    import pyogrio  # GDAL takes 30 MB, which a model on a saved city does not need
+
+    return [name for name, geometry_type in pyogrio.list_layers(_dataset(path)) if geometry_type]
+
+
 def _read_layer(path: Path, max_rows: int, columns: Collection[str] | None) -> pd.DataFrame:
     if not path.exists():
         raise TimaError(f"{path} does not exist.")
@@ -138,12 +148,14 @@ def _read_layer(path: Path, max_rows: int, columns: Collection[str] | None) -> p
             return gpd.read_parquet(
                 path, list(dict.fromkeys([*kept, json.loads(schema.metadata[b"geo"])["primary_column"]]))
             )
-        layers = [name for name, kind in pyogrio.list_layers(_dataset(path)) if kind]
+        layers = _layer_names(path)
         if len(layers) > 1:
             raise TimaError(
                 f"{path} holds several layers ({', '.join(layers)}). Save the one to read by itself, "
                 "or pass geopandas.read_file(path, layer=...) to City.from_files."
             )
+        import pyogrio
+
         layer = layers[0] if layers else None
         _check_size(str(path), pyogrio.read_info(_dataset(path), layer=layer)["features"], max_rows)
         return pyogrio.read_dataframe(

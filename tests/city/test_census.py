@@ -142,6 +142,13 @@ def test_the_population_may_be_a_column_of_the_zones(tmp_path, monkeypatch, name
     assert town(zones=f"~/{name}", census=f"~/{name}").zones.population.tolist() == [1200, 2400, 300, 0]
 
 
+def test_a_population_may_be_named_after_its_year():
+    layer = zones().assign(POP2020=census().population, m2=1e9)
+    assert town(zones=layer, census=layer).fingerprint == town().fingerprint
+    with pytest.raises(TimaError, match=r"several years \(pop2020, pop2010\)"):
+        town(census=layer.assign(POP2010=5))
+
+
 def test_another_years_geography_is_refused_but_a_wider_file_is_not():
     ids = [f"06037{1000 + n}001" for n in range(100)]
     redrawn = [zone[:-2] + "11" if n % 4 == 0 else zone for n, zone in enumerate(ids)]
