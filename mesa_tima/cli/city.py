@@ -76,7 +76,7 @@ def fetch(
 
     Args:
         place: Such as "Orlando, FL" or "Cook County, IL". Several make one city.
-        year: The last year of the five-year ACS. To score against SafeGraph's or Advan's visits, which
+        year: The last year of the five-year ACS. To score against SafeGraph's visits, which
             are in the block groups of 2010, ask for 2019.
         categories: A table of value and category that overrides ours.
         output: The folder to save the city in.
