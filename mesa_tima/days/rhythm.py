@@ -15,34 +15,28 @@ if TYPE_CHECKING:
 # The middle of each slot of a day.
 SLOT_HOURS = (np.arange(DAY_SLOTS) + 0.5) * SLOT_MINUTES / 60
 
-# Each peak's arrivals per person, hour, and spread in hours. Round figures, fitted to no data.
-_WEEKDAY_PEAKS = ((0.70, 8.3, 1.0), (0.65, 12.3, 1.7), (0.55, 15.8, 1.8), (0.70, 18.7, 1.5))
-_WEEKEND_PEAKS = ((0.65, 11.0, 1.7), (0.85, 14.5, 2.2), (0.60, 19.0, 1.8))
 # A day of the week borrows this many person-days from the days like it, and those from the whole week.
 _BORROWED_DAYS = 30
 
 
 @dataclass(frozen=True)
 class Rhythm:
-    """`arrivals[slot]`: the stays away from home that a person begins in each slot, from Monday 00:00."""
+    """Holds how often people arrive somewhere other than home, over a week.
+
+    Attributes:
+        arrivals: The stays that one person begins in each ten minutes, from Monday 00:00.
+    """
 
     arrivals: NDArray[np.float64]
 
     @property
     def share(self) -> NDArray[np.float64]:
+        """Each ten minutes' share of the week's arrivals."""
         return self.arrivals / self.arrivals.sum()
 
     @classmethod
-    def default(cls) -> "Rhythm":
-        weekday, weekend = (
-            sum(size * bell(hour, spread) for size, hour, spread in peaks)
-            for peaks in (_WEEKDAY_PEAKS, _WEEKEND_PEAKS)
-        )
-        return cls(np.where(IS_WEEKEND[:, None], weekend, weekday).ravel())
-
-    @classmethod
     def fit(cls, trajectories: "Trajectories") -> "Rhythm":
-        """Smoothed within each hour and between days, keeping the data's share of each of the 24 hours."""
+        """Count real people's arrivals, and smooth them without changing any of the 24 hours' share."""
         visits = trajectories.visits
         weekday, is_away = visits["date"].dt.day_of_week.to_numpy(), (visits["intent"] != "home").to_numpy()
         if not is_away.any():
@@ -57,9 +51,3 @@ class Rhythm:
         rate = (rate + rate.mean(axis=2, keepdims=True)) / 2
         by_hour = rate.mean(axis=0).sum(axis=1)
         return cls((rate * (overall.sum(axis=1) / np.where(by_hour > 0, by_hour, 1))[:, None]).ravel())
-
-
-def bell(hour: float, spread_hours: float) -> NDArray[np.float64]:
-    """A normal curve over a day's slots, wrapped at midnight, that sums to 1."""
-    curve = np.exp(-0.5 * (((SLOT_HOURS - hour + 12) % 24 - 12) / spread_hours) ** 2)
-    return curve / curve.sum()

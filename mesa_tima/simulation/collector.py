@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from mesa_tima.arrays import Floats
 from mesa_tima.simulation.mesa_internals import ResidentCollector
 
 if TYPE_CHECKING:
@@ -38,6 +39,9 @@ class Collector(ResidentCollector):
         model: The model to collect from.
         model_reporters: More reporters, as for `mesa.DataCollector`.
         agent_reporters: Reporters about each resident.
+
+    Attributes:
+        has_own_reporters: Whether either of those was given.
     """
 
     def __init__(
@@ -51,12 +55,24 @@ class Collector(ResidentCollector):
             name: attrgetter(reporter) if isinstance(reporter, str) else reporter
             for name, reporter in agent_reporters.items()
         }
+        self.has_own_reporters = bool(model_reporters or agent_reporters)
         reporters = {"step": "steps", "seed": "seed", **measures, **model_reporters}
         super().__init__(_Columns(self), reporters, picklable)
 
     def collect(self, model: "CityModel") -> None:
         """Add a row for the latest step."""
         super().collect(model)
+        self._scores = None
+
+    def add_rows(self, measures: Floats) -> None:
+        """Add the rows of the latest steps at once, from the model's measures by [step, measure]."""
+        model, columns = self._model, self.model_vars.data
+        steps = range(model.steps - len(measures) + 1, model.steps + 1)
+        self._note_steps(steps)
+        columns["step"] += steps
+        columns["seed"] += [model.seed] * len(steps)
+        for name, values in zip(model.movement.measure_names, measures.T, strict=True):
+            columns[name] += values.tolist()
         self._scores = None
 
     def last_row_columns(self) -> dict[str, list[Any]]:

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from mesa_tima.arrays import Floats, Rows
 from mesa_tima.city import City
+from mesa_tima.city.points import point_coordinates
 from mesa_tima.engine.choices import draw_uniforms
 from mesa_tima.engine.state import AT_HOME, FIRST_PLACE, REMOVED, State
 from mesa_tima.engine.streams import branch
@@ -63,6 +64,13 @@ def with_room(state: State, step: int, most_known: np.integer) -> State:
         by_step = ("path", "action", "distance_km")
         state = state._replace(**{name: np.pad(getattr(state, name), more) for name in by_step})
     return state
+
+
+def _places_and_centres(city: City) -> pd.DataFrame:
+    latitude, longitude = point_coordinates(city)
+    zone = np.concatenate([city.pois["zone"].cat.codes, np.arange(len(city.zones))])
+    zones = pd.Categorical.from_codes(zone, dtype=city.pois["zone"].dtype)
+    return pd.DataFrame({"latitude": latitude, "longitude": longitude, "zone": zones})
 
 
 class Crowd:
@@ -123,6 +131,11 @@ class Crowd:
     def poi_ids(self) -> pd.CategoricalDtype:
         """The places' ids, as the type of a column whose codes are rows of `city.pois`."""
         return self.city.cached("poi ids", lambda: pd.CategoricalDtype(self.city.pois["poi_id"]))
+
+    @property
+    def points(self) -> pd.DataFrame:
+        """The `latitude`, `longitude` and `zone` of everywhere that a resident can be. A point is a row of it."""
+        return self.city.cached("places and centres", lambda: _places_and_centres(self.city))
 
     def follow(self, behaviour: Behaviour) -> None:
         """Choose places by this behaviour from now on."""
@@ -211,9 +224,9 @@ class Crowd:
         raise NotImplementedError
 
     def rows_at(self, points: NDArray[np.intp]) -> NDArray[np.intp]:
-        """Find the residents who are now at any of the points, which are numbered as in `city.points`."""
+        """Find the residents who are now at any of the points, which are rows of `points`."""
         # Sorting the residents by point pays only after many questions.
-        position, n_points = self.state.position, len(self.city.pois) + len(self.city.zones)
+        position, n_points = self.state.position, len(self.points)
         self._n_scans += 1
         if self._n_scans <= _SCANS_BEFORE_SORTING:
             is_wanted = np.zeros(n_points, bool)

@@ -1,22 +1,23 @@
 """The base of the day models: a Mesa model whose step is ten minutes, over a `Diary`."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from mesa_tima import defaults
 from mesa_tima.arrays import Rows
 from mesa_tima.city import City
 from mesa_tima.clock import DAY_MINUTES, DAY_SLOTS, SLOT_MINUTES
 from mesa_tima.engine.state import FREE
-from mesa_tima.engine.streams import branch, zone_keys
 from mesa_tima.errors import TimaError
 from mesa_tima.files.outputs import StrPath
+from mesa_tima.files.tables import Source
 from mesa_tima.metrics.day_scores import evaluate_days
 from mesa_tima.observed.timed.trajectories import as_trajectories
-from mesa_tima.population.people import listed_residents
+from mesa_tima.population import Population, expected_residents, synthesise
 from mesa_tima.simulation.agents import Resident
 from mesa_tima.simulation.crowd import check_memory
 from mesa_tima.simulation.diary import MIN_STAY_MINUTES, NEVER, Diary, travel_minutes
@@ -27,7 +28,6 @@ __all__ = ["DAY_MINUTES", "MIN_STAY_MINUTES", "NEVER", "SLOT_MINUTES", "DayModel
 
 # Room is made for this many stays a day, and a day takes as much memory as this many moves of a step model.
 _STAYS_PER_DAY, _MOVES_PER_DAY = 10, 16
-_NO_ZONE = np.array([2**32])
 
 
 def _first_midnight(start_date: Any) -> pd.Timestamp:
@@ -38,15 +38,19 @@ def _first_midnight(start_date: Any) -> pd.Timestamp:
 
 
 class DayModel(CityModel):
-    """Residents who spend their days in timed stays. A subclass gives `behaviour`, `begin` and `depart`.
-
-    It takes `CityModel`'s arguments, and these.
+    """Moves households of residents through timed stays. A subclass gives `behaviour`, `begin` and `depart`.
 
     Args:
-        n_days: when `running` turns false. None goes on for as long as it is stepped.
-        start_date: the first day, as 2024-01-31. Everyone is at home at its start, which is minute 0.
-        people: a table of `home_zone` and persona columns, to simulate in place of the census's sample.
-        observed: trajectories to score the run against.
+        city: A `City`, the path of a saved one, or "example".
+        n_days: When `running` turns false. None goes on for as long as it is stepped.
+        start_date: The first day, as 2024-01-31. Everyone is at home at its start, which is minute 0.
+        sample: The share of all households to simulate, with equal weights, in place of `residents_per_zone`.
+        people: A table or file of your own people, to simulate in place of either.
+        **kwargs: The arguments of `CityModel`. Its `observed` takes trajectories to score the run against.
+
+    Attributes:
+        fitted: The constants that the model fitted, as plain numbers.
+        diagnostics: How the model was made, as plain numbers.
     """
 
     label = "Day model"
@@ -56,15 +60,16 @@ class DayModel(CityModel):
         self,
         city: City | StrPath,
         *,
-        n_days: int | None = 7,
-        start_date: Any = "2024-01-01",
-        people: pd.DataFrame | None = None,
+        n_days: int | None = defaults.N_DAYS,
+        start_date: Any = defaults.START_DATE,
+        sample: float | None = None,
+        people: Source | None = None,
         **kwargs: Any,
     ) -> None:
-        self.n_days, self.people = checked_count(n_days, "days"), people
+        self.n_days, self.sample, self.people = checked_count(n_days, "days"), sample, people
         self.start = _first_midnight(start_date)
         self.start_date = self.start.date().isoformat()
-        # Plain numbers: how the model was made, and what it fitted. A subclass may have begun either.
+        # A subclass may have begun either.
         self.diagnostics: dict[str, Any] = getattr(self, "diagnostics", {})
         self.fitted: dict[str, Any] = getattr(self, "fitted", {})
         self.n_steps = None if self.n_days is None else self.n_days * DAY_SLOTS
@@ -72,24 +77,31 @@ class DayModel(CityModel):
         self._has_stepped = np.zeros(len(self.population), bool)
         self.begin()
 
+    @property
+    def honours(self) -> Collection[str]:  # type: ignore[override]
+        """The keys of `scenarios.EFFECTS` that it can follow."""
+        return {"share", "work_from_home", "closure", "capacity", "new_place"}
+
     def _read_observed(self, observed: Any) -> Any:
         return as_trajectories(observed, self.city)
 
     def _start_movement(self) -> Diary:
         n_days = self.n_days or 1
         if self.people is None:
-            population, keys = self._sample(n_days * _MOVES_PER_DAY)
-        else:
-            population = listed_residents(self.city, self.people, self.homes)
-            check_memory(len(population), n_days * _MOVES_PER_DAY)
-            keys = branch(zone_keys(self.seed, _NO_ZONE), population["resident"].to_numpy(np.uint64))
-            self._last_id = len(self.people)
-        return Diary(self.city, self.settle(population, keys), keys, n_days * _STAYS_PER_DAY)
+            expected = expected_residents(self.city, self.residents_per_zone, self.sample, self.homes)
+            check_memory(int(expected.sum()), n_days * _MOVES_PER_DAY)
+        population = synthesise(self.city, self.residents_per_zone, self.sample, self.people, self.seed, self.homes)
+        check_memory(len(population.residents), n_days * _MOVES_PER_DAY)
+        self._last_id = population.last_id
+        return self._start_diary(population, (n_days + 1) * _STAYS_PER_DAY)
+
+    def _start_diary(self, population: Population, n_stays: int) -> Diary:
+        return Diary(self.city, self.settle(population.residents, population.keys), population.keys, n_stays)
 
     # What a subclass gives, in the order in which it is called
 
     def settle(self, population: pd.DataFrame, keys: NDArray[np.uint64]) -> pd.DataFrame:
-        """The residents, whose `home_zone` this may change. `keys` are those of their random streams."""
+        """Return the residents, with any `home_zone` changed. `keys` are those of their random streams."""
         return population
 
     def begin(self) -> None:
@@ -97,13 +109,14 @@ class DayModel(CityModel):
         raise NotImplementedError("A day model must say when its residents first leave home.")
 
     def depart(self, rows: Rows) -> None:
-        """These residents' `diary.leave_minute` has come: call `diary.go` or not, then set their next."""
+        """Call `diary.go` or not for residents whose `diary.leave_minute` has come, then set their next."""
         raise NotImplementedError("A day model must say where its residents go.")
 
     # Time
 
     @property
     def diary(self) -> Diary:
+        """The residents' stays so far, and the means to move them."""
         return self.movement
 
     @property
@@ -117,12 +130,13 @@ class DayModel(CityModel):
         return self.now
 
     def weekday(self, minutes: ArrayLike) -> Any:
-        """From 0 for Monday, at minutes since the start."""
+        """Return the day of the week, from 0 for Monday, at minutes since the start."""
         return (np.floor_divide(minutes, DAY_MINUTES) + self.start.day_of_week) % 7
 
     def move(self) -> None:
         """Let ten minutes pass."""
         diary = self.diary
+        self.enter_day(diary.minute // DAY_MINUTES)
         diary.open_slot(self.steps * SLOT_MINUTES)
         if self.resident_class.step is Resident.step:
             self._let_go(np.flatnonzero(diary.leave_minute < diary.minute))
@@ -132,6 +146,7 @@ class DayModel(CityModel):
             diary.send_home(np.flatnonzero(~self._has_stepped & self.is_present))
 
     def move_one(self, row: int) -> None:
+        """Make one resident's moves of these ten minutes, as `Resident.step` does."""
         self._has_stepped[row] = True
         if self.diary.leave_minute[row] < self.diary.minute:
             self._let_go(np.array([row]))
@@ -148,13 +163,15 @@ class DayModel(CityModel):
 
     @property
     def stays(self) -> pd.DataFrame:
-        """One row per stay so far, by resident and time. A stay that is under way ends now."""
+        """One row for each stay so far, by resident and time. A stay that is under way ends now."""
         return self.diary.stays(self.start)
 
     def stay_batches(self) -> Iterator[pd.DataFrame]:
+        """Yield the stays, as a saved run does."""
         yield self.stays
 
     def scores(self) -> dict[str, float]:
+        """Return the diagnostics and, given `observed`, the metrics, for the DataCollector's last row."""
         if self.observed is None:
             return dict(self.diagnostics)
         return self.diagnostics | dict(evaluate_days(self, self.observed))
@@ -163,15 +180,19 @@ class DayModel(CityModel):
 
     @classmethod
     def moves_each(cls, arguments: Mapping[str, Any]) -> int | None:
+        """Estimate each resident's number of stays, given the constructor's arguments."""
         n_days = checked_count(arguments["n_days"], "days")
         return n_days and n_days * _STAYS_PER_DAY
 
     def length_so_far(self) -> dict[str, float]:
+        """Return the `n_days` that have passed, which is a fraction within a day."""
         n_days, rest = divmod(self.diary.minute, DAY_MINUTES)
         return {"n_days": n_days + rest / DAY_MINUTES if rest else n_days}
 
     def results(self) -> pd.DataFrame:
+        """Return the stays."""
         return self.stays
 
     def manifest_entries(self) -> dict[str, Any]:
+        """Return what a run folder's manifest says of this model, besides its settings."""
         return {"fitted": self.fitted, "diagnostics": self.diagnostics}

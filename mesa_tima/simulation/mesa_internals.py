@@ -26,6 +26,20 @@ def check_agent(space: mesa_geo.GeoSpace, agent: mesa_geo.GeoAgent) -> None:
     space._check_agent(agent)
 
 
+def has_own_events(model: mesa.Model) -> bool:
+    """Tell whether anything is scheduled on a model besides its steps, as Mesa allows from 3.5."""
+    return len(getattr(model, "_event_list", ())) > 1
+
+
+def skip_steps(model: mesa.Model, n_steps: int) -> None:
+    """Move a model's clock on without calling its `step`. It must have no events of its own."""
+    model.steps += n_steps
+    if hasattr(model, "time"):
+        model.time += n_steps
+    if hasattr(model, "_default_schedule"):
+        model._default_schedule._current_event.time += n_steps
+
+
 class _Steps(list[float]):
     """The collected steps. `batch_run` thins them by a slice, which must not lose the last."""
 
@@ -54,6 +68,9 @@ class ResidentCollector(mesa.DataCollector):
         self.model_vars = model_vars
         for name, reporter in model_reporters.items():
             self._new_model_reporter(name, reporter)
+
+    def _note_steps(self, steps: range) -> None:
+        self._collection_steps += steps
 
     def _record_agents(self, model: Any) -> Any:
         return super()._record_agents(SimpleNamespace(agents=model.residents))

@@ -10,13 +10,12 @@ from typing import TYPE_CHECKING, Any
 import geopandas as gpd
 import mesa_geo
 import numpy as np
+import pandas as pd
 import pyproj
 import shapely
 from mesa_geo import GeoAgent
 from numpy.typing import NDArray
 
-from mesa_tima.city import City
-from mesa_tima.city.points import point_coordinates
 from mesa_tima.simulation.agents import Place, Resident
 from mesa_tima.simulation.mesa_internals import AGENT_BOOKKEEPING, check_agent
 
@@ -24,9 +23,9 @@ if TYPE_CHECKING:
     from mesa_tima.simulation.model import CityModel
 
 
-def _project(city: City) -> tuple[pyproj.CRS, shapely.STRtree]:
+def _project(points: pd.DataFrame) -> tuple[pyproj.CRS, shapely.STRtree]:
     """Find the city's UTM zone, and index its points there."""
-    latitude, longitude = point_coordinates(city)
+    latitude, longitude = points["latitude"].to_numpy(), points["longitude"].to_numpy()
     zone = int((np.sort(longitude)[len(longitude) // 2] + 180) // 6) % 60 + 1
     crs = pyproj.CRS.from_epsg((32600 if np.median(latitude) >= 0 else 32700) + zone)
     x_m, y_m = pyproj.Transformer.from_crs(4326, crs, always_xy=True).transform(longitude, latitude)
@@ -39,8 +38,12 @@ class CitySpace(mesa_geo.GeoSpace):
     def __init__(self, model: "CityModel") -> None:
         self._model = model
         self._guests: dict[GeoAgent, None] = {}
-        crs, self._index = model.city.cached("projected points", partial(_project, model.city))
+        crs, self._index = self._projected()
         super().__init__(crs)
+
+    def _projected(self) -> tuple[pyproj.CRS, shapely.STRtree]:
+        points = self._model.movement.points
+        return self._model.city.cached(("projected points", len(points)), partial(_project, points))
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_index": None}
@@ -49,7 +52,7 @@ class CitySpace(mesa_geo.GeoSpace):
     def index(self) -> shapely.STRtree:
         """A spatial index of every point where a resident can be."""
         if self._index is None:
-            _, self._index = self._model.city.cached("projected points", partial(_project, self._model.city))
+            _, self._index = self._projected()
         return self._index
 
     @property

@@ -1,0 +1,95 @@
+"""What the day loop knows of each resident: their places, their kind of diary, and who looks after whom."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mesa_tima.arrays import Rows
+from mesa_tima.days.clocked.diaries import ADULT_YEARS, profile_codes
+from mesa_tima.engine.days.plans import AGENDA, CARES, USUAL_HOURS, NOBODY, NOWHERE, UNDECIDED
+from mesa_tima.engine.streams import as_uniform, branch, zone_keys
+from mesa_tima.population import Population
+
+# Younger children are never without their adult, but in day care.
+FOLLOWER_YEARS = 5
+# An adult stays home from work for a younger child whose school is closed.
+MINDED_YEARS = 12
+# Branches of the seed that no zone has.
+_HOUSEHOLDS, _SCHOOLS = np.array([[2**33], [2**33 + 1]])
+
+
+def fixed_numbers(keys: NDArray[np.uint64], decision: int) -> NDArray[np.float64]:
+    """Return the number in [0, 1) that each key has for a decision, on every day alike."""
+    return as_uniform(branch(keys, np.array([decision], np.uint64)))
+
+
+def new_agendas(population: Population, seed: int, n_new_places: int, n_places: int) -> Any:
+    """Make the day loop's record of each resident, before the first day.
+
+    Args:
+        population: The residents.
+        seed: The run's seed.
+        n_new_places: How many places a scenario added, which shift the numbers of the sites.
+        n_places: The number of places, with those.
+    """
+    residents = population.residents
+    agendas = np.zeros(len(residents), AGENDA)
+    agendas["key"], agendas["household"] = population.keys, residents["household"]
+    agendas["household_key"] = branch(zone_keys(seed, _HOUSEHOLDS), residents["household"].to_numpy(np.uint64))
+    agendas["home"], agendas["work"], agendas["school"] = population.home, population.work, population.school
+    # A school's pupils keep the same hours.
+    school = population.school - n_new_places * (population.school >= n_places)
+    school_keys = branch(zone_keys(seed, _SCHOOLS), school.astype(np.uint64))
+    is_pupil = residents["age_years"].to_numpy() < ADULT_YEARS
+    agendas["usual_hours"] = fixed_numbers(np.where(is_pupil, school_keys, population.keys), USUAL_HOURS)
+    agendas["day"], agendas["phase"] = -1, UNDECIDED
+    return agendas
+
+
+def arrange_households(agendas: Any, population: Population, is_present: NDArray[np.bool_]) -> None:
+    """Give each household's children an adult to look after them, and everyone their kind of diary.
+
+    That adult is one without a job or studies if there is any, or else one who works part time.
+    """
+    residents = population.residents
+    age, is_part_time = residents["age_years"].to_numpy(), residents["part_time"].to_numpy()
+    household = np.unique(agendas["household"], return_inverse=True)[1]
+    is_worker, is_student = population.work != NOWHERE, population.school != NOWHERE
+
+    def first_of_household(rows: Rows) -> Rows:
+        """Give each resident the first of `rows` that is in their household."""
+        first = np.full(len(household), NOBODY)
+        households, positions = np.unique(household[rows], return_index=True)
+        first[households] = rows[positions]
+        return first[household]
+
+    children = np.flatnonzero(is_present & (age < MINDED_YEARS))
+    adults = np.flatnonzero(is_present & (age >= ADULT_YEARS) & (first_of_household(children) != NOBODY))
+    busyness = 2 * is_worker[adults] - is_part_time[adults] + is_student[adults] + fixed_numbers(population.keys[adults], CARES)
+    carer = first_of_household(adults[np.argsort(busyness)])
+    children = children[carer[children] != NOBODY]
+    children = children[np.argsort(carer[children], kind="stable")]
+    has_sibling_next = carer[children[1:]] == carer[children[:-1]]
+    agendas["first_child"] = agendas["next_child"] = NOBODY
+    agendas["next_child"][children[:-1][has_sibling_next]] = children[1:][has_sibling_next]
+    carers, first = np.unique(carer[children], return_index=True)
+    agendas["first_child"][carers] = children[first]
+    agendas["carer"] = NOBODY
+    agendas["carer"][children] = carer[children]
+    agendas["is_follower"] = (agendas["carer"] != NOBODY) & (age < FOLLOWER_YEARS)
+
+    pupils = np.flatnonzero(is_present & is_student & (age < ADULT_YEARS))
+    youngest = first_of_household(pupils[np.argsort(age[pupils], kind="stable")])
+    agendas["escort_to"] = np.where((youngest != NOBODY) & (age >= ADULT_YEARS), population.school[youngest], NOWHERE)
+
+    has_follower = np.zeros(len(age), bool)
+    has_follower[carer[agendas["is_follower"]]] = True
+    attributes = {
+        "age_years": age,
+        "is_worker": is_worker,
+        "is_part_time": is_part_time,
+        "is_student": is_student,
+        "has_children": residents["household_children"].to_numpy() > 0,
+    }
+    agendas["profile"] = profile_codes(attributes, has_follower)
