@@ -90,7 +90,9 @@ class DayModel(CityModel):
         if self.people is None:
             expected = expected_residents(self.city, self.residents_per_zone, self.sample, self.homes)
             check_memory(int(expected.sum()), n_days * _MOVES_PER_DAY)
-        population = synthesise(self.city, self.residents_per_zone, self.sample, self.people, self.seed, self.homes)
+        population = synthesise(
+            self.city, self.residents_per_zone, self.sample, self.people, self.seed, self.homes
+        )
         check_memory(len(population.residents), n_days * _MOVES_PER_DAY)
         self._last_id = population.last_id
         return self._start_diary(population, (n_days + 1) * _STAYS_PER_DAY)

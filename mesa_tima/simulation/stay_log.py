@@ -95,7 +95,9 @@ class StayLog(Crowd):
         self.minute = minute
         self._forget_views()
         if (n_steps := minute // SLOT_MINUTES) + _STEPS_AHEAD > len(self.log.changes):
-            self.log = self.log._replace(changes=np.pad(self.log.changes, ((0, n_steps + _STEPS_AHEAD), (0, 0))))
+            self.log = self.log._replace(
+                changes=np.pad(self.log.changes, ((0, n_steps + _STEPS_AHEAD), (0, 0)))
+            )
 
     def _make_room_for_stays(self, n_more: int) -> None:
         if (n_stays := int(self.log.n_trips.max()) + 1 + n_more) > self.log.stays.shape[1]:

@@ -19,7 +19,7 @@ from mesa_tima.priors.columns import EXPLORATION, INTEREST
 from mesa_tima.simulation.behaviour import ALPHA_RANGE, Behaviour, Opportunity, at_places, category_pools
 from mesa_tima.simulation.crowd import BY_PRIORS
 from mesa_tima.simulation.selection import Selection
-from mesa_tima.vocabulary import PERSONA
+from mesa_tima.vocabulary import AGES, NOT_EMPLOYED, PERSONA
 
 _KNOWN_PER_COLUMN = 5
 
@@ -166,7 +166,13 @@ class TimaRule:
         member = np.zeros(group.max() + 1, np.intp)
         member[group] = np.arange(len(group))
         tables = [
-            priors.for_personas(self.population.iloc[member[choice[member] == i]])
+            priors.for_personas(self._personas(member[choice[member] == i]))
             for i, priors in enumerate(listed)
         ]
         return pd.concat(tables, ignore_index=True), group
+
+    def _personas(self, rows: NDArray[np.intp]) -> pd.DataFrame:
+        """Return some residents' personas. The priors have none for a minor with a job."""
+        personas = self.population[list(PERSONA)].iloc[rows]
+        is_minor = (personas["age"] == AGES[0]) & personas["industry"].notna()
+        return personas.assign(industry=personas["industry"].mask(is_minor, NOT_EMPLOYED))

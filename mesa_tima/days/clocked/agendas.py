@@ -136,7 +136,9 @@ class Agendas(StayLog):
         if self._needs_arranging:
             arrange_households(agendas, self._people, status != REMOVED)
             self._needs_arranging = False
-        capacity, unlisted_capacity = capacities(self.city, self.is_open, self._closed_categories(), conditions)
+        capacity, unlisted_capacity = capacities(
+            self.city, self.is_open, self._closed_categories(), conditions
+        )
         group, share = activity_shares(self.behaviour, conditions, len(agendas))
         is_held = (status != FREE) | self._is_idle
         agendas["group"], agendas["is_held"] = group, is_held
@@ -154,10 +156,32 @@ class Agendas(StayLog):
         points = np.flatnonzero(offered.serves)
         n_choices, replaced_share = choices(offered.is_served(points), mass[points], capacity[points] > 0)
         rules = self._rules
-        today = Today(share, rules.exploration, rules.known_per_column, capacity, unlisted_capacity, n_choices, replaced_share)
-        self._sampling = {phase: each for phase, each in self._sampling.items() if np.array_equal(each.mass, self._mass_for(phase, capacity))}
+        today = Today(
+            share,
+            rules.exploration,
+            rules.known_per_column,
+            capacity,
+            unlisted_capacity,
+            n_choices,
+            replaced_share,
+        )
+        self._sampling = {
+            phase: each
+            for phase, each in self._sampling.items()
+            if np.array_equal(each.mass, self._mass_for(phase, capacity))
+        }
         rows = np.arange(len(agendas))
-        reconsider(self._diaries, self._destinations, today, self.log, agendas, self.leave_minute, rows, status == REMOVED, self._slot_start)
+        reconsider(
+            self._diaries,
+            self._destinations,
+            today,
+            self.log,
+            agendas,
+            self.leave_minute,
+            rows,
+            status == REMOVED,
+            self._slot_start,
+        )
         return today
 
     def _closed_categories(self) -> NDArray[np.bool_]:
@@ -200,7 +224,9 @@ class Agendas(StayLog):
         drawn = np.empty_like(rows)
         while len(rows):
             tables = self._diaries, self._destinations, today, self._memory, self.log, self._agendas
-            n_waiting, n_redrawing, is_full = advance(*tables, self.leave_minute, rows, drawn, self._slot_start, self.minute)
+            n_waiting, n_redrawing, is_full = advance(
+                *tables, self.leave_minute, rows, drawn, self._slot_start, self.minute
+            )
             rows = rows[:n_waiting]
             if is_full:
                 self._make_room()
@@ -223,7 +249,9 @@ class Agendas(StayLog):
         draw_in_pools(offered.forest, masses, self._rules, self.state, self._streams, rows, pools, drawn)
         if len(new := offered.new_places):
             requests = rows, pools, self._streams[rows], drawn
-            offer_new_places(offered.forest, self._rules, self.state, mass, new, offered.pools_of(new), requests)
+            offer_new_places(
+                offered.forest, self._rules, self.state, mass, new, offered.pools_of(new), requests
+            )
         return drawn
 
     def _make_room(self) -> None:
@@ -235,7 +263,15 @@ class Agendas(StayLog):
 
     def _gather_memory(self) -> Memory:
         state = self.state
-        return Memory(state.behaviour, state.n_known, state.known, state.action, self._n_visits, self._pools, self._streams)
+        return Memory(
+            state.behaviour,
+            state.n_known,
+            state.known,
+            state.action,
+            self._n_visits,
+            self._pools,
+            self._streams,
+        )
 
     # Results
 

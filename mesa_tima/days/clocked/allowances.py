@@ -32,7 +32,10 @@ def unlisted_places(city: City) -> pd.DataFrame:
 
 
 def capacities(
-    city: City, is_open: NDArray[np.bool_], is_category_closed: NDArray[np.bool_], conditions: Conditions | None
+    city: City,
+    is_open: NDArray[np.bool_],
+    is_category_closed: NDArray[np.bool_],
+    conditions: Conditions | None,
 ) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
     """Find the share of its usual visits that each point admits, and the same for unlisted places.
 
@@ -62,7 +65,9 @@ def capacities(
     return capacity, unlisted
 
 
-def activity_shares(behaviour: Behaviour, conditions: Conditions | None, n_residents: int) -> tuple[Rows, Floats]:
+def activity_shares(
+    behaviour: Behaviour, conditions: Conditions | None, n_residents: int
+) -> tuple[Rows, Floats]:
     """Find how much of each activity happens: the priors' factor on it times the scenario's.
 
     Returns:

@@ -99,7 +99,9 @@ def _add_new_places(city: City) -> Supply:
     # The flat map is centred on the middle latitude, which a mirror image of each new place keeps where it was.
     latitude, longitude = (day_points(city.base)[axis].to_numpy() for axis in ("latitude", "longitude"))
     mirrored = 2 * np.sort(latitude)[len(latitude) // 2] - new["latitude"]
-    xyz_km = to_xyz_km(np.r_[latitude, mirrored, new["latitude"]], np.r_[longitude, new["longitude"], new["longitude"]])
+    xyz_km = to_xyz_km(
+        np.r_[latitude, mirrored, new["latitude"]], np.r_[longitude, new["longitude"], new["longitude"]]
+    )
     xyz_km = xyz_km[-len(new) :]
     nearest = [np.square(forest.xyz_km - spot).sum(axis=1).argmin() for spot in xyz_km]
     forest = forest._replace(

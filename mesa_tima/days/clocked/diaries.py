@@ -72,7 +72,9 @@ class _Days:
     def __init__(self, survey: Survey, first_diary: int) -> None:
         people, activities = survey.people, survey.activities
         is_minor = (people["age_years"] < ADULT_YEARS).to_numpy()
-        is_duty = (activities["purpose"] == TO_SCHOOL) | (activities["purpose"] == TO_WORK) & ~is_minor[activities["person"]]
+        is_duty = (activities["purpose"] == TO_SCHOOL) | (activities["purpose"] == TO_WORK) & ~is_minor[
+            activities["person"]
+        ]
         duty_start = activities[is_duty].groupby("person")["start"].min().reindex(people.index).to_numpy()
         hours = activities.groupby("person").agg({"start": "min", "end": "max"}).reindex(people.index)
         is_daytime = ~((hours["start"] < _CARER_MINUTES[0]) | (hours["end"] > _CARER_MINUTES[1])).to_numpy()
@@ -80,7 +82,9 @@ class _Days:
         order = order[people["weight"].to_numpy()[order] > 0]
         self.diary, self.weight = first_diary + order, people["weight"].to_numpy()[order]
         self.has_duty = ~np.isnan(duty_start)[order]
-        self._band, self._role, self._household = np.unravel_index(profile_codes(people)[order], _PROFILE_SHAPE)
+        self._band, self._role, self._household = np.unravel_index(
+            profile_codes(people)[order], _PROFILE_SHAPE
+        )
         self._kind = np.maximum(people["day_of_week"].to_numpy()[order] - 4, WEEKDAY)
         # Day care is for weekdays.
         self._suits_carer = is_daytime[order] & ((self._kind == WEEKDAY) | ~self.has_duty)
@@ -94,7 +98,12 @@ class _Days:
         """List ever looser matches. Even the last keeps minors, workers, other adults and weekends apart."""
         rows = self._of_sort(band < _FIRST_ADULT_BAND, _has_job(role), kind > WEEKDAY)
         matches = [rows]
-        wishes = [(self._role, role), (self._band, band), (self._kind, kind), (self._household, min(household, _CHILDREN))]
+        wishes = [
+            (self._role, role),
+            (self._band, band),
+            (self._kind, kind),
+            (self._household, min(household, _CHILDREN)),
+        ]
         if household == _CARER:
             wishes = [(self._suits_carer, True), wishes[0], wishes[3], wishes[2], wishes[1]]
         for values, wanted in wishes:
@@ -131,9 +140,17 @@ def match_diaries(survey: Survey | None) -> Matched:
     quantiles = (np.arange(N_QUANTILES) + 0.5) / N_QUANTILES
     for profile, kind in product(_profiles(), range(SUNDAY + 1)):
         cell = np.ravel_multi_index(profile, _PROFILE_SHAPE), kind
-        days, matches = next((each, found) for each in sources if len((found := each.matches(*profile, kind))[-1]))
+        days, matches = next(
+            (each, found) for each in sources if len((found := each.matches(*profile, kind))[-1])
+        )
         if days is not sources[0]:
-            who = "minors" if profile[0] < _FIRST_ADULT_BAND else "workers" if _has_job(profile[1]) else "other adults"
+            who = (
+                "minors"
+                if profile[0] < _FIRST_ADULT_BAND
+                else "workers"
+                if _has_job(profile[1])
+                else "other adults"
+            )
             borrowed.add(f"{who} {'on weekdays' if kind == WEEKDAY else 'at weekends'}")
         rows = _closest(matches)
         duty_share[cell] = np.average(days.has_duty[rows], weights=days.weight[rows])
@@ -143,7 +160,9 @@ def match_diaries(survey: Survey | None) -> Matched:
                 diary_at[cell][has_duty] = days.diary[rows[reached.searchsorted(quantiles * reached[-1])]]
         n_bands[cell] = min(max(len(rows) // _DIARIES_PER_BAND, 1), _MOST_BANDS)
 
-    listed = pd.concat([each.activities.join(each.people, on="person") for each in surveys], keys=first_diaries[:-1])
+    listed = pd.concat(
+        [each.activities.join(each.people, on="person") for each in surveys], keys=first_diaries[:-1]
+    )
     diary = listed.index.get_level_values(0) + listed["person"].to_numpy()
     activities = np.zeros(len(listed), ACTIVITY)
     for name in ACTIVITY.fields or ():
@@ -185,7 +204,9 @@ def with_start_hours(matched: Matched, rhythm: Rhythm) -> Diaries:
         weight = arrivals["weight"].to_numpy()[rows]
         surveyed = np.histogram(starts, minutes, weights=weight if weight.any() else None)[0]
         wanted = by_day[is_weekend == IS_WEEKEND].sum(axis=0)
-        surveyed, wanted = (np.append(0, (each + 1e-9).cumsum() / (each + 1e-9).sum()) for each in (surveyed, wanted))
+        surveyed, wanted = (
+            np.append(0, (each + 1e-9).cumsum() / (each + 1e-9).sum()) for each in (surveyed, wanted)
+        )
         for name in ("start", "end"):
             days, minute = np.divmod(activities[name][rows] + jitter[rows] - DAWN_MINUTE, DAY_MINUTES)
             stretched = np.interp(np.interp(minute + DAWN_MINUTE, minutes, surveyed), wanted, minutes)

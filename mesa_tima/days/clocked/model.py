@@ -82,7 +82,9 @@ class ClockedTIMA(TimaRule, DayModel):
         diaries = self._matched.diaries
         if self.trajectories is not None:
             diaries = with_start_hours(self._matched, Rhythm.fit(self.trajectories))
-        return Agendas(self.city, population, diaries._replace(first_weekday=self.start.day_of_week), self.seed, n_stays)
+        return Agendas(
+            self.city, population, diaries._replace(first_weekday=self.start.day_of_week), self.seed, n_stays
+        )
 
     def _other_places(self) -> pd.DataFrame:
         points = day_points(self.city)
@@ -93,10 +95,14 @@ class ClockedTIMA(TimaRule, DayModel):
         """Say what stands in for whatever the city's places or the user's survey lack."""
         self.notes = []
         if unlisted := supply(self.city).unlisted:
-            self.notes.append(f"No listed place serves these outings, so they go to zones with jobs: {', '.join(unlisted)}.")
+            self.notes.append(
+                f"No listed place serves these outings, so they go to zones with jobs: {', '.join(unlisted)}."
+            )
         if self._matched.borrowed:
             lacking = "; ".join(self._matched.borrowed)
-            self.notes.append(f"The survey has no days of these, so the shipped diaries serve them: {lacking}.")
+            self.notes.append(
+                f"The survey has no days of these, so the shipped diaries serve them: {lacking}."
+            )
             logger.warning(self.notes[-1])
 
     def manifest_entries(self) -> dict[str, Any]:
@@ -114,14 +120,16 @@ class ClockedTIMA(TimaRule, DayModel):
             attractiveness = self.calibration.attractiveness
             mass = attractiveness.reindex(zones[attractiveness.index.name], fill_value=1.0).to_numpy()
         affinity_class = income * (len(PERSONA["race"]) + 1) + race
-        return replace(behaviour, pool_weight=self._frequency(behaviour), mass=mass, affinity_class=affinity_class)
+        return replace(
+            behaviour, pool_weight=self._frequency(behaviour), mass=mass, affinity_class=affinity_class
+        )
 
     def _frequency(self, behaviour: Behaviour) -> Floats:
         """Find, by [group, category], each interest over that of the same persona under the routine priors."""
         listed, choice = self._priors_today()
         member = np.zeros(len(behaviour.parameters), np.intp)
         member[behaviour.group] = np.arange(len(self.population))
-        routine = Priors.load("routine").for_personas(self.population.iloc[member])
+        routine = Priors.load("routine").for_personas(self._personas(member))
         frequency = behaviour.parameters[list(INTEREST)].to_numpy() / routine[list(INTEREST)].to_numpy()
         # Another language model's ordinary week is as ordinary as the shipped one, whatever its scale.
         is_routine = np.array([priors.name == "inferred routine" for priors in listed])
@@ -176,7 +184,12 @@ class ClockedTIMA(TimaRule, DayModel):
         model_class = type(self)
         is_plain = model_class.step is ClockedTIMA.step and model_class.move is ClockedTIMA.move
         is_plain &= self.resident_class.step is Resident.step and "move" not in vars(self)
-        if not is_plain or self.n_steps is None or self.datacollector.has_own_reporters or has_own_events(self):
+        if (
+            not is_plain
+            or self.n_steps is None
+            or self.datacollector.has_own_reporters
+            or has_own_events(self)
+        ):
             return super().run_model()
         days_at_once = max(_RESIDENT_DAYS_AT_ONCE // len(self.population), 1)
         with progress_bar(self.label, "step", self.n_steps, self.steps) as bar:

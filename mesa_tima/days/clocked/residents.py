@@ -36,7 +36,9 @@ def new_agendas(population: Population, seed: int, n_new_places: int, n_places: 
     residents = population.residents
     agendas = np.zeros(len(residents), AGENDA)
     agendas["key"], agendas["household"] = population.keys, residents["household"]
-    agendas["household_key"] = branch(zone_keys(seed, _HOUSEHOLDS), residents["household"].to_numpy(np.uint64))
+    agendas["household_key"] = branch(
+        zone_keys(seed, _HOUSEHOLDS), residents["household"].to_numpy(np.uint64)
+    )
     agendas["home"], agendas["work"], agendas["school"] = population.home, population.work, population.school
     # A school's pupils keep the same hours.
     school = population.school - n_new_places * (population.school >= n_places)
@@ -66,7 +68,12 @@ def arrange_households(agendas: Any, population: Population, is_present: NDArray
 
     children = np.flatnonzero(is_present & (age < MINDED_YEARS))
     adults = np.flatnonzero(is_present & (age >= ADULT_YEARS) & (first_of_household(children) != NOBODY))
-    busyness = 2 * is_worker[adults] - is_part_time[adults] + is_student[adults] + fixed_numbers(population.keys[adults], CARES)
+    busyness = (
+        2 * is_worker[adults]
+        - is_part_time[adults]
+        + is_student[adults]
+        + fixed_numbers(population.keys[adults], CARES)
+    )
     carer = first_of_household(adults[np.argsort(busyness)])
     children = children[carer[children] != NOBODY]
     children = children[np.argsort(carer[children], kind="stable")]
@@ -81,7 +88,9 @@ def arrange_households(agendas: Any, population: Population, is_present: NDArray
 
     pupils = np.flatnonzero(is_present & is_student & (age < ADULT_YEARS))
     youngest = first_of_household(pupils[np.argsort(age[pupils], kind="stable")])
-    agendas["escort_to"] = np.where((youngest != NOBODY) & (age >= ADULT_YEARS), population.school[youngest], NOWHERE)
+    agendas["escort_to"] = np.where(
+        (youngest != NOBODY) & (age >= ADULT_YEARS), population.school[youngest], NOWHERE
+    )
 
     has_follower = np.zeros(len(age), bool)
     has_follower[carer[agendas["is_follower"]]] = True

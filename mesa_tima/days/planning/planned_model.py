@@ -17,7 +17,7 @@ from mesa_tima.days.rhythm import Rhythm
 from mesa_tima.errors import TimaError
 from mesa_tima.files.outputs import StrPath
 from mesa_tima.observed.timed.trajectories import as_trajectories
-from mesa_tima.population import persona_counts, sample_residents
+from mesa_tima.population import synthesise
 from mesa_tima.simulation.behaviour import Behaviour, category_pools
 from mesa_tima.simulation.day_model import DayModel
 from mesa_tima.simulation.diary import travel_minutes
@@ -91,11 +91,16 @@ class PlannedModel(DayModel):
 
     def _everyone(self, population: pd.DataFrame) -> pd.DataFrame:
         """Those to plan for. A run over some homes plans for all, so that it moves as in the whole run."""
-        if self.people is None and self.residents_per_zone == "all":
-            return persona_counts(self.city).rename(columns={"people": "weight"})
-        if self.people is None and self.homes is not None:
-            return sample_residents(self.city, self.residents_per_zone, self.seed)
-        return population
+        if self.people is not None:
+            return population
+        settings = self.residents_per_zone, self.sample, None, self.seed
+
+        def by_profile() -> pd.DataFrame:
+            residents = population if self.homes is None else synthesise(self.city, *settings).residents
+            profiles, row = distinct_profiles(residents)
+            return profiles.assign(weight=np.bincount(row, residents["weight"]))
+
+        return self.city.cached(("people by profile", settings), by_profile)
 
     def behaviour(self) -> Behaviour:
         parameters = pd.DataFrame({"alpha": self.planning.alpha}, self.profiles.index)

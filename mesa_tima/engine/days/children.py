@@ -53,7 +53,14 @@ def _care_hours(diaries: Diaries, agenda: Any, day: int) -> Any:
 
 @inlined
 def keep_own_hours(
-    diaries: Diaries, destinations: Destinations, log: Log, agendas: Any, adult: int, child: int, now: int, until: int
+    diaries: Diaries,
+    destinations: Destinations,
+    log: Log,
+    agendas: Any,
+    adult: int,
+    child: int,
+    now: int,
+    until: int,
 ) -> int:
     """Take a child to day care and back at its own hours, and return the minute of its next such move.
 
@@ -85,7 +92,9 @@ def keep_own_hours(
 
 
 @inlined
-def follow(diaries: Diaries, destinations: Destinations, log: Log, agendas: Any, adult: int, child: int) -> None:
+def follow(
+    diaries: Diaries, destinations: Destinations, log: Log, agendas: Any, adult: int, child: int
+) -> None:
     """Take a child along on the trip that its adult is about to make, or to day care if that is to work."""
     point, intent = agendas[adult].next_point, agendas[adult].next_intent
     if intent == WORK or intent == SCHOOL:

@@ -83,7 +83,13 @@ def _start_deciding(agenda: Any) -> None:
 
 @inlined
 def _decide(
-    diaries: Diaries, destinations: Destinations, today: Today, memory: Memory, log: Log, agendas: Any, row: int
+    diaries: Diaries,
+    destinations: Destinations,
+    today: Today,
+    memory: Memory,
+    log: Log,
+    agendas: Any,
+    row: int,
 ) -> None:
     """Settle a resident's next move, unless they must wait for the sampler.
 
@@ -103,7 +109,10 @@ def _decide(
             is_back_at_work = purpose == TO_WORK and log.intent[row] == WORK
             if not is_home and agenda.has_gap and not is_back_at_work:
                 spare_minutes = midnight + activity.start - agenda.free_minute
-                if spare_minutes >= 2 * trip(diaries, destinations, here, agenda.home)[0] + _LEAST_HOME_MINUTES:
+                if (
+                    spare_minutes
+                    >= 2 * trip(diaries, destinations, here, agenda.home)[0] + _LEAST_HOME_MINUTES
+                ):
                     break
             if purpose < TO_VISIT:
                 point = agenda.work if purpose == TO_WORK else agenda.school
@@ -111,7 +120,9 @@ def _decide(
                 is_admitted = chance(slot_key(agenda), ADMITTED) < today.capacity[agenda.escort_to]
                 point = agenda.escort_to if is_admitted else NOWHERE
             else:
-                point = choose_outing(destinations, today, memory, agenda, row, here, purpose, diaries.intent[purpose])
+                point = choose_outing(
+                    destinations, today, memory, agenda, row, here, purpose, diaries.intent[purpose]
+                )
             if point == UNDRAWN:
                 return
             if point != NOWHERE:
@@ -122,9 +133,13 @@ def _decide(
 
     if point == NOWHERE and not is_home:
         point = agenda.home
-    agenda.trip_minutes, agenda.trip_km = trip(diaries, destinations, here, here if point == NOWHERE else point)
+    agenda.trip_minutes, agenda.trip_km = trip(
+        diaries, destinations, here, here if point == NOWHERE else point
+    )
     # People leave home in time for what comes next, and leave anywhere else once they are done.
-    agenda.leave_minute = max(agenda.free_minute, start - agenda.trip_minutes) if is_home else agenda.free_minute
+    agenda.leave_minute = (
+        max(agenda.free_minute, start - agenda.trip_minutes) if is_home else agenda.free_minute
+    )
     agenda.phase, agenda.next_point, agenda.next_intent = DECIDED, point, intent
 
 
@@ -149,7 +164,9 @@ def _move(diaries: Diaries, memory: Memory, log: Log, agenda: Any, row: int) -> 
         least_minutes = min(minutes if agenda.slot % MAX_REPEATS else minutes // 2, _MAX_REPEAT_MINUTES)
         if intent == WORK or intent == SCHOOL:
             least_minutes = 0
-        agenda.free_minute = max(agenda.free_minute, arrive + least_minutes, agenda.day * DAY_MINUTES + activity.end)
+        agenda.free_minute = max(
+            agenda.free_minute, arrive + least_minutes, agenda.day * DAY_MINUTES + activity.end
+        )
         agenda.first_slot = agenda.slot + 1
         if agenda.choice != NOWHERE:
             remember(memory, row, agenda.choice)
@@ -223,7 +240,17 @@ def advance(
 
 
 @kernel
-def reconsider(diaries: Diaries, destinations: Destinations, today: Today, log: Log, agendas: Any, due_minute: Any, rows: Any, is_removed: Any, now: int) -> None:
+def reconsider(
+    diaries: Diaries,
+    destinations: Destinations,
+    today: Today,
+    log: Log,
+    agendas: Any,
+    due_minute: Any,
+    rows: Any,
+    is_removed: Any,
+    now: int,
+) -> None:
     """Make residents decide again at `now`, and leave at once if they may no longer stay where they are.
 
     A traveller turns back on arriving. Whoever the change does not concern comes to the same decision.

@@ -49,7 +49,14 @@ class Memory(NamedTuple):
 
 @inlined
 def _explore_or_return(
-    destinations: Destinations, today: Today, memory: Memory, agenda: Any, row: int, here: int, purpose: int, is_second: bool
+    destinations: Destinations,
+    today: Today,
+    memory: Memory,
+    agenda: Any,
+    row: int,
+    here: int,
+    purpose: int,
+    is_second: bool,
 ) -> int:
     """Choose a place other than `here`, or NOWHERE. UNDRAWN asks for the sampler's answer first."""
     drawn = agenda.second_drawn if is_second else agenda.first_drawn
@@ -84,7 +91,10 @@ def _explore_or_return(
 @inlined
 def find_host(destinations: Destinations, agenda: Any, zone: int) -> int:
     """Find the household that a resident's own visits in a zone, as an index of hosts; or NOWHERE."""
-    first, n_hosts = destinations.first_host[zone], destinations.first_host[zone + 1] - destinations.first_host[zone]
+    first, n_hosts = (
+        destinations.first_host[zone],
+        destinations.first_host[zone + 1] - destinations.first_host[zone],
+    )
     if n_hosts == 0:
         return NOWHERE
     host = int(chance(branch(agenda.household_key, np.uint64(HOST)), zone) * n_hosts)
@@ -103,7 +113,14 @@ def admitted_share(destinations: Destinations, today: Today, point: int, intent:
 
 @inlined
 def choose_outing(
-    destinations: Destinations, today: Today, memory: Memory, agenda: Any, row: int, here: int, purpose: int, intent: int
+    destinations: Destinations,
+    today: Today,
+    memory: Memory,
+    agenda: Any,
+    row: int,
+    here: int,
+    purpose: int,
+    intent: int,
 ) -> int:
     """Return the point of an outing, NOWHERE if it falls through, or UNDRAWN while it waits for a draw."""
     place = NOWHERE

@@ -156,11 +156,15 @@ def pick_diary(diaries: Diaries, agenda: Any, day: int) -> int:
     """Pick a resident's diary for a day. Each is as likely as its weight, while the week hangs together."""
     key, kind = day_key(agenda.key, day), kind_of_day(diaries, day)
     habit = branch(agenda.key, np.uint64(HABIT))
-    duty_number = chance(habit, min(kind, SATURDAY)) if chance(key, HABIT) < _REGULARITY else chance(key, DUTY)
+    duty_number = (
+        chance(habit, min(kind, SATURDAY)) if chance(key, HABIT) < _REGULARITY else chance(key, DUTY)
+    )
     more = max(agenda.work_share if agenda.work != NOWHERE else agenda.school_share, 1.0)
     has_duty = duty_number < diaries.duty_share[agenda.profile, kind] * more
     quantile = chance(key, DIARY)
     if has_duty:
         n_bands = diaries.n_bands[agenda.profile, kind]
         quantile = (min(int(agenda.usual_hours * n_bands), n_bands - 1) + quantile) / n_bands
-    return diaries.diary_at[agenda.profile, kind, int(has_duty), min(int(quantile * N_QUANTILES), N_QUANTILES - 1)]
+    return diaries.diary_at[
+        agenda.profile, kind, int(has_duty), min(int(quantile * N_QUANTILES), N_QUANTILES - 1)
+    ]
