@@ -124,7 +124,7 @@ class PlannedModel(DayModel):
         n = len(self.population)
         self._habit_trip, self._habit_place = np.full((2, n, _HABITS), -1, np.int32)
         # The evening before the run reaches into its first night.
-        self._day = np.full(n, -2)
+        self._plan_day = np.full(n, -2)
         self._stop, self._plan_end, self._due_minute, self._place, self._intent = np.zeros((5, n), np.intp)
         self._earliness, self._is_weekend, self._is_homeward = (
             np.zeros(n),
@@ -156,14 +156,14 @@ class PlannedModel(DayModel):
         while len(rows):
             self._stop[rows] += 1
             if len(done := rows[self._stop[rows] >= self._plan_end[rows]]):
-                self._day[done] += 1
-                self._is_weekend[done] = is_weekend = self.weekday(self._day[done] * DAY_MINUTES) >= 5
+                self._plan_day[done] += 1
+                self._is_weekend[done] = is_weekend = self.weekday(self._plan_day[done] * DAY_MINUTES) >= 5
                 self._stop[done], self._plan_end[done] = book.draw(
                     self._profile[done], is_weekend, diary.uniform(done)
                 )
                 self._earliness[done] = diary.uniform(done)
             minute = book.arrival_minute(self._stop[rows], self._is_weekend[rows], self._earliness[rows])
-            self._due_minute[rows] = due_minute = self._day[rows] * DAY_MINUTES + minute
+            self._due_minute[rows] = due_minute = self._plan_day[rows] * DAY_MINUTES + minute
             is_past = due_minute < not_before_minute
             rows, not_before_minute = rows[is_past], not_before_minute[is_past]
 
