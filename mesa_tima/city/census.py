@@ -245,7 +245,7 @@ def _refuse_percentages(
         has_fractions = (counts[counted] % 1 > 0).any()
         is_far = ~np.isclose(people, whole, rtol=0.2)
         if counted.any() and is_whole.mean() > 0.9 and (is_far.mean() > 0.5 or has_fractions):
-            raise _percentages(name, f"table of {what}", totals.sum(), people.sum())
+            raise _percentages(name, f"table of {what}", totals.sum(), int(people.sum()))
     # Groups that overlap or leave some out, such as races beside Hispanic origin, fall short of 100.
     if what != "industry":
         _refuse_percentage_column(counts.sum(axis=1), population, f"table of {what}", name)
@@ -260,7 +260,7 @@ def _refuse_percentage_column(
     if not counted.any() or counts.max() > 100.5 or np.median(people) < 500:
         return
     if (counts % 1 > 0).any() or len(counts) >= _MIN_ZONES_TO_TELL_PERCENTAGES:
-        raise _percentages(name, what, counts.sum(), people.sum())
+        raise _percentages(name, what, counts.sum(), int(people.sum()))
 
 
 def _percentages(name: str, what: str, total: float, n_people: int) -> TimaError:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from mesa_tima.city.counts import AGE_GROUP_LOWER_YEARS, Ages, Margins
 from mesa_tima.city.households import SIZES
@@ -46,11 +47,9 @@ def _describe_households(population: pd.Series, households: pd.DataFrame | None)
         told.append(
             f"with {(population - households.household_population).sum():,.0f} people in group quarters"
         )
-    else:
-        lacking.append("who lives in group quarters")
     if not set(SIZES) <= set(households):
         lacking.append("the sizes of larger households" if SIZES[0] in households else "their sizes")
-    from_surveys = f" Not given, and so estimated from US surveys: {'; '.join(lacking)}." if lacking else ""
+    from_surveys = f" Day models take {' and '.join(lacking)} from US surveys." if lacking else ""
     return f"Households: {', '.join(told) or 'some types are given'}.{from_surveys}"
 
 
@@ -63,7 +62,7 @@ def shares_table(zones: pd.DataFrame, pois: pd.DataFrame, margins: Margins, ages
 
     by_age = by_sex = margins.sex_age
     if by_age is None and ages is not None:
-        by_age = _in_three_groups(ages)
+        by_age = in_three_groups(ages)
         by_sex = by_age if by_age.shape[1] == len(SEXES) else None
     sizes = {
         "population": zones.population.sum(),
@@ -82,8 +81,8 @@ def shares_table(zones: pd.DataFrame, pois: pd.DataFrame, margins: Margins, ages
     return pd.concat(sections, names=["section", "row"])
 
 
-def _in_three_groups(ages: Ages) -> Any:
-    """Count people in the paper's age groups, splitting a band that straddles two by its years."""
+def in_three_groups(ages: Ages) -> NDArray[np.float64]:
+    """Count people by zone, sex and the paper's age groups. A band across two is split by years."""
     last_band_end = max(ages.lower_years[-1] + 5, 85)
     years = np.arange(last_band_end)
     band, group = (

@@ -106,7 +106,7 @@ def _zone_weights(zones: pd.DataFrame, pois: pd.DataFrame) -> NDArray[np.float64
     n_places = np.bincount(pois.zone.cat.codes, minlength=len(zones))
     is_block_group_0 = zones.zone.str.fullmatch(f"[0-9]{{{BLOCK_GROUP_DIGITS - 1}}}0")
     is_water = (zones.population == 0) & (is_block_group_0 | (zones.land_km2 == 0))
-    return n_places + np.where(is_water, 0.0, 1.0)
+    return np.where(is_water, 0.0, 1.0) + n_places.astype(float)
 
 
 def _by_industry(

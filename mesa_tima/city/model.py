@@ -134,7 +134,8 @@ class City:
 
         Args:
             place: Such as "Orlando, FL" or "Cook County, IL". Several make one city.
-            year: The last year of the five-year ACS, which also picks the boundaries. SafeGraph's visits are in the block groups of 2010, so ask for 2019 to use them.
+            year: The last year of the five-year ACS, which also picks the boundaries. SafeGraph's visits
+                are in the block groups of 2010, so ask for 2019 to use them.
             categories: A table of `value` and `category` that overrides the shipped mappings.
         """
         try:

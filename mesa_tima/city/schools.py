@@ -21,8 +21,10 @@ AGE_COLUMNS = tuple(f"age_{years}" for years in PUPIL_YEARS)
 
 _ID = ("school_id", "ncessch", "dbn", "urn", "poi_id", "id")
 _NAME = ("name", "school_name", "sch_name", "establishment_name")
-_TOTAL = ("enrolment", "enrollment", "pupils", "students", "total_enrolment", "total_enrollment")
-_TOTAL += ("number_of_pupils", "total", "member")
+_TOTAL = (
+    *("enrolment", "enrollment", "pupils", "students", "total_enrolment", "total_enrollment"),
+    *("number_of_pupils", "total", "member"),
+)
 _AGE_RANGE = (
     ("min_age", "age_min", "lowest_age", "low_age", "age_from", "statutory_low_age"),
     ("max_age", "age_max", "highest_age", "high_age", "age_to", "statutory_high_age"),

@@ -72,6 +72,17 @@ def test_nothing_is_left_or_replaced_by_a_failure(tmp_path, capsys):
     assert (tmp_path / "mine.png").read_text() == "mine"
 
 
+def test_the_maps_include_what_the_city_has():
+    def extra_titles(**inputs):
+        return [axes.get_title() for axes in plot_city(town(**inputs)).axes[4:]]
+
+    assert extra_titles(census=acs(), schools=places(grade_1=9)) == ["Schools", "Residents under 18 (%)"]
+    assert extra_titles(census=census(households=99), jobs=census(jobs=9)) == [
+        "Jobs per km²",
+        "People per household",
+    ]
+
+
 def test_the_map_paints_each_zone_by_its_level():
     city = town(census=census(median_income=[90, 10, 50, None]), name="$\\nonsense$")
     figure = plot_city(city)
