@@ -6,12 +6,12 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from city_files import IDS, acs, census, places, town, zones
+from released import unpack
 
 import mesa_tima as mt
 from mesa_tima.city import as_city
@@ -19,7 +19,6 @@ from mesa_tima.city.model import _example
 from mesa_tima.errors import TimaError
 from mesa_tima.geometry import haversine_km
 
-RELEASED_CITY = Path(__file__).parents[1] / "released" / "city"
 EXAMPLE_FINGERPRINTS = ("198b899a20bcd3163ddf6baa2cda97b8", "1bdad8249388751f4c07ef4f9477952a")  # from 0.2.0
 
 
@@ -51,8 +50,9 @@ def test_a_saved_city_loads_back_the_same(tmp_path, table):
 
 
 def test_a_city_of_version_1_keeps_its_fingerprints_and_gains_kinds(tmp_path):
-    city = mt.City.load(RELEASED_CITY)
-    assert city.fingerprint == json.loads((RELEASED_CITY / "city.json").read_text())["fingerprint"]
+    folder = unpack(tmp_path) / "city"
+    city = mt.City.load(folder)
+    assert city.fingerprint == json.loads((folder / "city.json").read_text())["fingerprint"]
     assert city.pois["kind"].notna().all() and (city.jobs, city.households, city.schools) == (None,) * 3
     np.testing.assert_equal(city.ages.counts, city.margins.sex_age)
     city.save(tmp_path / "again")
