@@ -1,4 +1,4 @@
-"""Whole commands on New York: a run, sweeps, and with --everyone all 8.4 million inhabitants.
+"""Whole commands on New York: a run, sweeps, and with --everyone a week of all 8.4 million, of both kinds.
 
 python benchmarks/commands.py [--everyone]
 """
@@ -47,6 +47,10 @@ def main(folder):
         print("everyone:", measure(*run, "--residents-per-zone", "all", repeats=1))
         print(f"  {sum(file.stat().st_size for file in folder.glob('run/**/*')) / 1e9:.1f} GB on disk")
         evaluate = (*MESA_TIMA, "evaluate", folder / "run", "--observed", nyc / "flows.csv.gz")
+        print("  evaluate:", measure(*evaluate, repeats=1))
+        timed = (*MESA_TIMA, "days", *run[len(MESA_TIMA) :], "--residents-per-zone", "all")
+        print("everyone's timed week:", measure(*timed, repeats=1))
+        print(f"  {sum(file.stat().st_size for file in folder.glob('run/**/*')) / 1e9:.1f} GB on disk")
         print("  evaluate:", measure(*evaluate, repeats=1))
 
 

@@ -1,6 +1,6 @@
 """What a run is, to everything that scores, exports or draws one. Models and saved runs both fit."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -54,8 +54,15 @@ class DayResults(_Results, Protocol):
     def stays(self) -> pd.DataFrame:
         """One row for each stay, ordered by resident and time."""
 
-    def stay_batches(self) -> Iterator[pd.DataFrame]:
-        """Yield the stays in pieces of whole residents, each small enough to hold in memory."""
+    def stay_batches(
+        self, day: int | None = None, columns: Sequence[str] | None = None
+    ) -> Iterator[pd.DataFrame]:
+        """Yield the stays in pieces of whole residents, each small enough to hold in memory.
+
+        Args:
+            day: Only the stays that overlap this day, counted from 0.
+            columns: Only these columns.
+        """
 
 
 Results = StepResults | DayResults

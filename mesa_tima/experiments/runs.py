@@ -1,6 +1,6 @@
 """Reading a run folder: the results of either kind of model, its residents, and its inputs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date
 from functools import cached_property
@@ -197,16 +197,22 @@ class Run:
         for index in range(self._n_parts):
             yield self.path / name / part_name(index)
 
-    def _batches(self, name: str) -> Iterator[pd.DataFrame]:
+    def _batches(
+        self, name: str, columns: Sequence[str] | None = None, filters: Any = None
+    ) -> Iterator[pd.DataFrame]:
         zones = self.city.pois["zone"].cat.categories
         labels = {"home_zone": zones, "zone": zones, "poi_id": self.city.pois["poi_id"]}
         labels |= {"category": CATEGORIES, "action": ACTIONS, "intent": STAY_INTENTS, **PERSONA}
+        to_read = None if columns is None or self._is_earlier_format else list(columns)
         for file in self._files(name):
             with self._reporting_damage():
-                table = pq.ParquetFile(file).read().to_pandas(split_blocks=True, self_destruct=True)
+                stored = pq.read_table(file, columns=to_read, filters=filters, partitioning=None)
+                table = stored.to_pandas(split_blocks=True, self_destruct=True)
             for column in labels.keys() & table.keys():
                 table[column] = table[column].cat.set_categories(labels[column])
-            yield self._upgraded(name, table) if self._is_earlier_format else table
+            if self._is_earlier_format:
+                table = self._upgraded(name, table)
+            yield table if columns is None else table[list(columns)]
 
     @property
     def _is_earlier_format(self) -> bool:
@@ -250,9 +256,20 @@ class DayRun(Run):
         """One row for each stay, ordered by resident and time."""
         return self._whole_table("stay_batches")
 
-    def stay_batches(self) -> Iterator[pd.DataFrame]:
-        """Yield the stays in pieces of whole home zones, for runs that are too large to load."""
-        return self._batches(DAY_RUN.table)
+    def stay_batches(
+        self, day: int | None = None, columns: Sequence[str] | None = None
+    ) -> Iterator[pd.DataFrame]:
+        """Yield the stays in pieces of whole home zones, for runs that are too large to load.
+
+        Args:
+            day: Only the stays that overlap this day, counted from 0.
+            columns: Only these columns.
+        """
+        if day is None:
+            return self._batches(DAY_RUN.table, columns)
+        midnight = self.start + pd.Timedelta(days=day)
+        overlaps = [("start", "<", midnight + pd.Timedelta(days=1)), ("end", ">", midnight)]
+        return self._batches(DAY_RUN.table, columns, overlaps)
 
     @property
     def n_stays(self) -> int:

@@ -114,7 +114,8 @@ def contact_matrix(run: Results, by: str = "age", step: int | None = None) -> pd
 
     It is the mean over the steps, and homes do not count. The matrix is reciprocal: a row's people times its
     entry equals the column's people times the mirrored entry. Only pairs of different residents count, which
-    makes it independent of the number of residents per zone.
+    makes it independent of the number of residents per zone. For who really meets whom in a day run, at home
+    too, see `Contacts.matrices`.
 
     Args:
         run: A model or a saved run. A day run is looked at in the middle of each hour, its steps.

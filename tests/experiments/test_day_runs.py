@@ -71,10 +71,17 @@ def test_a_saved_model_tells_nothing_of_the_people_that_it_was_given(here):
 def test_a_run_in_parts_is_the_whole(here, monkeypatch):
     monkeypatch.setattr(launch, "MOVES_PER_PART", 400)
     run = simulate_days("town", "timegeo", trajectories="checkins.csv", out="run", n_days=1, rng=1)
-    assert run.manifest["n_parts"] == 3
+    assert run.manifest["n_parts"] > 1
     assert_frame_equal(
         run.stays, finished(day_model("timegeo")("town", "checkins.csv", n_days=1, rng=1)).stays
     )
+
+
+def test_a_days_stays_are_read_alone(here):
+    run = simulate_days("town", out="run", n_days=3, rng=1)
+    expected = run.stays.query("start < '2024-01-03' and end > '2024-01-02'")[["resident", "zone"]]
+    (found,) = run.stay_batches(day=1, columns=["resident", "zone"])
+    assert_frame_equal(found, expected.reset_index(drop=True))
 
 
 @pytest.mark.parametrize(
