@@ -1,8 +1,10 @@
-"""Scoring and calibration on New York, a 2 GB weekly-patterns file, and segregation of 50,000 zones.
+"""Scoring steps and days on New York, calibration, 2 GB of weekly patterns, and segregation of 50,000 zones.
 
 python benchmarks/scoring.py
+python benchmarks/scoring.py 100 all    # only timed weeks, at these numbers of residents a zone
 """
 
+import sys
 import tempfile
 from pathlib import Path
 
@@ -37,12 +39,26 @@ for name, observed in {"alone": None, "against flows": sys.argv[2]}.items():
 """
 
 
-def main(folder):
+def score_days(nyc, city, folder, per_zone):
+    run = folder / f"days-{per_zone}"
+    measure(*MESA_TIMA, "days", "run", city, "--residents-per-zone", per_zone, "--out", run, repeats=1)
+    print(f"A timed week at {per_zone} residents a zone:")
+    for command, observed in [(["evaluate"], "flows.csv.gz"), (["days", "evaluate"], "checkins.csv.gz")]:
+        cost = measure(*MESA_TIMA, *command, run, "--observed", nyc / observed, repeats=1)
+        print(f"  {' '.join(command)} against {observed}: {cost}", flush=True)
+
+
+def main(folder, day_sizes):
     nyc, city, run = new_york(), folder / "nyc", folder / "run"
     flows, patterns = nyc / "flows.csv.gz", folder / "patterns.csv"
     city_build(nyc, city)
-    measure(*MESA_TIMA, "run", city, "--seed", 42, "--out", run, repeats=1)
     print(f"One unit: {unit_s():.2f} s", flush=True)
+    for per_zone in day_sizes or [100]:
+        score_days(nyc, city, folder, per_zone)
+    if day_sizes:
+        return
+
+    measure(*MESA_TIMA, "run", city, "--seed", 42, "--out", run, repeats=1)
     measure("-c", LOADED, city, flows, repeats=1)
     for observed in (flows, nyc / "checkins.csv.gz"):
         print(
@@ -62,4 +78,4 @@ def main(folder):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        main(Path(scratch))
+        main(Path(scratch), sys.argv[1:])

@@ -12,7 +12,13 @@ from mesa_tima.city.areas import area_table, rows_of
 from mesa_tima.clock import DAWN_MINUTE
 from mesa_tima.metrics.sizes import ResidentRows
 from mesa_tima.observed.records import Records
-from mesa_tima.observed.sampling import PAPER_DAYS, PAPER_RESIDENTS_PER_ZONE, PAPER_STEPS, thinning_factors
+from mesa_tima.observed.sampling import (
+    PAPER_DAYS,
+    PAPER_RESIDENTS_PER_ZONE,
+    PAPER_STEPS,
+    SAMPLED,
+    thinning_factors,
+)
 from mesa_tima.observed.tally import Places, Tally, kernel_input
 from mesa_tima.results import DayResults, Results, StepResults, has_clock
 from mesa_tima.vocabulary import CATEGORIES, FIRST_CATEGORY, HOME, STAY_INTENTS, WORK
@@ -47,6 +53,7 @@ class RunVisits:
     Attributes:
         places: The table of which the visits' places are rows.
         homes: For each zone, whether the run has residents there.
+        notes: Says so if the sample is smaller than the run, once the visits have been read.
     """
 
     def __init__(self, run: Results, against: Records | None = None) -> None:
@@ -58,6 +65,7 @@ class RunVisits:
         weight = run.population["weight"].to_numpy()
         self._sample_factor = thinning_factors(self._home, weight, PAPER_RESIDENTS_PER_ZONE)
         self._sampled: list[Tally] = []
+        self.notes: list[str] = []
 
     @property
     def tallies(self) -> Iterator[Tally]:
@@ -92,16 +100,20 @@ class RunVisits:
             visits, start = self._tally(stays, place), stays["start"].to_numpy()
             day = (start - first_dawn) // np.timedelta64(1, "D")
             is_counted = is_first((visits.person << 20) + day, place)
-            self._add_to_sample(visits, is_counted & (start < week_end))
+            visits_once = replace(visits, place=np.where(is_counted, place, -1))
+            self._add_to_sample(visits_once, start < week_end)
             if self._against and self._against.commutes:
                 is_counted = is_first(visits.person, np.where(stay_intents(stays) == WORK, place, -1))
-            yield replace(visits, place=np.where(is_counted, place, -1))
+                visits_once = replace(visits, place=np.where(is_counted, place, -1))
+            yield visits_once
 
     def _tally(self, table: pd.DataFrame, place: Rows) -> Tally:
         person = self._rows.of(table)
         return Tally(person, self._home.take(person), place, np.ones(len(table)), table["weight"].to_numpy())
 
     def _add_to_sample(self, visits: Tally, is_in_first_week: np.ndarray) -> None:
-        factor = self._sample_factor.take(visits.person)
-        sample = visits.take(is_in_first_week & (factor > 0)).summed(len(self.places))
+        is_sampled = is_in_first_week & (self._sample_factor.take(visits.person) > 0)
+        if not is_sampled.all():
+            self.notes = [SAMPLED]
+        sample = visits.take(is_sampled).summed(len(self.places))
         self._sampled.append(replace(sample, weight=sample.weight * self._sample_factor[sample.person]))

@@ -68,7 +68,7 @@ def comparison(
     city = _city_of(run, city)
     records = None if observed is None else as_observed(observed, city)
     visits = _visits(run, city, records)
-    notes = list(visits.notes) if isinstance(visits, Records) else []
+    notes: list[str] = []
     real, shared = None, visits.homes
     builder = ProfileBuilder(city, visits.places, _city_edges_km(city))
     if records:
@@ -90,7 +90,7 @@ def comparison(
     scores = pd.Series(values, dtype=np.float64).reindex(METRICS)
     missing = scores.index[scores.isna()]
     absent = {name: why_absent(CATALOGUE[name], simulated, real, records) for name in missing}
-    scores.attrs = {"absent": absent, "notes": notes}
+    scores.attrs = {"absent": absent, "notes": [*visits.notes, *notes]}
     return Comparison(scores, simulated, real)
 
 

@@ -22,12 +22,19 @@ from mesa_tima.observed.matching import (
     dropped,
 )
 from mesa_tima.observed.records import Records
-from mesa_tima.observed.sampling import PAPER_RESIDENTS_PER_ZONE, PAPER_STEPS, rank_in_group, thinning_factors
+from mesa_tima.observed.sampling import (
+    PAPER_RESIDENTS_PER_ZONE,
+    PAPER_STEPS,
+    SAMPLED,
+    rank_in_group,
+    thinning_factors,
+)
 from mesa_tima.observed.tally import Tally
 
 PERSON = ("resident", "user", "user_id", "uid", "agent_id", "person", "person_id", "device_id")
 HOME = ("home_zone", "home_cbg")
 RESIDENCE = r"(?:.*> *)?(?:home|home \(private\)|residence|residential\b.*|apartment or condo)"
+_SAMPLED_CHECKINS = "The check-ins' mobility laws are of each person's first 50, to match a week of steps."
 
 
 def read_individuals(sources: Sequence[Source], name: str, city: City, min_match: float | None) -> Records:
@@ -93,6 +100,8 @@ def read_individuals(sources: Sequence[Source], name: str, city: City, min_match
     all_homes_known = bool(home_column and homes.any())
     tally = tally.in_order()
     sample = _paper_sample(tally, home if all_homes_known else None)
+    if len(sample.person) < len(tally.person):
+        notes.append(SAMPLED if min_match is None else _SAMPLED_CHECKINS)
     tallies, samples = [tally.summed(len(places))], [sample.summed(len(places))]
     return Records("check-ins", name, homes, notes, places, tallies, samples, all_homes_known)
 

@@ -7,6 +7,7 @@ from mesa_tima.arrays import Floats, Rows
 
 # The size of the TIMA paper's runs, in which 50 steps stand for a week.
 PAPER_STEPS, PAPER_DAYS, PAPER_RESIDENTS_PER_ZONE = 50, 7, 10
+SAMPLED = "Segregation, the mobility laws and POI proportion are of the first week of 10 people a zone."
 _GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
