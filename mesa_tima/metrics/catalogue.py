@@ -1,6 +1,7 @@
 """The catalogue of metrics: what each is called, which way is better, and what data it needs."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
 
 Need = Literal[
@@ -41,66 +42,84 @@ class Metric:
 _NO_RADIUS = "no radius of gyration is above 0.1 km"
 _NO_PAIR_OF_VISITS = "one side has no day with two visits"
 _EVEN_VISITS = "it needs neighbouring areas with uneven visits from this income level"
-
-HEADLINE_METRICS = (
-    Metric("trip_distance_kl", "Distance KL", "nats", "lower", "both", ("homes",)),
-    Metric("od_flow_cpc_tract", "OD CPC", "share", "higher", "both", ("homes",)),
-    Metric("visitation_density_mse", "Density MSE", "", "lower", "both"),
-    Metric("visits_per_location_ks", "Density KS", "", "lower", "both"),
-    Metric(
-        *("poi_proportion_kl", "POI proportion KL", "nats", "lower", "both"),
-        needs=("places", "homes", "categories"),
-        undefined_when="no category's share differs between two home zones on both sides",
-    ),
-    Metric("category_mix_kl", "Category mix KL", "nats", "lower", "both", ("places", "categories")),
-    Metric(
-        *("stratified_od_cpc", "Stratified CPC", "share", "higher", "both", ("homes",)),
-        undefined_when="the census gives no labels for the home tracts that have flows",
-    ),
-)
-LAW_METRICS = (
-    Metric(
-        *("rank_frequency_rmse", "Rank–frequency RMSE", "", "lower", "both", ("places",)),
-        undefined_when="one side has nobody with 5 places or more",
-    ),
-    Metric(
-        "radius_of_gyration_kl", "Radius of gyration KL", "nats", "lower", "both", ("places",), _NO_RADIUS
-    ),
-    Metric("returner_mae", "Returner MAE", "share", "lower", "both", ("places",)),
-)
-
+_NO_LABELS = "the census gives no labels for the home tracts that have flows"
+_EQUAL_SHARES = "no category's share differs between two home zones on both sides"
+_FEW_PLACES = "one side has nobody with 5 places or more"
+_FEW_INCOMES = "it needs visits from zones with a median income, and two such zones"
+_NO_SUCH_INCOME = "no zone of this income level has both visits and a median income"
+_EQUAL_INCOMES = "the homes or the destinations do not differ in median income"
 _BY_ZONE: tuple[Need, ...] = ("places", "all homes", "homes")
 _BY_PERSON: tuple[Need, ...] = ("places", "persons")
+
+_error = partial(Metric, better="lower", side="both")
+_overlap = partial(Metric, unit="share", better="higher", side="both", needs=("homes",))
+_observed = partial(Metric, better=None, side="observed")
+
+HEADLINE_METRICS = (
+    _error("trip_distance_kl", "Distance KL", "nats", needs=("homes",)),
+    _overlap("od_flow_cpc_tract", "OD CPC"),
+    _error("visitation_density_mse", "Density MSE", ""),
+    _error("visits_per_location_ks", "Density KS", ""),
+    _error(
+        "poi_proportion_kl",
+        "POI proportion KL",
+        "nats",
+        needs=("places", "homes", "categories"),
+        undefined_when=_EQUAL_SHARES,
+    ),
+    _error("category_mix_kl", "Category mix KL", "nats", needs=("places", "categories")),
+    _overlap("stratified_od_cpc", "Stratified CPC", undefined_when=_NO_LABELS),
+)
+LAW_METRICS = (
+    _error("rank_frequency_rmse", "Rank–frequency RMSE", "", needs=("places",), undefined_when=_FEW_PLACES),
+    _error(
+        "radius_of_gyration_kl", "Radius of gyration KL", "nats", needs=("places",), undefined_when=_NO_RADIUS
+    ),
+    _error("returner_mae", "Returner MAE", "share", needs=("places",)),
+)
 OBSERVED_DESCRIPTIONS = (
-    Metric(
-        *("observed_radius_of_gyration_median_km", "Zones' median radius of gyration", "km"),
-        *(None, "observed", _BY_ZONE, _NO_RADIUS),
+    _observed(
+        "observed_radius_of_gyration_median_km",
+        "Zones' median radius of gyration",
+        "km",
+        needs=_BY_ZONE,
+        undefined_when=_NO_RADIUS,
     ),
-    Metric("observed_returner_k_star", "Zones' k*", "places", None, "observed", _BY_ZONE),
-    Metric(
-        *("observed_resident_radius_of_gyration_median_km", "Median radius of gyration", "km"),
-        *(None, "observed", _BY_PERSON, _NO_RADIUS),
+    _observed("observed_returner_k_star", "Zones' k*", "places", needs=_BY_ZONE),
+    _observed(
+        "observed_resident_radius_of_gyration_median_km",
+        "Median radius of gyration",
+        "km",
+        needs=_BY_PERSON,
+        undefined_when=_NO_RADIUS,
     ),
-    Metric("observed_resident_returner_k_star", "Returners' k*", "places", None, "observed", _BY_PERSON),
-    Metric(
-        *("observed_experienced_segregation", "Experienced segregation", "", None, "observed", _BY_ZONE),
-        undefined_when="it needs visits from zones with a median income, and two such zones",
+    _observed("observed_resident_returner_k_star", "Returners' k*", "places", needs=_BY_PERSON),
+    _observed(
+        "observed_experienced_segregation",
+        "Experienced segregation",
+        "",
+        needs=_BY_ZONE,
+        undefined_when=_FEW_INCOMES,
     ),
     *(
-        Metric(
+        _observed(
             f"observed_experienced_segregation_{level}",
-            *(f"Experienced segregation, {level} income", "", None, "observed", _BY_ZONE),
-            undefined_when="no zone of this income level has both visits and a median income",
+            f"Experienced segregation, {level} income",
+            "",
+            needs=_BY_ZONE,
+            undefined_when=_NO_SUCH_INCOME,
         )
         for level in ("low", "medium", "high")
     ),
-    Metric(
-        *("observed_home_stay_rate", "Share of visits in home zone", "share", None, "observed"),
-        needs=("own zone", "homes"),
+    _observed(
+        "observed_home_stay_rate", "Share of visits in home zone", "share", needs=("own zone", "homes")
     ),
-    Metric(
-        *("observed_income_rank_correlation", "Income rank correlation", "", None, "observed", ("homes",)),
-        undefined_when="the homes or the destinations do not differ in median income",
+    _observed(
+        "observed_income_rank_correlation",
+        "Income rank correlation",
+        "",
+        needs=("homes",),
+        undefined_when=_EQUAL_INCOMES,
     ),
 )
 # Each has a twin that describes the run, and needs no data.
@@ -152,8 +171,11 @@ OTHER_DAY_METRICS = (
     Metric("counted_share", "Days that count", "share", None, "simulated"),
     Metric("paired_share", "Days paired", "share", None, "both", ("times",)),
     *(
-        Metric(
-            *(f"{state}_mape", f"{state.capitalize()} MAPE", "%", "lower", "both", ("times",)),
+        _error(
+            f"{state}_mape",
+            f"{state.capitalize()} MAPE",
+            "%",
+            needs=("times",),
             undefined_when=f"nobody is {state} on the real days",
         )
         for state in ("susceptible", "infectious", "recovered")

@@ -6,6 +6,7 @@ from dataclasses import asdict
 
 import numpy as np
 import pandas as pd
+from typing_extensions import TypeIs
 
 from mesa_tima.city import City, as_city
 from mesa_tima.errors import TimaError
@@ -17,7 +18,7 @@ from mesa_tima.metrics.generated_days import Generated
 from mesa_tima.metrics.measures import ratio
 from mesa_tima.metrics.names import DAY_JSDS
 from mesa_tima.observed.timed.trajectories import Trajectories, as_trajectories
-from mesa_tima.results import DayResults, has_clock
+from mesa_tima.results import DayResults, Results, has_clock
 
 N_HALVINGS = 5
 
@@ -73,15 +74,14 @@ def evaluate_days(
     per_person: bool = False,
 ) -> pd.Series:
     """Score a day run or a table of stays. See `mesa_tima.days.evaluate_days`, which also takes a folder."""
-    is_table = isinstance(run, str | os.PathLike | pd.DataFrame)
-    if city is None and isinstance(observed, Trajectories) and is_table:
+    if city is None and isinstance(observed, Trajectories) and is_table(run):
         city = observed.city
     city = city_of_days(run, city)
     observed = as_trajectories(observed, city)
     real = observed_days(observed)
     # A JSD falls as the samples grow, so a run of any size gives as many days as were observed.
     n_real_days = int(day_starts(real).sum())
-    if isinstance(run, str | os.PathLike | pd.DataFrame):
+    if is_table(run):
         generated = Generated.of_table(run, city, observed, n_real_days)
     else:
         generated = Generated.of_run(run, observed, n_real_days)
@@ -99,9 +99,14 @@ def evaluate_days(
     return scores
 
 
+def is_table(run: Results | Source) -> TypeIs[Source]:
+    """Tell another simulator's table, or its path, from a run."""
+    return isinstance(run, str | os.PathLike | pd.DataFrame)
+
+
 def city_of_days(run: DayResults | Source, city: City | StrPath | None) -> City:
     """Return the city of a day run, or the one given with a table of stays."""
-    if isinstance(run, str | os.PathLike | pd.DataFrame):
+    if is_table(run):
         if city is None:
             raise TimaError("A table of stays needs its city: give city= or --city.")
         return as_city(city)

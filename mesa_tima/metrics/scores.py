@@ -1,6 +1,5 @@
 """`evaluate`: every metric of a run, alone or beside observed data."""
 
-import os
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,10 +15,10 @@ from mesa_tima.geometry import haversine_km
 from mesa_tima.metrics import laws
 from mesa_tima.metrics.catalogue import CATALOGUE
 from mesa_tima.metrics.categories import poi_proportion_kl
-from mesa_tima.metrics.day_scores import evaluate_days
+from mesa_tima.metrics.day_scores import evaluate_days, is_table
 from mesa_tima.metrics.flows import cpc_by_group, headline_cpcs, hotspot_overlap, income_rank_correlation
 from mesa_tima.metrics.measures import kl_divergence, visitation_density_mse, visits_per_location_ks
-from mesa_tima.metrics.names import METRICS
+from mesa_tima.metrics.names import DAY_JSDS, METRICS
 from mesa_tima.metrics.profile import Profile, ProfileBuilder, observed_profile
 from mesa_tima.metrics.reasons import why_absent
 from mesa_tima.metrics.run_visits import RunVisits
@@ -32,8 +31,6 @@ from mesa_tima.observed.sampling import PAPER_STEPS
 from mesa_tima.observed.tally import MAX_DISTANCE_KM, Tally
 from mesa_tima.observed.timed.trajectories import Trajectories
 from mesa_tima.results import Results, has_clock
-
-_TABLE = str | os.PathLike | pd.DataFrame
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -50,9 +47,14 @@ def evaluate(
 ) -> pd.Series:
     """Score a run or a table of visits. See `mesa_tima.evaluate`, which also takes a run's folder."""
     scores = comparison(run, observed, city=city).scores
-    if isinstance(run, _TABLE) or not has_clock(run) or (timed := _timed(observed)) is None:
+    if is_table(run) or not has_clock(run) or (timed := _timed(observed)) is None:
         return scores
-    days = evaluate_days(run, timed)
+    try:
+        days = evaluate_days(run, timed)
+    except TimaError as error:  # the other scores need no times, and still hold
+        days = pd.Series(np.nan, list(DAY_JSDS))
+        reason = f"the timed days need `days evaluate` and its options: {str(error).rstrip('.')}"
+        days.attrs = {"absent": dict.fromkeys(DAY_JSDS, reason), "notes": []}
     both = pd.concat([scores, days])
     both.attrs = days.attrs | {
         "absent": scores.attrs["absent"] | days.attrs["absent"],
@@ -107,7 +109,7 @@ def trip_table(
 
 
 def _city_of(run: Results | Source, city: City | StrPath | None) -> City:
-    if isinstance(run, _TABLE):
+    if is_table(run):
         if city is None:
             raise TimaError("A table of visits needs its city: give city= or --city.")
         return as_city(city)
@@ -119,7 +121,7 @@ def _city_of(run: Results | Source, city: City | StrPath | None) -> City:
 
 
 def _visits(run: Results | Source, city: City, against: Records | None) -> RunVisits | Records:
-    if isinstance(run, _TABLE):
+    if is_table(run):
         return read_individuals(
             [run], "the visits table" if isinstance(run, pd.DataFrame) else str(run), city, None
         )
@@ -137,7 +139,7 @@ def _timed(observed: ObservedLike | None) -> Trajectories | Source | None:
 
 def _without_fitted_origins(records: Records, run: Results | Source, city: City, homes: Mask) -> Records:
     """Leave out the origins that the run's calibration saw. It changes nobody's workplace."""
-    calibration = None if isinstance(run, _TABLE) else getattr(run, "calibration", None)
+    calibration = None if is_table(run) else getattr(run, "calibration", None)
     if calibration is None or (records.commutes and has_clock(run)):
         return records
     fitted = city.zones["zone"].isin(calibration.fitted_homes).to_numpy() & records.homes
@@ -155,7 +157,7 @@ def _without_fitted_origins(records: Records, run: Results | Source, city: City,
 def _commute_notes(records: Records, run: Results | Source) -> list[str]:
     if not records.commutes:
         return []
-    if not isinstance(run, _TABLE) and has_clock(run):
+    if not is_table(run) and has_clock(run):
         return [f"{records.name} holds commutes, so each worker counts once, from home to work."]
     return [f"{records.name} holds commutes, but these visits do not say which are for work, so all count."]
 

@@ -81,8 +81,8 @@ def read_individuals(sources: Sequence[Source], name: str, city: City, min_match
         weight = amounts(table, "weight")
     else:
         home = np.where(population[home] > 0, home, -1)
-        sample = np.bincount(home + 1, minlength=len(population))[home + 1]
-        weight = np.where(home >= 0, population[home] / sample, 1.0)[person]
+        n_sampled = np.bincount(home + 1, minlength=len(population))[home + 1]
+        weight = np.where(home >= 0, population[home] / n_sampled, 1.0)[person]
 
     reasons = {
         "at home or at another residence": at_home & (min_match is not None),
