@@ -189,10 +189,10 @@ def _same_places(pois: pd.DataFrame, venues: pd.DataFrame) -> Rows:
 
 
 def _venue_numbers(visits: pd.DataFrame, venue_of_place: Rows, venues: pd.DataFrame) -> Rows:
-    """Give the visits' places the venues' numbers. An unlisted one is known by its point, to a metre."""
+    """Give the visits' places the venues' numbers. An unlisted one is known by its point."""
     is_listed = visits["place"].to_numpy() < len(venue_of_place)
     numbers = venue_of_place.take(visits["place"].to_numpy(), mode="clip")
-    points = pd.concat([venues[_AXES], visits.loc[~is_listed, _AXES]], ignore_index=True).round(5)
+    points = pd.concat([venues[_AXES], visits.loc[~is_listed, _AXES]], ignore_index=True).astype(np.float32)
     first_there = points.index.to_series().groupby([points[axis] for axis in _AXES]).transform("min")
     unlisted = first_there.to_numpy()[len(venues) :]
     numbers[~is_listed] = np.where(unlisted < len(venues), unlisted, unlisted + len(venue_of_place))

@@ -139,7 +139,9 @@ def _timed(observed: ObservedLike | None) -> Trajectories | Source | None:
 
 def _without_fitted_origins(records: Records, run: Results | Source, city: City, homes: Mask) -> Records:
     """Leave out the origins that the run's calibration saw. It changes nobody's workplace."""
-    calibration = None if is_table(run) else getattr(run, "calibration", None)
+    if is_table(run):
+        return records
+    calibration = getattr(run, "calibration", None)
     if calibration is None or (records.commutes and has_clock(run)):
         return records
     fitted = city.zones["zone"].isin(calibration.fitted_homes).to_numpy() & records.homes

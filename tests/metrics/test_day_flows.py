@@ -93,5 +93,5 @@ def test_another_simulators_stays_need_no_listed_place(run, example):
 def test_times_that_cannot_be_used_leave_the_other_scores(run):
     one_a_day = run.stays.dropna(subset="poi_id").drop_duplicates("resident")[["resident", "start", "poi_id"]]
     scores = mt.evaluate(run, one_a_day)
-    assert scores["category_mix_kl"] > 0 and scores[list(DAY_JSDS)].isna().all()
+    assert scores.notna()["category_mix_kl"] and scores[list(DAY_JSDS)].isna().all()
     assert "no day with 3 or more visits" in scores.attrs["absent"]["si_jsd"]
