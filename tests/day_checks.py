@@ -5,6 +5,11 @@ import pandas as pd
 from scipy.spatial.distance import jensenshannon
 
 
+def coordinates(run):
+    """The latitude and longitude of each stay."""
+    return run.stays[["latitude", "longitude"]].to_numpy(float).T
+
+
 def straight_km(stays):
     """The distance from each stay to the next."""
     north, east = np.radians(stays[["latitude", "longitude"]].to_numpy(float).T)

@@ -1,6 +1,6 @@
 """The base of the day models: a Mesa model whose step is ten minutes, over a `Diary`."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -51,10 +51,12 @@ class DayModel(CityModel):
     Attributes:
         fitted: The constants that the model fitted, as plain numbers.
         diagnostics: How the model was made, as plain numbers.
+        work_rows: Each resident's row of `city.pois` or -1, in a model that picks its own workplaces.
     """
 
     label = "Day model"
     movement: Diary
+    work_rows: Rows | None = None
 
     def __init__(
         self,
@@ -73,9 +75,14 @@ class DayModel(CityModel):
         self.diagnostics: dict[str, Any] = getattr(self, "diagnostics", {})
         self.fitted: dict[str, Any] = getattr(self, "fitted", {})
         self.n_steps = None if self.n_days is None else self.n_days * DAY_SLOTS
+        self._finished_minute = 0
         super().__init__(city, **kwargs)
         self._has_stepped = np.zeros(len(self.population), bool)
         self.begin()
+        if self.work_rows is not None:
+            self.population["workplace"] = self.city.pois["poi_id"].array.take(
+                self.work_rows, allow_fill=True
+            )
 
     @property
     def honours(self) -> Collection[str]:  # type: ignore[override]
@@ -128,8 +135,8 @@ class DayModel(CityModel):
 
     @property
     def end(self) -> pd.Timestamp:
-        """The time up to which the run has been simulated, as for a saved run."""
-        return self.now
+        """The time up to which the run has been simulated. Within a step, that is the step's start."""
+        return self.start + pd.Timedelta(minutes=self._finished_minute)
 
     def weekday(self, minutes: ArrayLike) -> Any:
         """Return the day of the week, from 0 for Monday, at minutes since the start."""
@@ -137,15 +144,22 @@ class DayModel(CityModel):
 
     def move(self) -> None:
         """Let ten minutes pass."""
-        diary = self.diary
-        self.enter_day(diary.minute // DAY_MINUTES)
-        diary.open_slot(self.steps * SLOT_MINUTES)
+        self.enter_day(self.diary.minute // DAY_MINUTES)
+        self.diary.open_slot(self.steps * SLOT_MINUTES)
         if self.resident_class.step is Resident.step:
-            self._let_go(np.flatnonzero(diary.leave_minute < diary.minute))
+            self._move_all()
         else:
             self._has_stepped[:] = False
             self.residents.do("step")
-            diary.send_home(np.flatnonzero(~self._has_stepped & self.is_present))
+            self._keep_in(~self._has_stepped & self.is_present)
+        self._finished_minute = self.diary.minute
+
+    def _move_all(self) -> None:
+        self._let_go(np.flatnonzero(self.diary.leave_minute < self.diary.minute))
+
+    def _keep_in(self, is_idle: NDArray[np.bool_]) -> None:
+        """Make those whose agents skipped this step spend it at home."""
+        self.diary.send_home(np.flatnonzero(is_idle))
 
     def move_one(self, row: int) -> None:
         """Make one resident's moves of these ten minutes, as `Resident.step` does."""
@@ -168,9 +182,21 @@ class DayModel(CityModel):
         """One row for each stay so far, by resident and time. A stay that is under way ends now."""
         return self.diary.stays(self.start)
 
-    def stay_batches(self) -> Iterator[pd.DataFrame]:
-        """Yield the stays, as a saved run does."""
-        yield self.stays
+    def stay_batches(
+        self, day: int | None = None, columns: Sequence[str] | None = None
+    ) -> Iterator[pd.DataFrame]:
+        """Yield the stays, as a saved run does.
+
+        Args:
+            day: Only the stays that overlap this day, counted from 0.
+            columns: Only these columns.
+        """
+        if day is None:
+            stays = self.stays
+        else:
+            since, until = (min(each * DAY_MINUTES, self.diary.minute) for each in (day, day + 1))
+            stays = self.diary.stays_between(self.start, since, until if since < until else 0)
+        yield stays if columns is None else stays[list(columns)]
 
     def scores(self) -> dict[str, float]:
         """Return the diagnostics and, given `observed`, the metrics, for the DataCollector's last row."""

@@ -9,7 +9,18 @@ from numpy.typing import NDArray
 from mesa_tima.arrays import Floats, Rows
 from mesa_tima.city import City
 from mesa_tima.clock import SLOT_MINUTES
-from mesa_tima.engine.days.log import END, KM, NEVER, POINT, START, TRAVELLING, TRIPS, Log, list_stays
+from mesa_tima.engine.days.log import (
+    END,
+    KM,
+    NEVER,
+    POINT,
+    START,
+    TRAVELLING,
+    TRIPS,
+    Log,
+    find_stays,
+    list_stays,
+)
 from mesa_tima.engine.state import REMOVED
 from mesa_tima.population import day_points
 from mesa_tima.simulation.crowd import Crowd, check_memory
@@ -177,18 +188,22 @@ class StayLog(Crowd):
     def stays(self, first_midnight: pd.Timestamp) -> pd.DataFrame:
         """Return the table of stays so far, given the time of minute 0."""
         if self._results is None:
-            self._results = self._build_stays(first_midnight)
+            self._results = self.stays_between(first_midnight, 0, self.minute)
         return self._results.copy(deep=False)
 
     def _hosts(self, n_stays: Rows, intents: NDArray[np.int8], zones: Rows) -> pd.arrays.IntegerArray:
         """Return the household that is visited at each stay."""
         return pd.arrays.IntegerArray(np.zeros(len(intents), np.int32), np.ones(len(intents), bool))
 
-    def _build_stays(self, first_midnight: pd.Timestamp) -> pd.DataFrame:
-        n_stays, most = np.empty_like(self.log.n_trips), self.log.n_trips.sum() + len(self.intent)
-        listed = tuple(np.empty(most, dtype) for dtype in (np.intp, np.int64, np.int64, np.int8))
+    def stays_between(self, first_midnight: pd.Timestamp, since: int, until: int) -> pd.DataFrame:
+        """Return the table of the stays that overlap the minutes from `since` to `until`."""
+        first, end, n_stays = np.empty((3, len(self.intent)), np.intp)
+        find_stays(self.log, since, until, first, end)
+        listed = tuple(
+            np.empty((end - first).sum(), dtype) for dtype in (np.intp, np.int64, np.int64, np.int8)
+        )
         midnight_us = np.datetime64(first_midnight, "us").astype(np.int64)
-        n = list_stays(self.log, self.minute, midnight_us, n_stays, listed)
+        n = list_stays(self.log, first, end, self.minute, midnight_us, n_stays, listed)
         points, starts_us, ends_us, intents = (column[:n] for column in listed)
         of_point = self.city.cached("columns of stays", self._columns_by_point)
         at = {name: values.take(points) for name, values in of_point.items()}

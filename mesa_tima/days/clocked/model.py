@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from mesa_tima.arrays import Floats
 from mesa_tima.city import City, as_city
-from mesa_tima.clock import DAY_MINUTES, DAY_SLOTS, SLOT_MINUTES
+from mesa_tima.clock import DAY_SLOTS
 from mesa_tima.days.clocked.agendas import Agendas
 from mesa_tima.days.clocked.allowances import unlisted_places
 from mesa_tima.days.clocked.destinations import supply
@@ -164,14 +165,11 @@ class ClockedTIMA(TimaRule, DayModel):
 
     # Time
 
-    def move(self) -> None:
-        """Let ten minutes pass."""
-        self.enter_day(self.movement.minute // DAY_MINUTES)
-        self.movement.open_slot(self.steps * SLOT_MINUTES)
-        if self.resident_class.step is not Resident.step:
-            self._has_stepped[:] = False
-            self.residents.do("step")
-            self.movement.set_idle(~self._has_stepped)
+    def _move_all(self) -> None:
+        self.movement.advance()
+
+    def _keep_in(self, is_idle: NDArray[np.bool_]) -> None:
+        self.movement.set_idle(is_idle)
         self.movement.advance()
 
     def move_one(self, row: int) -> None:
@@ -194,13 +192,12 @@ class ClockedTIMA(TimaRule, DayModel):
         days_at_once = max(_RESIDENT_DAYS_AT_ONCE // len(self.population), 1)
         with progress_bar(self.label, "step", self.n_steps, self.steps) as bar:
             while self.running and self.steps < self.n_steps:
-                self.enter_day(day := self.steps // DAY_SLOTS)
+                day = self.steps // DAY_SLOTS
                 next_change = self.timetable and self.timetable.next_change(day)
                 end_day = min(day + days_at_once, next_change or day + days_at_once)
                 n_steps = min(end_day * DAY_SLOTS, self.n_steps) - self.steps
                 skip_steps(self, n_steps)
-                self.movement.open_slot(self.steps * SLOT_MINUTES)
-                self.movement.advance()
+                self.move()
                 self.datacollector.add_rows(self.movement.measures_from(self.steps - n_steps + 1))
                 bar.update(n_steps)
         self.running = False

@@ -45,7 +45,7 @@ def new_agendas(population: Population, seed: int, n_new_places: int, n_places: 
     school_keys = branch(zone_keys(seed, _SCHOOLS), school.astype(np.uint64))
     is_pupil = residents["age_years"].to_numpy() < ADULT_YEARS
     agendas["usual_hours"] = fixed_numbers(np.where(is_pupil, school_keys, population.keys), USUAL_HOURS)
-    agendas["day"], agendas["phase"] = -1, UNDECIDED
+    agendas["day"], agendas["phase"], agendas["free_minute"] = -1, UNDECIDED, 1
     return agendas
 
 

@@ -57,11 +57,28 @@ def record_trips(log: Log, rows: Any, points: Any, intents: Any, leave: Any, arr
 
 
 @kernel
-def list_stays(log: Log, minute: int, midnight_us: int, n_stays: Any, columns: Any) -> int:
-    """List the stays up to `minute` that have any length, by resident, and return their number.
+def find_stays(log: Log, since: int, until: int, first: Any, end: Any) -> None:
+    """Fill `first` and `end` with the range of each resident's stays that overlap some minutes."""
+    for row in range(len(first)):
+        stay = log.n_trips[row] + 1
+        while stay and log.stays[row, stay - 1, START] >= until:
+            stay -= 1
+        end[row] = stay
+        while since and stay and log.stays[row, stay - 1, END] > since:
+            stay -= 1
+        first[row] = stay if since else 0
+
+
+@kernel
+def list_stays(
+    log: Log, first: Any, end: Any, minute: int, midnight_us: int, n_stays: Any, columns: Any
+) -> int:
+    """List those of some stays that have any length, by resident, and return their number.
 
     Args:
         log: The log to read.
+        first: Each resident's first stay to list.
+        end: The stay after their last.
         minute: When stays that are under way end.
         midnight_us: The time of minute 0, in microseconds.
         n_stays: Receives each resident's number of stays.
@@ -70,12 +87,12 @@ def list_stays(log: Log, minute: int, midnight_us: int, n_stays: Any, columns: A
     points, starts_us, ends_us, intents = columns
     n = 0
     for row in range(len(n_stays)):
-        first = n
-        for stay in range(log.n_trips[row] + 1):
-            start, end = log.stays[row, stay, START], min(log.stays[row, stay, END], minute)
-            if start < end:
+        n_before = n
+        for stay in range(first[row], end[row]):
+            arrive, leave = log.stays[row, stay, START], min(log.stays[row, stay, END], minute)
+            if arrive < leave:
                 points[n], intents[n] = log.stays[row, stay, POINT], log.stays[row, stay, INTENT]
-                starts_us[n], ends_us[n] = midnight_us + start * 60_000_000, midnight_us + end * 60_000_000
+                starts_us[n], ends_us[n] = midnight_us + arrive * 60_000_000, midnight_us + leave * 60_000_000
                 n += 1
-        n_stays[row] = n - first
+        n_stays[row] = n - n_before
     return n
