@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import partial, reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,9 +10,10 @@ import pandas as pd
 from mesa_tima import defaults
 from mesa_tima.city import City, as_city
 from mesa_tima.errors import TimaError
-from mesa_tima.experiments.factories import Model, check_options, labelled_models, on_city
+from mesa_tima.experiments.factories import Factory, Model, check_options, labelled_models, on_city
 from mesa_tima.experiments.grid import run_grid
 from mesa_tima.files.outputs import StrPath
+from mesa_tima.metrics.diversion import alternatives, itineraries
 from mesa_tima.metrics.effects import Frame, effect_table
 from mesa_tima.metrics.totals import Totals, measure_totals
 from mesa_tima.results import Results, has_clock
@@ -27,6 +28,14 @@ MAX_SEPARATE_SITES = 3
 # the zones of this many nearest inhabitants get this many residents.
 MAX_LOCAL_PLACES, NEAR_INHABITANTS, NEAR_RESIDENTS = 20, 120_000, 30_000
 _SIZE_SETTINGS = {"residents_per_zone", "sample", "people"}
+
+
+class _Measured(NamedTuple):
+    """All that is kept of one run."""
+
+    totals: Totals
+    itineraries: pd.DataFrame | None
+    n_residents: int
 
 
 def what_if(
@@ -69,33 +78,53 @@ def what_if(
     if probe.n_steps is None:
         raise TimaError("A what-if study needs a run that ends. Give it a number of days or steps.")
     frame = _frame(probe, scenario)
-    is_local = not scenario.change and 0 < sum(map(len, frame.sites.values())) <= MAX_LOCAL_PLACES
+    is_local = not scenario.change and 0 < frame.is_site.sum() <= MAX_LOCAL_PLACES
     samples: dict[str, dict[str, Any]] = {"": {}}
     if is_local and not _SIZE_SETTINGS & factory.keywords.keys():
         samples = _samples_near_sites(frame)
     setup = _setup(probe, label)
     del probe
 
-    def measure(_: tuple[str, str], __: int, run: Results) -> tuple[Totals, int]:
-        return measure_totals(run, frame.days, frame.sites), len(run.population)
-
-    arms = {"with": scenario, "without": None}
-    factories = {
-        (arm, sample): partial(factory, scenario=arms[arm], **homes)
-        for arm in arms
-        for sample, homes in samples.items()
-    }
     seeds = range(first_seed, first_seed + n_seeds)
-    runs = run_grid(factories, seeds, measure, title="What if")
-    results = {(name, seed): result for name, seed, result in runs}
-    changed, baseline = (
-        [reduce(Totals.__add__, (results[(arm, each), seed][0] for each in samples)) for seed in seeds]
-        for arm in arms
-    )
-    n_residents = {sample: results[("with", sample), first_seed][1] for sample in samples}
-    setup.insert(1, _sample_in_words(n_residents))
-    effects = effect_table(frame, baseline, changed)
+    pairs = [_run_pair(factory, scenario, samples, frame, is_local, seed) for seed in seeds]
+    baseline, changed, diverted, n_residents = zip(*pairs, strict=True)
+    setup.insert(1, _sample_in_words(n_residents[0]))
+    effects = effect_table(frame, baseline, changed, diverted if is_local else ())
     return WhatIf(frame, scenario, effects, list(seeds), ", ".join(setup), is_local)
+
+
+def _run_pair(
+    factory: Factory,
+    scenario: Scenario,
+    samples: Mapping[str, Mapping[str, Any]],
+    frame: Frame,
+    is_local: bool,
+    seed: int,
+) -> tuple[Totals, Totals, pd.Series, dict[str, int]]:
+    """Run one seed. Return the totals without and with the scenario, the diverted visits, and the sizes."""
+
+    def measure(_: object, __: int, run: Results) -> _Measured:
+        totals = measure_totals(run, frame.days, frame.sites)
+        return _Measured(totals, itineraries(run) if is_local else None, len(run.population))
+
+    factories = {
+        (sample, arm is not None): partial(factory, scenario=arm, **homes)
+        for sample, homes in samples.items()
+        for arm in (None, scenario)
+    }
+    runs = [measured for *_, measured in run_grid(factories, [seed], measure, title=f"Seed {seed}")]
+    baseline, changed = runs[::2], runs[1::2]
+    diverted = pd.Series(dtype=float)
+    if is_local:
+        is_new = frame.city.pois["poi_id"].isin(scenario.new_place_ids)
+        new, closed = np.flatnonzero(is_new), np.flatnonzero(frame.is_site & ~is_new)
+        for before, after in zip(baseline, changed, strict=True):
+            gained = alternatives(before.itineraries, after.itineraries, closed, frame.days)
+            lost = alternatives(after.itineraries, before.itineraries, new, frame.days)
+            diverted = pd.concat([diverted, gained, -lost]).groupby(level=0, sort=False).sum()
+    totals = (reduce(Totals.__add__, (run.totals for run in arm)) for arm in (baseline, changed))
+    sizes = {sample: run.n_residents for sample, run in zip(samples, baseline, strict=True)}
+    return next(totals), next(totals), diverted, sizes
 
 
 def _frame(model: CityModel, scenario: Scenario) -> Frame:
@@ -123,7 +152,7 @@ def _sites(places: pd.DataFrame, state: str) -> dict[str, list[str]]:
 def _samples_near_sites(frame: Frame) -> dict[str, dict[str, Any]]:
     """Split the homes into those near the sites, with many residents each, and the rest."""
     zones = frame.city.zones[frame.city.zones["population"] > 0]
-    km = frame.km_to_sites(zones, [place for ids in frame.sites.values() for place in ids])
+    km = frame.km_to_sites(zones)
     zones = zones.iloc[km.argsort(kind="stable")]
     is_near = zones["population"].cumsum() - zones["population"] < NEAR_INHABITANTS
     near, far = zones[is_near], zones[~is_near]

@@ -10,6 +10,7 @@ from scipy.special import stdtrit
 from mesa_tima.arrays import Floats, Rows
 from mesa_tima.city import City
 from mesa_tima.geometry import haversine_km
+from mesa_tima.metrics.diversion import AT_HOME, UNLISTED
 from mesa_tima.metrics.totals import ALL, PURPOSES, Totals
 
 CONFIDENCE = 0.95
@@ -18,6 +19,7 @@ MEASURES = ("trips", "time_at_home", "distance", "visits")
 HOME_DISTANCES_KM = {"under 0.5 km": 0, "0.5 to 1 km": 0.5, "1 to 2 km": 1, "2 to 5 km": 2, "over 5 km": 5}
 _UNITS = {"trips": "a person and day", "distance": "km a person and day", "visits": "a person and day"}
 _MIN_AREAS = 20
+_AXES = ("latitude", "longitude")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -50,17 +52,20 @@ class Frame:
         )
         return zones[level].astype(object).fillna(zones["zone"]).rename(level)
 
-    def km_to_sites(self, points: pd.DataFrame, ids: Sequence[str]) -> Floats:
-        """Measure the distance from each of some zones or places to the nearest of the places `ids`."""
+    @property
+    def is_site(self) -> pd.Series:
+        """Whether each row of `city.pois` is among the `sites`."""
+        return self.city.pois["poi_id"].isin([place for ids in self.sites.values() for place in ids])
+
+    def km_to_sites(self, points: pd.DataFrame, site: str | None = None) -> Floats:
+        """Measure how far each of some zones or places is from the nearest place of a site, or of any."""
         from scipy.spatial import KDTree  # slow to import
 
-        sites = self.city.pois[self.city.pois["poi_id"].isin(ids)]
+        pois = self.city.pois
+        sites = pois[self.is_site if site is None else pois["poi_id"].isin(self.sites[site])]
         nearest: Rows = KDTree(_on_sphere(sites)).query(_on_sphere(points))[1]
         ends = (table[axis].to_numpy() for table in (points, sites.iloc[nearest]) for axis in _AXES)
         return haversine_km(*ends)
-
-
-_AXES = ("latitude", "longitude")
 
 
 def _on_sphere(points: pd.DataFrame) -> Floats:
@@ -70,26 +75,52 @@ def _on_sphere(points: pd.DataFrame) -> Floats:
     )
 
 
-def effect_table(frame: Frame, baseline: Sequence[Totals], scenario: Sequence[Totals]) -> pd.DataFrame:
+def effect_table(
+    frame: Frame, baseline: Sequence[Totals], scenario: Sequence[Totals], diverted: Sequence[pd.Series] = ()
+) -> pd.DataFrame:
     """List every figure of a what-if study.
 
     Args:
         frame: What the runs share.
         baseline: The totals of each seed's run without the scenario.
         scenario: Those of the same seeds with it.
+        diverted: For each seed, the visits that each row of `city.pois`, or home, gains directly from closed
+            places, less those that it loses to new ones. See `diversion.alternatives`.
 
     Returns:
         A row for each figure, with the `KEYS` and the columns of `paired_change`. A figure that no resident
         gives is left out, and so is a purpose, kind or place that neither side visits.
     """
-    keys = _figures(frame, baseline[0])[list(KEYS)]
-    before, after = (
-        np.array([_figures(frame, totals)["value"] for totals in side]) for side in (baseline, scenario)
-    )
+    tables = [_figures(frame, totals) for totals in baseline]
+    keys, before = tables[0][list(KEYS)], np.array([table["value"] for table in tables])
+    after = np.array([_figures(frame, totals)["value"] for totals in scenario])
     table = keys.join(paired_change(before, after))
     is_unused = (table["baseline"] == 0) & (table["scenario"] == 0)
     is_optional = (table["purpose"] != ALL) | table["by"].isin(["kind", "place"])
-    return table[table["baseline"].notna() & ~(is_unused & is_optional)].reset_index(drop=True)
+    tables = [table[table["baseline"].notna() & ~(is_unused & is_optional)]]
+    if diverted:
+        tables.append(_direct_effects(frame, baseline, diverted))
+    return pd.concat(tables, ignore_index=True)
+
+
+def _direct_effects(frame: Frame, baseline: Sequence[Totals], diverted: Sequence[pd.Series]) -> pd.DataFrame:
+    """List each place's usual visits, and what they become by the diverted visits alone."""
+    pois, n_days = frame.city.pois, len(frame.days)
+    change = pd.DataFrame(diverted).fillna(0) / n_days
+    others = pd.DataFrame({"poi_id": [AT_HOME, UNLISTED], "name": ""}, [AT_HOME, UNLISTED])
+    places = pd.concat([pois[["poi_id", "name"]].astype(object), others]).loc[change.columns]
+    usual = (
+        np.array([totals.by_place.reindex(places["poi_id"], fill_value=0) for totals in baseline]) / n_days
+    )
+    keys = _rows(
+        "place",
+        pd.Series(0, places["poi_id"]),
+        "visits_direct",
+        "a day",
+        name=places["name"].fillna("").to_numpy(),
+    )
+    keys.loc[keys["group"].isin(others.index), "by"] = "elsewhere"
+    return keys[list(KEYS)].join(paired_change(usual, usual + change.to_numpy()))
 
 
 def paired_change(before: Floats, after: Floats) -> pd.DataFrame:
@@ -149,7 +180,7 @@ def _figures(frame: Frame, totals: Totals) -> pd.DataFrame:
         tables.append(_rows("place", by_place, "visits_received", "a day", name=names))
     for (site, by), visits in totals.visitors.items():
         if by == "home_zone":
-            km = frame.km_to_sites(frame.city.zones, frame.sites[site])
+            km = frame.km_to_sites(frame.city.zones, site)
             bands = pd.cut(km, [*HOME_DISTANCES_KM.values(), np.inf], False, list(HOME_DISTANCES_KM))
             by, visits = "distance from home", visits.groupby(bands, observed=False).sum()
         what = "site" if by == ALL else f"site and {by}"

@@ -1,6 +1,7 @@
 """`WhatIf`: the effects of a scenario, in plain words, as a table and as a page."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar
 
 import pandas as pd
@@ -75,14 +76,18 @@ class WhatIf(BaseReport):
         """Everyone's trips, time at home, distance and visits, indexed by measure."""
         return self.rows().set_index("measure").loc[list(MEASURES)]
 
-    @property
+    @cached_property
     def other_places(self) -> pd.DataFrame:
-        """The effects on the places that the scenario leaves as they are, the greatest loss first."""
-        named = [place for ids in self.frame.sites.values() for place in ids]
-        places = self.city.pois.set_index("poi_id")[["kind", "latitude", "longitude", "zone"]]
-        rows = self.rows("place").drop(named, errors="ignore").join(places)
-        rows = rows[rows["change"].abs() > 1e-9]
-        return rows.assign(km=self.frame.km_to_sites(rows, named)).sort_values("change", kind="stable")
+        """The effects on the places that the scenario leaves as they are: direct ones, if it `is_local`."""
+        places = self.city.pois[~self.frame.is_site].set_index("poi_id")[["kind", "latitude", "longitude"]]
+        rows = self.rows("place", "visits_direct" if self.is_local else "visits_received")
+        rows = rows[rows["change"].abs() > 1e-9].join(places, how="inner")
+        return rows.assign(km=self.frame.km_to_sites(rows))
+
+    @property
+    def is_citywide(self) -> bool:
+        """Whether there is more to show than the places in question."""
+        return not self.is_local or (self.headline["percent"].abs() >= wording.NEGLIGIBLE_PERCENT).any()
 
     @property
     def answer(self) -> list[str]:
@@ -107,11 +112,9 @@ class WhatIf(BaseReport):
 
     def page_values(self) -> dict[str, Any]:
         """Return the rows of the page's shorter tables, and the functions that word them."""
-        areas = self.rows("area", "visits_received" if self.is_local else "trips")
-        kinds = self.rows("kind")
         values = {
-            "areas": _greatest(areas, "change" if self.is_local else "percent"),
-            "kinds": _greatest(kinds),
+            "areas": _greatest(self.rows("area", "trips"), "percent"),
+            "kinds": _greatest(self.rows("kind")),
         }
         if self.frame.sites:
             places = self.other_places

@@ -110,16 +110,13 @@ def plot_effect_maps(report: "WhatIf") -> Figure:
         percents = effects["percent"].where(is_clear(effects))
         scale = _change_scale(percents.dropna())
         basemap.fill(axes, scale.to_rgba(percents.reindex(areas).to_numpy()), edge="white")
-        if percents.isna().all():
-            axes.text(
-                0.5, -0.06, "No clear change anywhere", ha="center", color=MUTED, transform=axes.transAxes
-            )
-            continue
         bar = figure.colorbar(scale, ax=axes, location="bottom", shrink=0.8, aspect=30, pad=0.02)
-        bar.ax.xaxis.set_major_formatter(
-            lambda percent, _: f"{percent:+.3g}%".replace("-", "−") if percent else "0"
-        )
-        bar.ax.locator_params(nbins=5)
+        if percents.isna().all():
+            bar.solids.set_visible(False)  # type: ignore[union-attr]
+            bar.set_ticks([0], labels=["No clear change anywhere"])
+        else:
+            bar.ax.xaxis.set_major_formatter(lambda x, _: f"{x:+.3g}%".replace("-", "−") if x else "0")
+            bar.ax.locator_params(nbins=5)
         bar.outline.set_visible(False)
     basemap.scale_bar(panels[0])
     title_panels(panels, titles.values())
@@ -171,13 +168,13 @@ def plot_place_effects(report: "WhatIf") -> Figure:
         raise TimaError("No other place gains or loses a visit.")
     basemap, figure, pois = Basemap(report.city), new_figure(4.6), report.city.pois
     axes = figure.subplots()
-    basemap.fill(axes, to_rgba_array(["#f1f2f4"] * len(report.city.zones)))
+    basemap.fill(axes, to_rgba_array(["#e4e6ea"] * len(report.city.zones)))
     axes.collections[0].set(linewidth=0.6 if report.is_local else 0, antialiased=report.is_local)
     keys: dict[str, Any] = {}
     if report.is_local:
-        sites = pois[pois["poi_id"].isin([place for ids in report.frame.sites.values() for place in ids])]
+        sites = pois[report.frame.is_site]
         moved = places["change"].abs()
-        reach_km = max(np.quantile(places["km"], 0.7, weights=moved, method="inverted_cdf"), 0.5)
+        reach_km = max(np.quantile(places["km"], 0.8, weights=moved, method="inverted_cdf"), 0.5)
         _zoom(axes, basemap, sites, reach_km)
         star = axes.scatter(
             basemap.unwrapped(sites["longitude"]),
@@ -230,11 +227,11 @@ def _change_scale(percents: pd.Series) -> ScalarMappable:
     low, high = percents.quantile([0.02, 0.98]) if len(percents) else (0, 0)
     reach = max(-low, high, 0.01)
     span, part = (-reach, reach), (0.0, 1.0)
-    # Where all areas move the same way, one hue tells them apart.
-    if high < 0 and low < high:
-        span, part = (low, high), (0.0, 0.38)
-    elif 0 < low < high:
-        span, part = (low, high), (0.62, 1.0)
+    # Where all areas move the same way, one hue tells them apart. Too narrow a scale would only show noise.
+    if high < 0:
+        span, part = (low, max(high, 0.6 * low)), (0.0, 0.38)
+    elif low > 0:
+        span, part = (min(low, 0.6 * high), high), (0.62, 1.0)
     colours = LinearSegmentedColormap.from_list("part", _DIVERGING(np.linspace(*part, 64)))
     return ScalarMappable(Normalize(*span), colours.with_extremes(bad=BLANK))
 

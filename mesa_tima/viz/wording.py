@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from mesa_tima.metrics.diversion import AT_HOME
 from mesa_tima.viz.style import PURPOSE_NAMES, percent_text
 
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ _PURPOSES_IN_WORDS = {
     "school": "school",
     "retail": "shops",
     "other": "other errands",
-    "education": "libraries, colleges and school runs",
+    "education": "places of education",
     "health": "health care",
     "arts": "arts and recreation",
     "food": "eating out",
@@ -31,6 +32,7 @@ _PURPOSES_IN_WORDS = {
 }
 # Groups whose changes differ by less than this many points are said to change alike.
 _LEAST_GAP_POINTS = 2
+NEGLIGIBLE_PERCENT = 0.1
 
 
 def is_clear(effect: Any) -> Any:
@@ -51,8 +53,10 @@ def change_text(effect: pd.Series) -> tuple[str, str]:
         return amount_text(effect)
     low, high = effect["percent_low"], effect["percent_high"]
     # A narrow interval needs a decimal for its ends to differ.
-    ends = (percent_text(end, decimals=1 if high - low < 3 else None) for end in (low, high))
-    return percent_text(effect["percent"]), " to ".join(ends)
+    change, *ends = (
+        percent_text(each, 1 if high - low < 3 else None) for each in (effect["percent"], low, high)
+    )
+    return change, " to ".join(ends)
 
 
 def amount_text(effect: pd.Series) -> tuple[str, str]:
@@ -101,6 +105,8 @@ def days_text(report: "WhatIf") -> str:
 def city_answer(report: "WhatIf") -> str:
     """Say how everyone's trips, time at home, distance and visits change."""
     effects = report.headline
+    if (effects["percent"].abs() < NEGLIGIBLE_PERCENT).all():
+        return f"Across the city, trips, time at home, distance and visits change by under {NEGLIGIBLE_PERCENT}%."
     if not is_clear(effects).any():
         _, interval = change_text(effects.loc["trips"])
         return (
@@ -124,7 +130,10 @@ def city_answer(report: "WhatIf") -> str:
             sentences.append(f"{subject} barely change{s} from {before}{unit} ({interval}).")
         else:
             verb = "rise" if effect["change"] > 0 else "fall"
-            sentences.append(f"{subject} {verb}{s} from {before} to {after}{unit}, by {change.lstrip('+−')}.")
+            before += "%" if unit.startswith("%") else ""
+            sentences.append(
+                f"{subject} {verb}{s} from {before} to {after}{unit} ({percent_text(effect['percent']) or change})."
+            )
     opening = "Across the city" if report.is_local else f"With this scenario {days_text(report)}".strip()
     return " ".join([f"{opening}, {sentences[0]}", *map(capitalised, sentences[1:])])
 
@@ -184,21 +193,27 @@ def site_answer(report: "WhatIf", site: str) -> str:
 
 
 def competitors_answer(report: "WhatIf") -> str:
-    """Say what the other places gain or lose together, and which of them changes most."""
-    places = report.other_places
-    net = places["change"].sum()
-    if places.empty:
-        return "No other place gains or loses a visit."
-    text = f"Together, the other places {'gain' if net > 0 else 'lose'} {amount(abs(net))} visits a day."
-    clear = places[is_clear(places) & (places["change"] * net > 0)]
-    if clear.empty:
-        return f"{text} That is spread so thinly that no single place's change is clear."
-    most = clear.loc[clear["change"].abs().idxmax()]
-    change, interval = amount_text(most)
-    return (
-        f"{text} The largest clear change is at {place_name(most)}, {most['km']:.1f} km away: "
-        f"{change} a day ({interval})."
-    )
+    """Say which places a new one takes its visits from, and where those of a closed one go."""
+    places, sentences = report.other_places, []
+    for sign, verb, rest in ((-1, "lose", "would have stayed at home"), (1, "gain", "stay at home")):
+        rows = places[sign * places["change"] > 0]
+        visits = sign * rows["change"]
+        if len(rows):
+            most, kinds = rows.loc[visits.idxmax()], visits.groupby(rows["kind"], observed=True).sum()
+            sentences.append(
+                f"Other places {verb} {amount(visits.sum())} visits a day, {kinds.max() / visits.sum():.0%} of "
+                f"them at places of the kind {kinds.idxmax().replace('_', ' ')}. "
+                f"{capitalised(place_name(most))}, {most['km']:.1f} km away, {verb}s most: "
+                f"{amount(visits.max())} a day{_share_of_its_visits(most)}."
+            )
+        at_home = sign * report.rows("elsewhere")["change"].get(AT_HOME, 0)
+        if at_home > 0.01 * visits.sum():
+            sentences.append(f"For {amount(at_home)} visits a day, people {rest}.")
+    return " ".join(sentences) or "No other place gains or loses a visit."
+
+
+def _share_of_its_visits(effect: pd.Series) -> str:
+    return f", or {abs(effect['percent']):.0f}% of its usual visits" if abs(effect["percent"]) >= 1 else ""
 
 
 def visited_side(report: "WhatIf", site: str) -> str:
