@@ -8,9 +8,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from mesa_tima.arrays import Floats, Rows
-from mesa_tima.city import City
 from mesa_tima.geometry import haversine_km
-from mesa_tima.results import Results, has_clock
+from mesa_tima.results import Results, has_clock, row_coordinates
 from mesa_tima.vocabulary import ACTIONS, FIRST_CATEGORY, HOME
 
 STEPS_A_WEEK = 50
@@ -65,7 +64,7 @@ def moves_of(run: Results) -> Iterator[Moves]:
                 ((table[end] - run.start) / pd.Timedelta(days=1)).to_numpy() for end in ("start", "end")
             )
             purpose, zone = (table[name].array.codes.astype(np.intp) for name in ("intent", "zone"))
-            latitude, longitude = _coordinates(table, run.city)
+            latitude, longitude = row_coordinates(run.city, table)
             km[1:] = haversine_km(latitude[:-1], longitude[:-1], latitude[1:], longitude[1:])
             km[is_first] = 0
             is_trip, explores = ~is_first, None
@@ -95,15 +94,3 @@ def moves_of(run: Results) -> Iterator[Moves]:
             weight,
             explores,
         )
-
-
-def _coordinates(stays: pd.DataFrame, city: City) -> tuple[Floats, Floats]:
-    """Return each stay's latitude and longitude. Stays of format 1 have only a place or a zone."""
-    if "latitude" in stays:
-        return stays["latitude"].to_numpy(), stays["longitude"].to_numpy()
-    place, zone = stays["poi_id"].array.codes, stays["zone"].array.codes
-    latitude, longitude = (
-        np.where(place >= 0, city.pois[axis].to_numpy()[place], city.zones[axis].to_numpy()[zone])
-        for axis in ("latitude", "longitude")
-    )
-    return latitude, longitude
