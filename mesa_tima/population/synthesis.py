@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from numbers import Real
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,6 +24,9 @@ from mesa_tima.population.sampling import PerZone, resident_counts
 from mesa_tima.population.sites import sites
 from mesa_tima.population.survey import survey
 from mesa_tima.vocabulary import PERSONA
+
+# The variance of the number of people in a systematic sample of a zone's households, whatever its size.
+_SAMPLE_VARIANCE = 5
 
 
 def expected_residents(
@@ -66,11 +70,13 @@ def synthesise(
     return shifted(_draw(city.base, residents_per_zone, sample, seed, is_wanted), city)
 
 
-def _draw(city: City, per_zone: PerZone, sample: float | None, seed: int, is_wanted: Rows) -> Population:
+def _draw(city: City, per_zone: Any, sample: float | None, seed: int, is_wanted: Rows) -> Population:
     population = city.zones["population"].to_numpy(float)
     keys = zone_keys(seed, np.arange(len(population)))
     if sample is None:
-        counts = count_households(city, resident_counts(city, per_zone).astype(float), keys, "by person")
+        # Sampling by person favours the larger samples, by their variance over their mean.
+        aim = per_zone - per_zone * _SAMPLE_VARIANCE / (per_zone**2 + _SAMPLE_VARIANCE)
+        counts = count_households(city, aim * (population > 0), keys, "by person")
     else:
         counts = count_households(city, sample * population, keys, "exact" if sample == 1 else "unbiased")
     n_people = counts @ survey().type_size

@@ -1,0 +1,112 @@
+"""The pairs who meet within a period of one day, setting by setting."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from mesa_tima.arrays import Rows
+from mesa_tima.contacts.groups import Groups
+from mesa_tima.engine.contacts.pairs import Stays, pairs_at_places, pairs_in_groups, pairs_on_visits
+from mesa_tima.engine.streams import branch
+from mesa_tima.population.draws import Keys
+from mesa_tima.vocabulary import CATEGORIES, FIRST_CATEGORY, HOME, VISIT
+
+SETTINGS = ("home", "school", "work", "community")
+COMMUNITY = SETTINGS.index("community")
+PAIRS_AT_ONCE = 2**22
+
+Period = tuple[int, int]  # the first and last minutes of a day
+
+
+class Pairs(NamedTuple):
+    """Contacts as arrays, with each pair once for a setting.
+
+    Attributes:
+        a: One resident of each pair, as a row of the run's `population`.
+        b: The other.
+        setting: A code in `SETTINGS`: 0 for home, 1 for school, 2 for work and 3 for the community.
+        minutes: How long they were together there.
+    """
+
+    a: NDArray[np.int32]
+    b: NDArray[np.int32]
+    setting: NDArray[np.int8]
+    minutes: NDArray[np.int16]
+
+
+def joined(pieces: Iterable[Pairs]) -> Pairs:
+    """Concatenate pairs. There may be none."""
+    nobody = Pairs(*(np.empty(0, dtype) for dtype in (np.int32, np.int32, np.int8, np.int16)))
+    return Pairs(*map(np.concatenate, zip(nobody, *pieces, strict=True)))
+
+
+def in_groups(stays: Stays, groups: Groups, setting: int, period: Period) -> Iterator[Pairs]:
+    """Yield the pairs of each group who attend together, a few million at a time."""
+    sizes = np.diff(groups.bounds)
+    n_before = np.append(0, (sizes * (sizes - 1) // 2).cumsum())
+    cuts = np.searchsorted(n_before, np.arange(0, n_before[-1], PAIRS_AT_ONCE))
+    for first, stop in zip(cuts, [*cuts[1:], len(sizes)], strict=False):
+        if room := n_before[stop] - n_before[first]:
+            arguments = stays, groups.members, groups.intents, groups.bounds[first : stop + 1], *period
+            yield _found(pairs_in_groups, arguments, room, setting)
+
+
+def in_community(
+    stays: Stays, households: Groups, household: Rows, keys: Keys, period: Period
+) -> Iterator[Pairs]:
+    """Yield the pairs who meet on outings and visits, a few million at a time.
+
+    Args:
+        stays: The day's stays.
+        households: The residents grouped by household.
+        household: Each resident's household id.
+        keys: Each resident's random key for this day.
+        period: The minutes to count.
+    """
+    met = joined(
+        [_at_places(stays, household, keys, period), _on_visits(stays, households, household, period)]
+    )
+    # Two people may meet more than once in a day.
+    pair = np.minimum(met.a, met.b).astype(np.int64) << 32 | np.maximum(met.a, met.b)
+    order = np.argsort(pair)
+    first = np.flatnonzero(np.diff(pair[order], prepend=-1))
+    minutes = np.add.reduceat(met.minutes[order], first, dtype=np.int16)
+    pair = pair[order[first]]
+    for start in range(0, len(pair), PAIRS_AT_ONCE):
+        part = slice(start, start + PAIRS_AT_ONCE)
+        a, b = (rows.astype(np.int32) for rows in (pair[part] >> 32, pair[part] & 0xFFFFFFFF))
+        yield Pairs(a, b, np.full(len(a), COMMUNITY, np.int8), minutes[part])
+
+
+def _at_places(stays: Stays, household: Rows, keys: Keys, period: Period) -> Pairs:
+    outings = np.flatnonzero(
+        (stays.intent >= FIRST_CATEGORY) & (stays.intent < FIRST_CATEGORY + len(CATEGORIES))
+    )
+    outings = outings[np.argsort(stays.row[outings], kind="stable")]
+    outings = outings[np.argsort(stays.start[outings], kind="stable")]
+    row, start = stays.row[outings], stays.start[outings]
+    # One site can stand in for the places of several categories that the city lacks.
+    place = pd.factorize(stays.where[outings] * len(CATEGORIES) + stays.intent[outings])[0]
+    columns = row, household[row], place, start, stays.end[outings]
+    arguments = columns, branch(keys[row], start.astype(np.uint64)), *period
+    return _found(pairs_at_places, arguments, len(outings), COMMUNITY)
+
+
+def _on_visits(stays: Stays, households: Groups, household: Rows, period: Period) -> Pairs:
+    visits = np.flatnonzero(stays.intent == VISIT)
+    ids = household[households.members[households.bounds[:-1]]]
+    host = np.minimum(np.searchsorted(ids, stays.where[visits]), len(ids) - 1)
+    is_met = (ids[host] == stays.where[visits]) & (ids[host] != household[stays.row[visits]])
+    bounds = households.bounds[host[is_met, None] + (0, 1)]
+    arguments = stays, visits[is_met], households.members, bounds, HOME, *period
+    return _found(pairs_on_visits, arguments, np.diff(bounds).sum(), COMMUNITY)
+
+
+def _found(kernel: Callable[..., int], arguments: tuple[Any, ...], room: int, setting: int) -> Pairs:
+    """Run a kernel that writes at most `room` pairs."""
+    a, b, minutes = np.empty(room, np.int32), np.empty(room, np.int32), np.empty(room, np.int16)
+    n = kernel(*arguments, (a, b, minutes)) if room else 0
+    return Pairs(a[:n], b[:n], np.full(n, setting, np.int8), minutes[:n])

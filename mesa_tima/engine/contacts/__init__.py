@@ -1,0 +1,1 @@
+"""Kernels that find who is with whom."""
