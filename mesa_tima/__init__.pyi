@@ -3,6 +3,7 @@ from . import export as export
 from . import metrics as metrics
 from . import viz as viz
 from .city import City as City
+from .contacts import Contacts as Contacts
 from .errors import TimaError as TimaError
 from .experiments.calibrating import calibrate as calibrate
 from .experiments.comparing import compare as compare

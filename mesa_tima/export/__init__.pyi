@@ -1,3 +1,5 @@
+from mesa_tima.contacts.handover import to_starsim as to_starsim
+
 from .tables import contact_matrix as contact_matrix
 from .tables import geodataframe as geodataframe
 from .tables import movingpandas_points as movingpandas_points

@@ -28,6 +28,7 @@ class Draw(IntEnum):
     ENROLLED = auto()
     SCHOOL = auto()
     POOL = auto()
+    AGE_RANK = auto()
 
 
 def uniform(keys: Keys, purpose: Draw) -> Floats:

@@ -104,7 +104,7 @@ def _by_age_and_group(city: City) -> tuple[Floats, Floats]:
 
 
 def _fit_sexes(city: City, cell: Rows, member: Rows, keys: Keys) -> NDArray[np.bool_]:
-    """Keep the survey's sexes, but change enough single people's to fit each cell of zone and age group."""
+    """Keep the survey's sexes, but change enough to fit each cell of zone and age group, couples' last."""
 
     def female_shares() -> Floats:
         in_group = _by_age_and_group(city)[1]
@@ -113,10 +113,13 @@ def _fit_sexes(city: City, cell: Rows, member: Rows, keys: Keys) -> NDArray[np.b
     share = city.cached("female shares", female_shares)
     is_female, is_single = survey().is_female[member], ~survey().in_couple[member]
     excess_women = np.bincount(cell, is_female - share[cell], len(share))
-    cell_and_sex = cell * 2 + is_female
-    n_single = np.bincount(cell_and_sex, is_single, 2 * len(share))
-    chance = ratio(np.column_stack([-excess_women, excess_women]).ravel(), n_single)
-    return is_female ^ (is_single & (uniform(keys, Draw.SEX) < chance[cell_and_sex]))
+    excess, cell_and_sex = np.column_stack([-excess_women, excess_women]).ravel(), cell * 2 + is_female
+    n_single = np.bincount(cell_and_sex, is_single, len(excess))
+    n_coupled = np.bincount(cell_and_sex, minlength=len(excess)) - n_single
+    # Among a few people, an excess is chance, and no reason to change a couple.
+    of_coupled = ratio(excess - n_single, n_coupled) * (n_coupled >= _MIN_PEOPLE_TO_RANK)
+    chance = np.where(is_single, ratio(excess, n_single)[cell_and_sex], of_coupled[cell_and_sex])
+    return is_female ^ (uniform(keys, Draw.SEX) < chance)
 
 
 def _fit_ages(city: City, cell: Rows, quantile: Floats, keys: Keys) -> Rows:
@@ -132,7 +135,7 @@ def _fit_ages(city: City, cell: Rows, quantile: Floats, keys: Keys) -> Rows:
     order = np.argsort(cell + quantile)
     cell, n_in_cell = cell[order], np.bincount(cell)
     n_alike = n_in_cell[cell]
-    even = (index_in_runs(n_in_cell) + uniform(keys, Draw.HOUSEHOLD_TYPES)[order]) / n_alike
+    even = (index_in_runs(n_in_cell) + uniform(keys, Draw.AGE_RANK)[order]) / n_alike
     position = cell + np.where(n_alike >= _MIN_PEOPLE_TO_RANK, even, quantile[order]).clip(1e-7, 1 - 1e-7)
     age_years = np.empty(len(cell), np.int16)
     age_years[order] = np.searchsorted(city.cached("age shares", stacked_ages), position) % N_AGES
