@@ -24,11 +24,11 @@ def read_day(run: DayResults, day: int, last_minute: int, row_of_id: Rows) -> St
     """
     midnight = np.datetime64(run.start) + day * DAY_MINUTES * _MINUTE
     columns: list[list[np.ndarray]] = [[], [], [], [], []]
-    for batch in run.stay_batches():
+    for batch in run.stay_batches(day, _COLUMNS):
         start, end = (batch[name].to_numpy() for name in ("start", "end"))
         is_within = (start < midnight + last_minute * _MINUTE) & (end > midnight)
         if not is_within.all():
-            batch, start, end = batch.loc[is_within, _COLUMNS], start[is_within], end[is_within]
+            batch, start, end = batch[is_within], start[is_within], end[is_within]
         intent = batch["intent"].cat.codes.to_numpy(np.int8)
         start, end = (
             ((at - midnight) // _MINUTE).clip(0, last_minute).astype(np.int16) for at in (start, end)

@@ -46,7 +46,7 @@ class Contacts:
                 "Make one with `mesa-tima days run CITY --sample 0.1`, and open it with Run.load."
             )
         population = run.population
-        if "household" not in population:
+        if population["household"].isna().any():
             raise TimaError(
                 "This run has no households, as an earlier version made it. Run it again with --sample."
             )

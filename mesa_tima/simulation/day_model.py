@@ -1,6 +1,7 @@
 """The base of the day models: a Mesa model whose step is ten minutes, over a `Diary`."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from mesa_tima import defaults
 from mesa_tima.arrays import Rows
 from mesa_tima.city import City
 from mesa_tima.clock import DAY_MINUTES, DAY_SLOTS, SLOT_MINUTES
+from mesa_tima.contacts import Contacts
 from mesa_tima.engine.state import FREE
 from mesa_tima.errors import TimaError
 from mesa_tima.files.outputs import StrPath
@@ -181,6 +183,11 @@ class DayModel(CityModel):
     def stays(self) -> pd.DataFrame:
         """One row for each stay so far, by resident and time. A stay that is under way ends now."""
         return self.diary.stays(self.start)
+
+    @cached_property
+    def contacts(self) -> Contacts:
+        """Who met whom, by day or at the latest step. The residents must have equal weights."""
+        return Contacts(self)
 
     def stay_batches(
         self, day: int | None = None, columns: Sequence[str] | None = None

@@ -184,7 +184,7 @@ def test_unsuitable_runs_are_refused(town):
     with pytest.raises(TimaError, match=r"equal weight.*--sample"):
         Contacts(replace(town, population=town.population.assign(weight=town.population.resident)))
     with pytest.raises(TimaError, match="no households"):
-        Contacts(replace(town, population=town.population.drop(columns="household")))
+        Contacts(replace(town, population=town.population.assign(household=pd.NA)))
     with pytest.raises(TimaError, match="need a day model"):
         Contacts("runs/a")
     with pytest.raises(TimaError, match="no step"):
