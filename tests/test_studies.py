@@ -130,9 +130,12 @@ def test_the_pandemic_world_parts_from_the_routine_one_at_the_given_step(load):
     assert week.filter(regex="visits|home", axis=0).sum().tolist() == pytest.approx([50, 50])
 
 
-def test_without_routine_steps_the_pandemic_world_is_a_plain_pandemic_run(load, example):
-    study = finished(load("pandemic")["Counterfactual"](rng=3))
-    plain = finished(mt.TIMA(example, "pandemic", rng=3))
+@pytest.mark.parametrize(
+    ("asked", "meant"), [({}, {"scenario": "pandemic"}), ({"priors": "pandemic"}, {"priors": "pandemic"})]
+)
+def test_without_routine_steps_the_pandemic_world_is_a_plain_pandemic_run(asked, meant, load, example):
+    study = finished(load("pandemic")["Counterfactual"](**asked, rng=3))
+    plain = finished(mt.TIMA(example, **meant, rng=3))
     pd.testing.assert_frame_equal(study.worlds["pandemic"].visits, plain.visits)
 
 

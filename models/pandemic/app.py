@@ -7,8 +7,22 @@ from model import Counterfactual
 
 from mesa_tima.viz.page import CityMap, LivePage, LivePlot, Panels, by_category, history, seed_field
 
+PRIORS_OF_LABEL = {"The pandemic scenario": None, "The paper's priors alone": "pandemic"}
+
+
+def chosen_study(change, **settings):
+    """Make the study, with the change that the menu names."""
+    return Counterfactual(priors=PRIORS_OF_LABEL[change], **settings)
+
+
 model_params = {
     "city": sys.argv[-1] if "--" in sys.argv else "example",
+    "change": {
+        "type": "Select",
+        "label": "Change",
+        "value": "The pandemic scenario",
+        "values": list(PRIORS_OF_LABEL),
+    },
     "routine_steps": Slider("Routine steps first", 0, 0, 50),
     "residents_per_zone": Slider("Residents a zone", 10, 1, 100),
     "rng": seed_field(),
@@ -32,4 +46,4 @@ def view(study):
             LivePlot(title, lines, is_share=column.endswith("_share"))
 
 
-page = LivePage(Counterfactual, model_params, view, "The pandemic counterfactual")
+page = LivePage(chosen_study, model_params, view, "The pandemic counterfactual")

@@ -11,20 +11,34 @@ WEEK_STEPS = 50
 
 
 class Counterfactual(mesa.Model):
-    """The worlds share a seed, so they are identical for `routine_steps`. Then both run for a week."""
+    """Steps two copies of TIMA that share a seed, and changes one of them.
 
-    def __init__(self, city="example", priors="pandemic", routine_steps=0, residents_per_zone=10, rng=0):
+    Args:
+        city: A `City`, the path of a saved one, or "example".
+        priors: Priors that the changed world follows. Alone, they are the TIMA paper's experiment.
+        routine_steps: How long the worlds stay identical. Then both run for a week.
+        residents_per_zone: The size of the sample.
+        rng: The seed.
+        scenario: The changed world's scenario. It is "pandemic" unless `priors` are given.
+    """
+
+    def __init__(
+        self, city="example", priors=None, routine_steps=0, residents_per_zone=10, rng=0, scenario=None
+    ):
         super().__init__(rng=rng)
-        self.priors, self.routine_steps = priors, routine_steps
+        if scenario is None and priors is None:
+            scenario = "pandemic"
+        self.what_if, self.priors, self.routine_steps = scenario, priors, routine_steps
         settings = {"residents_per_zone": residents_per_zone, "n_steps": routine_steps + WEEK_STEPS}
-        self.worlds = {
-            name: mt.TIMA(city, "routine", **settings, rng=rng) for name in ("routine", "pandemic")
-        }
+        self.worlds = {name: mt.TIMA(city, **settings, rng=rng) for name in ("routine", "pandemic")}
 
     def step(self):
-        """Step both worlds once."""
+        """Step both worlds once, and change the second when its routine steps are over."""
         if self.steps == self.routine_steps + 1:
-            self.worlds["pandemic"].set_priors(self.priors)
+            if self.priors is not None:
+                self.worlds["pandemic"].set_priors(self.priors)
+            if self.what_if is not None:
+                self.worlds["pandemic"].set_scenario(self.what_if)
         for world in self.worlds.values():
             world.step()
         self.running = self.worlds["routine"].running
@@ -49,7 +63,8 @@ class Counterfactual(mesa.Model):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("city", nargs="?", default="example")
-    parser.add_argument("--priors", default="pandemic", help="the priors of another scenario")
+    parser.add_argument("--scenario", help="a scenario's name or file (default: pandemic)")
+    parser.add_argument("--priors", help="change the priors instead, as the paper does: pandemic, or a file")
     parser.add_argument("--routine-steps", type=int, default=0, help="steps before the worlds part")
     study = Counterfactual(**vars(parser.parse_args()))
     study.run_model()

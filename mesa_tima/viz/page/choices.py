@@ -13,6 +13,8 @@ from mesa_tima.observed.timed.trajectories import as_trajectories
 from mesa_tima.priors import SHIPPED as SHIPPED_PRIORS
 from mesa_tima.priors import as_priors
 from mesa_tima.registry import DAY_MODELS, MODELS, STEP_MODELS, model_class
+from mesa_tima.scenarios import SHIPPED as SHIPPED_SCENARIOS
+from mesa_tima.scenarios import as_scenario
 from mesa_tima.simulation.day_model import DayModel
 from mesa_tima.simulation.model import CityModel
 from mesa_tima.simulation.settings import default_arguments
@@ -82,7 +84,7 @@ class Choices:
         priors = list(priors)
         self._has_own_priors = bool(priors)
         self.priors = _menu(priors, SHIPPED_PRIORS, as_priors)
-        self.scenarios = {NO_SCENARIO: NO_SCENARIO}
+        self.scenarios = _menu(scenarios, [NO_SCENARIO, *SHIPPED_SCENARIOS], as_scenario)
 
     def controls(self, changed: Mapping[str, Any]) -> dict[str, Any]:
         """Describe the chosen model's controls, as `model_params`. Each starts at the model's default."""

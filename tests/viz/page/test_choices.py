@@ -78,3 +78,15 @@ def test_a_priors_file_goes_by_its_own_name_and_the_shipped_ones_by_theirs(town,
 def test_an_option_that_no_model_takes_is_refused(town):
     with pytest.raises(TimaError, match="No model on the page takes llm"):
         offered(town, llm="stub")
+
+
+def test_a_scenario_file_is_chosen_first_and_none_is_the_plain_model(town, tmp_path):
+    (tmp_path / "no-food.toml").write_text('closed = ["food"]\n')
+    choices = offered(town, scenarios=[tmp_path / "no-food.toml"])
+    assert list(choices.scenarios)[:2] == ["no-food", "none"] and "pandemic" in choices.scenarios
+    for label in ("TIMA", "EPR"):
+        closed, plain = stepped(choices, model=label), stepped(choices, model=label, scenario="none")
+        assert "food" in set(plain.visits.category) - set(closed.visits.category)
+        assert plain.what_if is None and closed.scenario is None
+    assert stepped(offered(town)).what_if is None
+    assert stepped(offered(town), scenario="pandemic").what_if.name == "pandemic"
