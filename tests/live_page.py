@@ -26,7 +26,7 @@ SOLARA = [
 
 
 @contextmanager
-def served(*command):
+def served(*command, folder=None):
     """The address that the command prints, once it answers. The server must neither fail nor call out."""
     with tempfile.TemporaryDirectory() as home, socket.create_server(("127.0.0.1", 0)) as proxy:
         # Solara behaves differently when it sees pytest. Any download or telemetry goes to our dead proxy.
@@ -38,7 +38,7 @@ def served(*command):
         environment["MESA_TIMA_CACHE"] = str(Path(home, "cache"))
         log = Path(home, "log")
         with log.open("w") as file:
-            server = subprocess.Popen(command, stdout=file, stderr=file, env=environment)
+            server = subprocess.Popen(command, stdout=file, stderr=file, env=environment, cwd=folder)
         try:
             yield _address(server, log)
         finally:

@@ -1,8 +1,8 @@
 """`mesa-tima app`: watch a model run in the browser."""
 
-import warnings
+from typing import Annotated
 
-from mesa_tima.cli.options import CityName, DayModelOptions, Files, Within
+from mesa_tima.cli.options import CityName, DayModelOptions, Files, Within, option
 from mesa_tima.cli.root import commands
 
 
@@ -11,6 +11,8 @@ def app(
     city: CityName = "example",
     /,
     *,
+    model: Annotated[list[str] | None, option(metavar="NAME")] = None,
+    scenario: Annotated[list[str] | None, option(metavar="NAME|FILE")] = None,
     priors: Files = None,
     within: Within = None,
     port: int = 8765,
@@ -21,7 +23,9 @@ def app(
 
     Args:
         city: A saved city, or "example".
-        priors: Priors to offer too. It may be repeated.
+        model: A model to start with: a name, or module:Class for your own. It may be repeated.
+        scenario: A scenario to start with. It may be repeated.
+        priors: Priors to start with. It may be repeated.
         within: Keep only the zones whose ids begin so.
         port: The port to serve on. 0 takes any free one.
         no_open: Do not open a browser.
@@ -31,9 +35,8 @@ def app(
 
     chosen = as_city(city, within)
     settings = day_options.read(chosen)
-    # Solara finds fault with Mesa 3.3's own code, which no user can mend.
-    warnings.filterwarnings("ignore", ".*ComponentsView: `use_state`")
     from mesa_tima.viz.page import explorer
     from mesa_tima.viz.page.server import serve
 
-    serve(explorer(chosen, priors or [], **settings), port, not no_open)
+    page = explorer(chosen, priors or [], models=model or [], scenarios=scenario or [], **settings)
+    serve(page, port, not no_open)

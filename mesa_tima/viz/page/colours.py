@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike, NDArray
 
 from mesa_tima.simulation.day_model import DayModel
 from mesa_tima.simulation.model import CityModel
-from mesa_tima.viz.page.points import points_of
 from mesa_tima.viz.style import INTENT_COLOURS
 from mesa_tima.vocabulary import CATEGORIES, LEVELS
 
@@ -60,7 +59,7 @@ class Colouring:
 
 def people_per_km2(model: CityModel) -> NDArray[np.float64]:
     """Compute the density of people in the zone where each resident is now, or is going."""
-    zone = points_of(model)["zone"].to_numpy()[model.movement.state.position]
+    zone = model.movement.points["zone"].array.codes[model.movement.state.position]
     people = np.bincount(zone, model.population["weight"].to_numpy() * model.is_present)
     return people[zone] / np.maximum(model.city.zones["land_km2"].to_numpy()[zone], _SMALLEST_ZONE_KM2)
 

@@ -14,7 +14,6 @@ from mesa_tima.geometry import EARTH_RADIUS_KM
 from mesa_tima.simulation.day_model import DayModel
 from mesa_tima.simulation.model import CityModel
 from mesa_tima.viz.page.colours import Colouring
-from mesa_tima.viz.page.points import points_of
 
 SIDE_PIXELS = 2**16 - 1
 HIDDEN = 255
@@ -86,7 +85,7 @@ def scatter(n_residents: int) -> tuple[Rows, NDArray[np.complex128]]:
 
 def _spots(model: CityModel, rows: Any, points: NDArray[np.integer], crowd_km: Any = 0) -> Any:
     """Find where to draw residents at points: within `crowd_km` of each, or anywhere near a zone's centre."""
-    canvas, table = canvas_of(model.city), points_of(model)
+    canvas, table = canvas_of(model.city), model.movement.points
     zone = points - len(model.city.pois)
     is_centre = (zone >= 0) & (zone < len(model.city.zones))
     radius = np.where(is_centre, canvas.zone_radius.take(zone, mode="clip"), crowd_km * canvas.pixels_per_km)

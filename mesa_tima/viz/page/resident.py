@@ -12,7 +12,6 @@ from mesa_tima.simulation.step_model import MobilityModel
 from mesa_tima.viz.page.colours import ACTIVITY_COLOURS
 from mesa_tima.viz.page.components import row_of
 from mesa_tima.viz.page.player import use_still_model
-from mesa_tima.viz.page.points import points_of
 from mesa_tima.viz.page.settings import Field
 from mesa_tima.vocabulary import ACTIONS, PERSONA, STAY_INTENTS
 
@@ -73,7 +72,7 @@ def _point_name(model: CityModel, point: int) -> str:
     pois = model.city.pois
     if point < len(pois):
         return pois["name"].iloc[point] or pois["poi_id"].iloc[point]
-    return f"In zone {model.city.zones['zone'].iloc[points_of(model)['zone'].iloc[point]]}"
+    return f"In zone {model.movement.points['zone'].iloc[point]}"
 
 
 def _latest_stays(model: DayModel, row: int) -> list[dict[str, Any]]:

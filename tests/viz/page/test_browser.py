@@ -33,6 +33,14 @@ from mesa_tima.cli import main
 from mesa_tima.days.clocked.model import ClockedTIMA
 
 MARKUP = "<b id=markup>{{ 6*7 }}</b> & $5"
+OWN_RULE = """
+import numpy as np
+import mesa_tima as mt
+
+class Homebodies(mt.MobilityModel):
+    def choose_places(self, rows):
+        return np.full(len(rows), -1)
+"""
 
 
 @pytest.fixture(scope="module")
@@ -63,7 +71,9 @@ def url(city, stub, tmp_path_factory):
     toy_checkins(city, n_people=8).to_csv(folder / "checkins.csv")
     options = ["--priors", folder / "mine.csv", "--trajectories", folder / "checkins.csv"]
     options += ["--llm", "stub", "--host", stub.host, "--plans-per-profile", "2"]
-    with served(*APP, folder / "city", *options) as address:
+    (folder / "own_rule.py").write_text(OWN_RULE)
+    options += ["--model", "tima", "--model", "own_rule:Homebodies"]
+    with served(*APP, folder / "city", *options, folder=folder) as address:
         yield address
 
 
@@ -104,17 +114,25 @@ def test_the_page_runs_what_python_runs_and_resets_to_what_is_chosen(page, city)
     assert pictures(page) == at_home
     expect(page.get_by_text("Distance decay")).to_have_count(0)
 
+    choose(page, "Model", "Homebodies")
+    reset(page, "Homebodies")
+    step_to(page, 1)
+    expect(page.get_by_label("Moves")).to_contain_text("home 100%")
+
     choose(page, "Model", "TIMA")
     choose(page, "Priors", "pandemic")
+    choose(page, "Scenario", "pandemic")
     slide(page, "Distance decay", "ArrowRight")
     enter(page, "Seed", "seven")
     press(page, "Reset")
     expect(page.get_by_text("Seed must be a whole number, not 'seven'.")).to_be_visible()
     page.get_by_label("Seed").fill("123456789012")
-    reset(page, "TIMA, pandemic priors, α = 2.1")
+    reset(page, "TIMA, pandemic scenario, pandemic priors, α = 2.1")
     expect(page.locator(".tima-heading")).to_contain_text("The seed is 123456789012.")
     step_to(page, 1, 2)
-    expect_step_length(page, mt.TIMA(city, "pandemic", alpha=2.1, n_steps=2, rng=123456789012))
+    expect_step_length(
+        page, mt.TIMA(city, "pandemic", scenario="pandemic", alpha=2.1, n_steps=2, rng=123456789012)
+    )
 
 
 def test_colouring_following_and_playing_with_users_text_shown_as_text(page, city):
@@ -266,6 +284,8 @@ def test_bad_arguments_give_one_clear_error(capsys, tmp_path):
             "Choose another with --port": ["--port", str(taken.getsockname()[1])],
             "is not a saved city": [str(tmp_path)],
             "is neither a priors file": ["--priors", "routin"],
+            "neither a scenario file": ["--scenario", "pandemi"],
+            "cannot be imported": ["--model", "nowhere:Mine"],
             "No zone's id begins": ["--within", "36"],
         }
         for message, arguments in cases.items():

@@ -7,6 +7,7 @@ import pytest
 import mesa_tima as mt
 from mesa_tima.days.clocked.model import ClockedTIMA
 from mesa_tima.geometry import haversine_km
+from mesa_tima.population import day_points, synthesise
 from mesa_tima.viz.page import Colouring, by_category, by_density, by_income, drawing
 from mesa_tima.viz.page.colours import people_per_km2
 from mesa_tima.viz.page.resident import profile
@@ -114,3 +115,24 @@ def test_a_traveller_is_drawn_as_far_along_as_the_time_gone(example):
     rows = trips.resident.to_numpy() - 1
     assert len(rows) > 3 and abs(drawn[rows] - expected).max() < 1 and (trail_ends == drawn)[rows].all()
     assert {colouring.labels[code] for code in colouring.codes[rows]} == {"travel"}
+
+
+def test_homes_workplaces_and_schools_that_are_no_places_are_drawn_where_they_are(example):
+    model, table = ClockedTIMA(example, n_days=1, rng=1), day_points(example)
+    sites = table[table.role.isin(["home", "work", "school"])].groupby("role", observed=True).head(5)
+    assert sites.role.nunique() == 3
+    model.diary.state.position[: len(sites)] = sites.index
+    drawn = np.empty(len(model.population), complex)
+    drawn[drawing.scatter(len(drawn))[0]] = points(drawing.dots(model, by_density(model))["points"])
+    off_km = abs(drawn[: len(sites)] - pixels(example, sites)) / drawing.canvas_of(example).pixels_per_km
+    assert off_km.max() < 0.05
+
+
+def test_the_card_shows_age_household_school_and_workplace(example):
+    model = ClockedTIMA(example, n_days=1, rng=1)
+    model.population = people = synthesise(example, seed=1).residents
+    for column in ("school", "workplace"):
+        row = int(people[column].notna().argmax())
+        resident, shown = people.iloc[row], dict(profile(model, row)["persona"])
+        assert shown[column] == resident[column] and shown["age"] == f"{resident.age_years} years"
+        assert shown["household"].startswith(f"{resident.household} ({resident.household_size} pe")
