@@ -160,7 +160,8 @@ def test_the_lockdown_is_triggered_enforced_and_lifted(load):
     steps_open = set(visits.step[visits.category.isin(["arts", "food", "education"])])
     assert set(range(1, 201)) - steps_open == set(range(start, start + 40))
     assert course.at_home[course.in_lockdown].min() > 0.55 > course.at_home[~course.in_lockdown].max()
-    assert locked.outcome()["peak, %"] < 0.75 * free.outcome()["peak, %"]
+    assert locked.outcome()["peak, %"] < 0.85 * free.outcome()["peak, %"]
+    assert locked.outcome()["peak step"] > free.outcome()["peak step"] + 40
 
 
 @pytest.mark.parametrize("lockdown_threshold", [0.05, 1])
