@@ -119,7 +119,7 @@ def test_studies_use_public_names_only():
             if isinstance(node, ast.Attribute) and ast.unparse(node.value) not in ("self", "super()"):
                 assert node.attr != "movement" and not node.attr.startswith("_"), file
             if isinstance(node, ast.ImportFrom) and node.module.startswith("mesa_tima"):
-                assert node.module == "mesa_tima.viz.page", file
+                assert node.module in ("mesa_tima.viz.page", "mesa_tima.geometry"), file
 
 
 def test_the_pandemic_world_parts_from_the_routine_one_at_the_given_step(load):

@@ -29,6 +29,7 @@ _SLIDERS = {
     "n_steps": ("Steps", 10, 200, 10),
     "n_days": ("Days", 1, 14, 1),
 }
+_FOR_STEP_MODELS = ("d_max_km", "opportunity")  # TIMA with a clock takes them, but its diaries decide
 _FIELD_OF_TYPE = {bool: "Checkbox", int: "InputInt", float: "InputFloat"}
 
 
@@ -100,7 +101,7 @@ class Choices:
         controls["rng"] = seed_field()
         is_shipped = vars(cls).get("registered_as") in MODELS
         for name, default in defaults.items():
-            if name in self.day_options:
+            if name in self.day_options or (name in _FOR_STEP_MODELS and issubclass(cls, DayModel)):
                 continue
             if name in _SLIDERS and type(default) in (int, float):
                 label, least, greatest, step = _SLIDERS[name]

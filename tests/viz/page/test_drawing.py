@@ -7,7 +7,7 @@ import pytest
 import mesa_tima as mt
 from mesa_tima.days.clocked.model import ClockedTIMA
 from mesa_tima.geometry import haversine_km
-from mesa_tima.population import day_points, synthesise
+from mesa_tima.population import day_points
 from mesa_tima.viz.page import Colouring, by_category, by_density, by_income, drawing
 from mesa_tima.viz.page.colours import people_per_km2
 from mesa_tima.viz.page.resident import profile
@@ -130,7 +130,7 @@ def test_homes_workplaces_and_schools_that_are_no_places_are_drawn_where_they_ar
 
 def test_the_card_shows_age_household_school_and_workplace(example):
     model = ClockedTIMA(example, n_days=1, rng=1)
-    model.population = people = synthesise(example, seed=1).residents
+    people = model.population
     for column in ("school", "workplace"):
         row = int(people[column].notna().argmax())
         resident, shown = people.iloc[row], dict(profile(model, row)["persona"])
