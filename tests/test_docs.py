@@ -13,6 +13,7 @@ ROOT = Path(__file__).parents[1]
     [
         ("README.md", "model", 50),
         ("docs/models.md", "model", 50),
+        ("docs/runs.md", "again", 50),
         ("docs/embedding.md", "lockdown", 50),
         ("docs/days.md", "lunch", 144),
     ],

@@ -128,8 +128,9 @@ def _simulate(
     settings = model_arguments(city, name, model, settings, day_options)
     run = simulate(city, model, **settings | given(output, cluster))
     if isinstance(run, DayRun):
-        if "people" not in settings:
-            print(*population_notes(run.city), sep="\n")
+        assumed = [] if "people" in settings else population_notes(run.city)
+        for note in (*assumed, *run.manifest.get("notes", ())):
+            print(note)
         _print_numbers("Fitted", run.fitted)
         _print_numbers("Diagnostics", run.diagnostics)
     print(f"{run.summary}. Wrote {output.out}")

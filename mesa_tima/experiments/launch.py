@@ -161,6 +161,12 @@ def _check_disk(unfinished: Path, n_moves: int) -> None:
         )
 
 
+def _with_paths(settings: dict[str, Any]) -> dict[str, Any]:
+    """Resolve the settings that name files of data, which a worker in another folder must find."""
+    files = [name for name in DATA_SETTINGS if isinstance(settings.get(name), str | Path)]
+    return settings | {name: resolve_path(settings[name]) for name in files}
+
+
 def _part_files(model: CityModel, index: int) -> list[str]:
     return [f"{table}/{part_name(index)}" for table in (RESIDENTS, run_format(model).table)]
 
@@ -169,15 +175,12 @@ def _start_or_resume(
     probe: CityModel, settings: dict[str, Any], parts: list[list[str]], unfinished: Path, overwrite: bool
 ) -> None:
     """Write the run's inputs into `unfinished`. Parts that are there stay only if their inputs were these."""
-    given = {name: value for name, value in settings.items() if name not in INPUT_FILES}
-    for name in DATA_SETTINGS:
-        if isinstance(given.get(name), str | Path):
-            given[name] = resolve_path(given[name])
+    given = _with_paths({name: settings[name] for name in sorted(settings) if name not in INPUT_FILES})
     with tempfile.TemporaryDirectory() as scratch:
         inputs = Path(scratch)
         write_inputs(probe, inputs, {"homes": None}, n_parts=len(parts))
         copies = sorted(file for file in inputs.iterdir() if file.is_file())
-        key = fingerprint([type(probe), copies, {name: given[name] for name in sorted(given)}, parts])
+        key = fingerprint([type(probe), copies, given, parts])
         if manifest_kind(unfinished / MANIFEST):
             if Run.load(unfinished).manifest.get("inputs_fingerprint") == key:
                 (inputs / MANIFEST).unlink()
@@ -196,10 +199,10 @@ def _start_or_resume(
 def _run_parts(
     probe: CityModel, city: City, settings: dict[str, Any], parts: list[list[str]], folder: Path, client: Any
 ) -> None:
-    # The inputs go to the workers as the probe read them, so that they need no shared disk.
+    # The inputs go to the workers as the probe read them, so that those need no shared disk.
     read = (*INPUT_FILES, *DATA_SETTINGS)
     loaded = {name: value for name, value in probe.settings().items() if name in read and name in settings}
-    run_part = partial(_run_part, type(probe), city, settings | loaded | {"rng": probe.seed})
+    run_part = partial(_run_part, type(probe), city, _with_paths(settings | loaded) | {"rng": probe.seed})
     todo = {
         index: homes
         for index, homes in enumerate(parts)

@@ -1,6 +1,7 @@
 """Checking the settings in a TOML or JSON file against a pydantic model, with one plain error."""
 
 import difflib
+import itertools
 from typing import Any, TypeVar
 
 import pydantic
@@ -17,7 +18,7 @@ def validated(model: type[Model], content: Any, source: object) -> Model:
     except pydantic.ValidationError as failure:
         # A misspelt key is both unknown and missing, and the first says more.
         error = min(failure.errors(), key=lambda error: error["type"] != "extra_forbidden")
-    key = ".".join(str(part) for part in error["loc"] if isinstance(part, str))
+    key = ".".join(map(str, itertools.takewhile(lambda part: isinstance(part, str), error["loc"])))
     if error["type"] == "extra_forbidden":
         raise TimaError(f"{source}: unknown key {key!r}.{suggestion(key, list(model.model_fields))}")
     if error["type"] == "missing":

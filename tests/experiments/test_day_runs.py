@@ -50,7 +50,11 @@ def test_the_command_writes_the_models_run(here, capsys, name):
     assert_frame_equal(run.stays, model.stays)
     assert_frame_equal(run.population, model.population)
     assert list(pd.read_parquet("run/stays.parquet"))[:5] == ["resident", "start", "end", "poi_id", "intent"]
-    assert (run.manifest["model"], run.label, run.diagnostics) == (model.registered_as, model.label, model.diagnostics)
+    assert (run.manifest["model"], run.label, run.diagnostics) == (
+        model.registered_as,
+        model.label,
+        model.diagnostics,
+    )
     assert (
         all(note in printed for note in model.trajectories.notes) and f"{len(model.stays):,} stays" in printed
     )
@@ -77,6 +81,18 @@ def test_a_run_in_parts_is_the_whole(here, monkeypatch):
     )
 
 
+def test_a_sample_and_a_list_of_people_are_split_too(here, monkeypatch):
+    monkeypatch.setattr(launch, "MOVES_PER_PART", 400)
+    homes = ["z3", "z0", "z8", "z1"] * 25
+    pd.DataFrame({"home_zone": homes, "age": range(100), "sex": "F"}).to_csv("people.csv", index=False)
+    for name, value in {"sample": 0.004, "people": "people.csv"}.items():
+        assert days_run(f"--{name} {value} --days 1 --seed 1 --overwrite") == 0
+        run, whole = DayRun.load("run"), finished(ClockedTIMA("town", n_days=1, rng=1, **{name: value}))
+        assert run.manifest["n_parts"] > 1
+        assert_frame_equal(run.stays, whole.stays)
+        assert_frame_equal(run.population, whole.population)
+
+
 def test_a_days_stays_are_read_alone(here):
     run = simulate_days("town", out="run", n_days=3, rng=1)
     expected = run.stays.query("start < '2024-01-03' and end > '2024-01-02'")[["resident", "zone"]]
@@ -93,6 +109,8 @@ def test_a_days_stays_are_read_alone(here):
         ("--model timegeo", "trajectories"),
         ("--model epr", "EPR is no day model"),
         ("--time-zone UTC", "--time-zone needs --trajectories"),
+        ("--sample 1.5", "at most 1"),
+        ("--sample 0.1 --residents-per-zone 5", "not both"),
         ("--days 0", "number of days"),
         ("--days 100000000", "too large"),
         ("--out town --trajectories absent.csv", "town already exists"),
