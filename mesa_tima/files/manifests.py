@@ -90,7 +90,7 @@ def own_files(manifest_path: Path) -> list[Path]:
 
 def _unlisted_files(folder: Path, kind: str, manifest: dict[str, Any]) -> list[str]:
     """Name the files of a folder from 0.2.0, whose manifests had no list of them."""
-    patterns = []
+    patterns: list[str] = []
     if kind == "city":
         patterns += _CITY_FILES
     elif kind == "robustness study":

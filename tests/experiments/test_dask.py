@@ -73,6 +73,9 @@ def test_a_run_survives_a_kill_and_then_a_killed_worker(client, tmp_path):
     ]
     parts = tmp_path / "run.unfinished" / "visits.parquet"
     process = started(command, parts, 2)
+    psutil.Process(process.pid).suspend()
+    with pytest.raises(mt.TimaError, match="Another command is writing"):
+        mt.simulate("example", out=tmp_path / "run", priors="pandemic", overwrite=True)
     process.kill()
     process.wait()
     kept = {file.name: file.stat().st_ino for file in parts.glob("part-*")}
@@ -84,6 +87,7 @@ def test_a_run_survives_a_kill_and_then_a_killed_worker(client, tmp_path):
     assert process.poll() is None and process.wait(300) == 0
     run = mt.Run.load(tmp_path / "run")
     assert {name: (run.path / "visits.parquet" / name).stat().st_ino for name in kept} == kept
+    assert list(tmp_path.iterdir()) == [run.path] and not list(run.path.rglob(".*"))
     pd.testing.assert_frame_equal(run.visits, finished(mt.TIMA("example", n_steps=25, rng=run.seed)).visits)
 
 

@@ -32,7 +32,11 @@ def test_trackintel(run):
     assert (staypoints.started_at.dt.tz_localize(None) == stays.start)[~is_skipped].all()
     assert staypoints.finished_at.max() == pd.Timestamp("2024-03-12 04:00", tz="UTC")
     np.testing.assert_allclose([staypoints.geom.y, staypoints.geom.x], [stays.latitude, stays.longitude])
-    assert trackintel.analysis.temporal_tracking_quality(staypoints).quality.between(0, 1, inclusive="right").all()
+    assert (
+        trackintel.analysis.temporal_tracking_quality(staypoints)
+        .quality.between(0, 1, inclusive="right")
+        .all()
+    )
     found, _ = staypoints.generate_locations(epsilon=0.01)
     assert (
         found.groupby("user_id")
