@@ -216,6 +216,9 @@ def _closed(table: Table) -> pd.Series:
 def _is_past(cells: pd.Series) -> NDArray[np.bool_]:
     """Tell which closing dates have come. An open place may have 0, 1970-01-01 or a far date such as 2038."""
     dates = pd.to_datetime(cells, format="mixed", errors="coerce", utc=True)
+    # A spreadsheet may have turned dates into days since 1900.
+    serials = cells.where(cells.str.fullmatch("[0-9]{5}")).astype(float)
+    dates = dates.mask(serials.notna(), pd.to_datetime(serials, unit="D", origin="1899-12-30", utc=True))
     is_placeholder = (dates > pd.Timestamp.now("UTC")) | (dates.dt.year <= 1970) | cells.str.startswith("-")
     return (cells.str.contains("(?i)[1-9]|^(?:true|yes)$") & ~is_placeholder).to_numpy(bool)
 
@@ -231,7 +234,7 @@ def _private(table: Table) -> pd.Series:
 
 def _doubtful(table: Table, categories: pd.DataFrame) -> dict[str, Any]:
     """Mark Overture's junk, by reason: places of low confidence, and places without a category."""
-    if not (column := table.find(CONFIDENCE)) or table.text(column).str.isalpha().any():
+    if not (column := table.find(CONFIDENCE)) or not table.text(column).str.contains("[0-9]").any():
         return {}
     reasons = {f"with a confidence below {MIN_CONFIDENCE}": table.numbers(column) < MIN_CONFIDENCE}
     return reasons | {"without a category": categories.label == NO_LABEL}

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 from mesa_tima.city.kinds import default_sizes
 from mesa_tima.files.tables import Table
+from mesa_tima.files.tables.numbers import NUMBER, tidy_numbers
 
 # These measure the pull itself, so they compare places of different kinds.
 PULL_COLUMNS = (
@@ -34,22 +35,21 @@ MAX_RATIO_TO_MEDIAN = 50
 def read_measures(table: Table, notes: list[str]) -> pd.DataFrame:
     """Return the size-like columns of a table of places as numbers, NaN where a cell has none.
 
-    A column that is mostly words, such as small and large, is left out with a note. Otherwise a cell that
-    is no number, or is negative, is an error.
+    These columns are optional, and OpenStreetMap's are free text. So a cell such as "large", "ca. 50" or -999
+    is no error: it counts as empty, and `notes` says how many there were.
     """
     measures = {}
     for name in SIZE_COLUMNS:
         if not (column := table.find(name)):
             continue
-        # OpenStreetMap's tags are free text: capacity=ca. 50.
-        is_text = table.text(column).dropna().str.contains(r"[^-+0-9.,eE\s'’]")
-        if is_text.mean() > 0.5:
-            notes.append(f"Did not size places by the column {column}, which holds words.")
-            continue
-        numeric = np.setdiff1d(np.arange(len(table)), is_text.index[is_text])
+        text = tidy_numbers(table.text(column))
+        is_size = text.str.fullmatch(f"(?:{'|'.join(NUMBER.values())})") & ~text.str.startswith("-")
+        if len(unread := text[~is_size].dropna()):
+            notes.append(
+                f"Ignored {len(unread):,} cells of {column} that are no size, such as {unread.iloc[0]!r}."
+            )
         measures[name] = np.full(len(table), np.nan)
-        measures[name][numeric] = table.take(numeric).numbers(column)
-        table.refuse(column, measures[name] < 0, "is negative, so it cannot be a place's size")
+        measures[name][is_size] = table.take(is_size).numbers(column)
     return pd.DataFrame(measures, index=table.frame.index)
 
 

@@ -124,11 +124,10 @@ def test_visits_compare_places_of_one_category():
     np.testing.assert_allclose(found["size"], [3, 9, 1.2])
 
 
-def test_sizes_that_are_not_numbers():
-    city = town(pois=places(2, kind="restaurant", size=["small", "large"]))
-    assert city.pois["size"].tolist() == [1, 1] and "Did not size places by the column size" in city.summary
-    with pytest.raises(TimaError, match="column size, row 2: '-3' is negative"):
-        pois(kind=["cafe"] * 2, size=[1, -3])
+def test_sizes_that_are_not_numbers_are_counted_and_ignored():
+    city = town(pois=places(5, kind="restaurant", size=["large", "-999", "10-20", "1", "3"]))
+    assert city.pois["size"].tolist() == [1, 1, 1, 0.5, 1.5]
+    assert "Ignored 3 cells of size that are no size, such as 'large'" in city.summary
 
 
 @pytest.mark.parametrize(

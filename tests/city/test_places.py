@@ -108,14 +108,14 @@ def test_users_may_map_a_label_to_a_kind():
 
 
 def test_only_a_closing_date_that_has_come_closes_a_place():
-    still_open = [None, "0", "0.0", "0000-00-00", "False", "1970-01-01", "2038-01-01", "9999-12-31"]
-    closed = ["2020-03", "2019", "3/15/2020", "2021-01-01T00:00:00Z", "1"]
-    found = categories(closed_on=still_open + closed, kind=["cafe"] * 13)
+    still_open = [None, "0", "0.0", "0000-00-00", "False", "1970-01-01", "2098-01-01", "9999-12-31", "73000"]
+    closed = ["2020-03", "2019", "3/15/2020", "2021-01-01T00:00:00Z", "1", "43905"]
+    found = categories(closed_on=still_open + closed, kind=["cafe"] * 15)
     assert found == ["food"] * len(still_open) + [None] * len(closed)
 
 
 def test_advan_s_weekly_rows_give_each_open_place_once():
-    week = places(3, ID_STORE=["a", "b", "c"], NAICS_CODE=722511, CLOSE_DATE="2038-01-01")
+    week = places(3, ID_STORE=["a", "b", "c"], NAICS_CODE=722511, CLOSE_DATE="2098-01-01")
     first = week.assign(DATE_RANGE_START="2024-01-01", VISIT_COUNTS=[10, 20, 5])
     second = week.assign(
         DATE_RANGE_START="2024-01-08", VISIT_COUNTS=[10, 40, 5], latitude=week.latitude + 1e-5

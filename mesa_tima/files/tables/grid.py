@@ -122,8 +122,8 @@ def _unpacked(path: Path) -> Any:
     if path.suffix.lower() != ".zip":
         return pa.input_stream(path, {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}.get(path.suffix.lower()))
     with zipfile.ZipFile(path) as archive:
-        # data.census.gov packs notes with each table, and macOS its own folder.
-        extra = r"/$|^__MACOSX|-Column-Metadata\.csv$|-Table-Notes\.txt$"
+        # data.census.gov and Census Reporter pack notes with each table, and macOS its own folder.
+        extra = r"/$|^__MACOSX|-Column-Metadata\.csv$|-Table-Notes\.txt$|(^|/)metadata\.json$"
         members = [member for member in archive.namelist() if not re.search(extra, member)]
         if len(members) != 1:
             raise TimaError(f"{path} holds {len(members)} files. Unzip it and give the table itself.")
