@@ -53,7 +53,7 @@ def place_purposes(pois: pd.DataFrame) -> pd.Series:
         pois: Places with a `category`, a `kind` and a `size`, as in `city.pois`.
 
     Returns:
-        Text by row: "none" where the size is 0, and missing where the place serves every purpose of its category.
+        Text by row: "none" where the size is 0, and missing where every purpose of the category goes.
     """
     of_kind = KINDS.iloc[pois["kind"].cat.codes.to_numpy()].set_axis(pois.index)
     # A kind's purpose holds only in the kind's own category, and only while its size is not 0 by default.

@@ -83,7 +83,7 @@ def test_a_code_or_a_category_decides_the_category_and_the_kind_stays():
         naics_code=["44", "44", "311811", "621210", "62", "92", "72", "0"],
         kind=["bakery", "coffee", None, None, "hospital_extension_clinic", "xyz", "bench", None],
     )
-    assert found.category.tolist() == "retail retail other health health other food other".split()
+    assert " ".join(found.category) == "retail retail other health health other food other"
     kinds = "bakery food_shop bakery dentist clinic government_office other_food other_service"
     assert found.kind.tolist() == kinds.split()
     stated = decided(category=["education", "food"], kind=["library", None])
@@ -110,7 +110,7 @@ def test_default_sizes_and_purposes():
     found = pois(kind=["supermarket", "kiosk", "dentist", "food bank", "warehouse", "shop"])
     supermarket, kiosk, dentist, food_bank, warehouse, shop = found["size"]
     assert supermarket > max(dentist, shop) and shop > kiosk > food_bank == warehouse == 0
-    assert place_purposes(found).fillna("any").tolist() == "groceries groceries medical none none any".split()
+    assert " ".join(place_purposes(found).fillna("any")) == "groceries groceries medical none none any"
 
 
 def test_floor_area_compares_places_of_one_kind():

@@ -3,7 +3,6 @@
 from mesa_tima.files.tables.read import (
     PARQUET,
     Source,
-    file_version,
     read_table,
     read_table_batches,
     table_columns,
@@ -16,7 +15,6 @@ __all__ = [
     "Source",
     "Table",
     "column_key",
-    "file_version",
     "read_table",
     "read_table_batches",
     "table_columns",

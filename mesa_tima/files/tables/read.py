@@ -3,7 +3,7 @@
 import csv
 import json
 import zipfile
-from collections.abc import Collection, Generator, Hashable, Iterator
+from collections.abc import Collection, Generator, Iterator
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -53,12 +53,6 @@ def table_columns(source: Source) -> list[str]:
         return list(next(batches).frame.columns)
 
 
-def file_version(path: Path) -> Hashable:
-    """Return a value that changes whenever a table's file or folder does."""
-    files = sorted(path.rglob("*.parquet")) if path.is_dir() else [path]
-    return tuple((file, file.stat().st_mtime_ns, file.stat().st_size) for file in files)
-
-
 def read_table_batches(
     source: Source, columns: Collection[str] | None = None, batch_rows: int = BATCH_ROWS
 ) -> Generator[Table, None, None]:
@@ -103,7 +97,7 @@ def _pieces(source: Source, name: str, columns: Collection[str] | None) -> Itera
         kept = frame.iloc[:, wanted_columns(frame.columns, columns)]
         yield Table(name, kept, np.arange(1, len(frame) + 1), header=list(frame))
         return
-    path = Path(source).expanduser()
+    path = Path(source).expanduser()  # links are not followed, since their own name tells the format
     suffix = path.suffix.lower()
     if not path.exists():
         raise TimaError(f"{name} does not exist.")
