@@ -11,6 +11,7 @@ from mesa.agent import AgentSet
 from mesa_tima.arrays import Rows
 from mesa_tima.engine.state import KEPT_HOME
 from mesa_tima.errors import TimaError
+from mesa_tima.results import has_clock
 from mesa_tima.simulation.mesa_internals import AGENT_BOOKKEEPING, share_crs
 from mesa_tima.vocabulary import PERSONA
 
@@ -78,6 +79,9 @@ class Resident(_View):
     """Someone who stands for `weight` people. `unique_id` is their `resident` in the visits table."""
 
     home_zone, weight = _Column("population"), _Column("population")
+    # Only a day model's residents have these. In a step model they are None.
+    age_years, household = _Column("population"), _Column("population")
+    school, workplace = _Column("population"), _Column("population")
     _shown = ("home_zone", "weight", "poi_id", "action")
 
     def step(self) -> None:
@@ -142,8 +146,16 @@ class Resident(_View):
 
     @property
     def contacts(self) -> AgentSet:
-        """The others at the same place. Nobody meets at home."""
-        others = [other for other in place.visitors if other is not self] if (place := self.place) else []
+        """Whom they met in the latest step.
+
+        In a day model these are their partners in `model.contacts`. In a step model they are the others at
+        the same place, and nobody meets at home.
+        """
+        if has_clock(self.model):
+            self.model.roster.make_agents()
+            others = [self.model.roster.residents[row] for row in self.model.contacts.partners(self.row)]
+        else:
+            others = [other for other in place.visitors if other is not self] if (place := self.place) else []
         return AgentSet(others, random=self.random)
 
     def attributes(self) -> dict[str, Any]:
@@ -158,6 +170,7 @@ class Place(_View):
     """A point of interest."""
 
     poi_id, name, category, zone = _Column("pois"), _Column("pois"), _Column("pois"), _Column("pois")
+    kind, size = _Column("pois"), _Column("pois")
     _shown = ("poi_id", "name", "category", "zone", "is_open")
 
     @property
@@ -217,6 +230,7 @@ class Roster:
     def column(self, table: str, name: str) -> list[Any]:
         """Return a column of "population" or "pois" as a list, which agents read much faster than pandas."""
         if (table, name) not in self._columns:
-            values = (self._model.city.pois if table == "pois" else self._model.population)[name]
+            rows = self._model.city.pois if table == "pois" else self._model.population
+            values = rows.reindex(columns=[name])[name]
             self._columns[table, name] = values.astype(object).where(values.notna(), None).tolist()
         return self._columns[table, name]

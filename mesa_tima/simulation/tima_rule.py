@@ -71,7 +71,6 @@ class TimaRule:
             raise TimaError(f"opportunity must be 'presence' or 'count', not {opportunity!r}.")
         if calibration is not None:
             calibration = as_calibration(calibration)
-            calibration.check_settings(alpha=alpha, d_max_km=d_max_km, opportunity=opportunity)
         self.priors, self.calibration = _copied(priors), calibration
         self.alpha, self.opportunity = float(alpha), opportunity
         self._given_d_max_km = d_max_km
@@ -79,6 +78,10 @@ class TimaRule:
         self._priors_of_resident: Any = 0
         self._closed_categories: set[str] = set()
         super().__init__(city, **kwargs)  # type: ignore[call-arg]
+        if calibration is not None:
+            calibration.check_settings(alpha=alpha, opportunity=opportunity)
+            if self.d_max_km != (calibration.fitted_with.get("d_max_km") or self.city.d_max_km):
+                calibration.check_settings(d_max_km=d_max_km)
 
     @property
     def honours(self) -> Collection[str]:
