@@ -16,8 +16,8 @@ from .experiments.what_if import what_if as what_if
 from .observed import Observed as Observed
 from .priors import Priors as Priors
 from .priors.calibration import Calibration as Calibration
-from .scenarios.inference import infer as infer
 from .scenarios import Scenario as Scenario
+from .scenarios.inference import infer as infer
 from .simulation.agents import Place as Place
 from .simulation.agents import Resident as Resident
 from .simulation.behaviour import Behaviour as Behaviour

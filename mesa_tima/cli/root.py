@@ -1,13 +1,10 @@
 """The Cyclopts apps to which the commands are added: `mesa-tima` and `mesa-tima days`."""
 
-from importlib.metadata import version
-
 from cyclopts import App, Parameter
 
 commands = App(
     name="mesa-tima",
     help="Simulate how a city's residents move.",
-    version=lambda: version("mesa-tima"),
     default_parameter=Parameter(negative=(), allow_repeating=True, json_list=False, json_dict=False),
     help_format="restructuredtext",
     # `main` reports errors and gives the exit status.

@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 from pydantic import BaseModel, NonNegativeFloat, NonNegativeInt
 
 from mesa_tima.city import City, as_city
+from mesa_tima.contacts import Contacts
 from mesa_tima.errors import TimaError
 from mesa_tima.files.manifests import manifest_kind
 from mesa_tima.files.outputs import StrPath, read_manifest, resolve_path
@@ -270,6 +271,11 @@ class DayRun(Run):
         midnight = self.start + pd.Timedelta(days=day)
         overlaps = [("start", "<", midnight + pd.Timedelta(days=1)), ("end", ">", midnight)]
         return self._batches(DAY_RUN.table, columns, overlaps)
+
+    @cached_property
+    def contacts(self) -> Contacts:
+        """Who met whom. It needs an equally weighted sample."""
+        return Contacts(self)
 
     @property
     def n_stays(self) -> int:

@@ -5,8 +5,6 @@ from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 
-import filelock
-
 from mesa_tima.errors import TimaError
 
 _held: ContextVar[frozenset[Path]] = ContextVar("held_locks", default=frozenset())
@@ -22,6 +20,8 @@ def locked(path: Path) -> Iterator[None]:
     if path in _held.get():
         yield
         return
+    import filelock  # slow, and --help does without it
+
     lock_file = path.parent / f".{path.name}.lock"
     with ExitStack() as stack:
         try:

@@ -1,6 +1,7 @@
 """Day runs on disk, from Python, from `mesa-tima days run` and from sweeps."""
 
 import json
+from contextlib import nullcontext
 
 import pandas as pd
 import pytest
@@ -11,7 +12,7 @@ from toy_city import finished, toy_city
 import mesa_tima as mt
 from mesa_tima.cli import main
 from mesa_tima.days.clocked.model import ClockedTIMA
-from mesa_tima.experiments import launch
+from mesa_tima.experiments import cluster, launch
 from mesa_tima.experiments.launch import simulate_days
 from mesa_tima.experiments.runs import DayRun
 from mesa_tima.metrics.day_scores import evaluate_days
@@ -91,6 +92,7 @@ def test_a_sample_and_a_list_of_people_are_split_too(here, monkeypatch):
         assert run.manifest["n_parts"] > 1
         assert_frame_equal(run.stays, whole.stays)
         assert_frame_equal(run.population, whole.population)
+        assert_frame_equal(run.contacts.table(), mt.Contacts(whole).table())
 
 
 def test_a_days_stays_are_read_alone(here):
@@ -133,12 +135,14 @@ def test_run_and_evaluate_take_either_kind(here, capsys):
     assert "`mesa-tima evaluate`" in capsys.readouterr().err
 
 
-def test_a_sweep_of_day_models(here):
+def test_a_sweep_of_day_models(here, monkeypatch):
+    monkeypatch.setattr(cluster, "connect", lambda *_: nullcontext())  # in this process: see test_dask.py
+    mt.Scenario(closed=["food"]).save("closed.toml")
     (here / "grid.toml").write_text(
         'city = "town"\nday_models = ["tima", "timegeo"]\nseeds = 1\nobserved = "checkins.csv"\n'
-        '[parameters]\ntrajectories = "checkins.csv"\nn_days = 2\npriors = ["routine", "pandemic"]'
+        '[parameters]\ntrajectories = "checkins.csv"\nn_days = 2\nscenario = ["none", "closed.toml"]'
     )
-    table = mt.sweep("grid.toml", out="table.csv", workers=1)
-    assert table.model.tolist() == ["tima", "tima", "timegeo"] and table.error.isna().all()
-    model = finished(ClockedTIMA("town", "checkins.csv", "pandemic", n_days=2, rng=1))
-    assert table.radius_jsd[1] == evaluate_days(model, "checkins.csv")["radius_jsd"]
+    table = mt.sweep("grid.toml", out="table.csv")
+    assert table.model.tolist() == ["tima", "tima", "timegeo", "timegeo"] and table.error.isna().all()
+    model = finished(ClockedTIMA("town", "checkins.csv", scenario="closed.toml", n_days=2, rng=1))
+    assert table.radius_jsd[1] == evaluate_days(model, "checkins.csv")["radius_jsd"] != table.radius_jsd[0]

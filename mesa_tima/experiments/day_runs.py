@@ -1,5 +1,0 @@
-"""The former home of `DayRun`."""
-
-from mesa_tima.experiments.runs import DayRun
-
-__all__ = ["DayRun"]
