@@ -6,7 +6,7 @@ from typing import Any
 
 from mesa_tima.city import City
 from mesa_tima.errors import TimaError
-from mesa_tima.experiments.reporting import check_labels
+from mesa_tima.metrics.names import OBSERVED
 from mesa_tima.registry import model_class, new_model
 from mesa_tima.simulation.settings import setting_names
 
@@ -33,6 +33,14 @@ def labelled_models(models: Models, find: Callable[[str], Factory] = model_class
     labels = labels or [_label_of(factory) for factory in factories]
     check_labels(labels)
     return dict(zip(labels, factories, strict=True))
+
+
+def check_labels(labels: Sequence[str]) -> None:
+    """Refuse labels that repeat, or that would pass a simulation off as observed data."""
+    if OBSERVED.lower() in (label.strip().lower() for label in labels):
+        raise TimaError(f'A simulated run cannot be labelled "{OBSERVED}". Give real data as `observed`.')
+    if len(set(labels)) < len(labels):
+        raise TimaError(f"Each run needs its own label, and these repeat: {', '.join(labels)}.")
 
 
 def _label_of(factory: Factory) -> str:

@@ -9,11 +9,11 @@ import pandas as pd
 
 from mesa_tima.city import City
 from mesa_tima.errors import TimaError
+from mesa_tima.experiments.factories import check_labels
 from mesa_tima.experiments.runs import Run
 from mesa_tima.files.outputs import StrPath
 from mesa_tima.metrics.activity import Activity
 from mesa_tima.metrics.moves import STEPS_A_DAY
-from mesa_tima.metrics.names import OBSERVED
 from mesa_tima.metrics.scores import comparison
 from mesa_tima.metrics.sizes import same_size
 from mesa_tima.observed import ObservedLike, Records, as_observed
@@ -115,14 +115,6 @@ def unseen(records: Records, calibration: Calibration | None, city: City) -> Rec
         )
         rest.notes = [*records.notes, f"{note}, and not on the {n_fitted:,} that it did."]
     return rest
-
-
-def check_labels(labels: Sequence[str]) -> None:
-    """Refuse labels that repeat, or that would pass a simulation off as observed data."""
-    if OBSERVED.lower() in (label.strip().lower() for label in labels):
-        raise TimaError(f'A simulated run cannot be labelled "{OBSERVED}". Give real data as `observed`.')
-    if len(set(labels)) < len(labels):
-        raise TimaError(f"Each run needs its own label, and these repeat: {', '.join(labels)}.")
 
 
 def qualified(label: str, *details: str | None) -> str:

@@ -16,6 +16,7 @@ from mesa_tima.files.outputs import StrPath
 from mesa_tima.metrics.diversion import alternatives, itineraries
 from mesa_tima.metrics.effects import Frame, effect_table
 from mesa_tima.metrics.totals import Totals, measure_totals
+from mesa_tima.population import day_points
 from mesa_tima.results import Results, has_clock
 from mesa_tima.scenarios import Scenario, as_scenario
 from mesa_tima.simulation.model import CityModel, Seed, as_seed
@@ -26,7 +27,7 @@ from mesa_tima.viz.what_if import WhatIf
 MAX_SEPARATE_SITES = 3
 # A few places matter only to those who live near them, of whom an even sample of the city has a handful. So
 # the zones of this many nearest inhabitants get this many residents.
-MAX_LOCAL_PLACES, NEAR_INHABITANTS, NEAR_RESIDENTS = 20, 120_000, 30_000
+MAX_LOCAL_PLACES, NEAR_INHABITANTS, NEAR_RESIDENTS = 20, 120_000, 24_000
 _SIZE_SETTINGS = {"residents_per_zone", "sample", "people"}
 
 
@@ -78,7 +79,7 @@ def what_if(
     if probe.n_steps is None:
         raise TimaError("A what-if study needs a run that ends. Give it a number of days or steps.")
     frame = _frame(probe, scenario)
-    is_local = not scenario.change and 0 < frame.is_site.sum() <= MAX_LOCAL_PLACES
+    is_local = not scenario.change and 0 < sum(map(len, frame.sites.values())) <= MAX_LOCAL_PLACES
     samples: dict[str, dict[str, Any]] = {"": {}}
     if is_local and not _SIZE_SETTINGS & factory.keywords.keys():
         samples = _samples_near_sites(frame)
@@ -102,10 +103,15 @@ def _run_pair(
     seed: int,
 ) -> tuple[Totals, Totals, pd.Series, dict[str, int]]:
     """Run one seed. Return the totals without and with the scenario, the diverted visits, and the sizes."""
+    sites = {label: places["poi_id"] for label, places in frame.sites.items()}
 
-    def measure(_: object, __: int, run: Results) -> _Measured:
-        totals = measure_totals(run, frame.days, frame.sites)
-        return _Measured(totals, itineraries(run) if is_local else None, len(run.population))
+    def measure(label: tuple[str, bool], _: int, run: Results) -> _Measured:
+        totals, (_sample, has_scenario) = measure_totals(run, frame.days, sites), label
+        if not is_local:
+            return _Measured(totals, None, len(run.population))
+        # Without the scenario, the new places are not there, and the closed ones have their visitors.
+        watched = scenario.new_place_ids if has_scenario else frame.all_sites["poi_id"]
+        return _Measured(totals, itineraries(run, watched), len(run.population))
 
     factories = {
         (sample, arm is not None): partial(factory, scenario=arm, **homes)
@@ -116,11 +122,9 @@ def _run_pair(
     baseline, changed = runs[::2], runs[1::2]
     diverted = pd.Series(dtype=float)
     if is_local:
-        is_new = frame.city.pois["poi_id"].isin(scenario.new_place_ids)
-        new, closed = np.flatnonzero(is_new), np.flatnonzero(frame.is_site & ~is_new)
         for before, after in zip(baseline, changed, strict=True):
-            gained = alternatives(before.itineraries, after.itineraries, closed, frame.days)
-            lost = alternatives(after.itineraries, before.itineraries, new, frame.days)
+            gained = alternatives(before.itineraries, after.itineraries, frame.days)
+            lost = alternatives(after.itineraries, before.itineraries, frame.days)
             diverted = pd.concat([diverted, gained, -lost]).groupby(level=0, sort=False).sum()
     totals = (reduce(Totals.__add__, (run.totals for run in arm)) for arm in (baseline, changed))
     sizes = {sample: run.n_residents for sample, run in zip(samples, baseline, strict=True)}
@@ -130,22 +134,30 @@ def _run_pair(
 def _frame(model: CityModel, scenario: Scenario) -> Frame:
     """Find the days on which the scenario acts, and the places that it opens or closes."""
     assert model.timetable
-    pois, days = model.city.pois, model.timetable.acting_days()
-    is_new = pois["poi_id"].isin(scenario.new_place_ids).to_numpy()
-    capacity = np.min([model.timetable.on(day).capacity for day in days], axis=0)
-    sites = _sites(pois[is_new], "new")
-    sites |= _sites(pois[(capacity == 0) & ~is_new], "closed")
-    sites |= _sites(pois[(capacity > 0) & (capacity < 1) & ~is_new], "limited")
-    return Frame(model.city, model.start if has_clock(model) else None, days, sites)
+    city, days = model.city, model.timetable.acting_days()
+    places = city.pois.assign(id=city.pois["poi_id"])
+    if has_clock(model) and city.schools is not None:
+        points = day_points(city).query("role == 'school'")
+        schools = points.merge(city.schools[["school_id", "name"]], left_on="id", right_on="school_id")
+        places = pd.concat([places, schools.assign(poi_id=schools["id"])], ignore_index=True)
+    # A day's conditions are one object for as long as nothing changes.
+    conditions = dict.fromkeys(map(model.timetable.on, days))
+    capacity = np.min([each.capacity_of(places) for each in conditions], axis=0)
+    is_new = places["poi_id"].isin(scenario.new_place_ids).to_numpy()
+    sites = _sites(places[is_new], "new")
+    sites |= _sites(places[(capacity == 0) & ~is_new], "closed")
+    sites |= _sites(places[(capacity > 0) & (capacity < 1) & ~is_new], "limited")
+    return Frame(city, model.start if has_clock(model) else None, days, sites)
 
 
-def _sites(places: pd.DataFrame, state: str) -> dict[str, list[str]]:
+def _sites(places: pd.DataFrame, state: str) -> dict[str, pd.DataFrame]:
+    """Label a few places one by one, or more of them together."""
     if len(places) > MAX_SEPARATE_SITES:
-        return {f"the {len(places):,} {state} places": places["poi_id"].tolist()}
+        return {f"the {len(places):,} {state} places": places}
     sites = {}
-    for place in places.itertuples():
+    for row, place in enumerate(places.itertuples()):
         name = f"{place.name}, " if isinstance(place.name, str) and place.name and state != "new" else ""
-        sites[f"the {state} {place.kind.replace('_', ' ')} ({name}{place.poi_id})"] = [place.poi_id]
+        sites[f"the {state} {place.kind.replace('_', ' ')} ({name}{place.poi_id})"] = places.iloc[[row]]
     return sites
 
 

@@ -4,12 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from mesa_tima.arrays import Floats
 from mesa_tima.city import City
 from mesa_tima.errors import TimaError
-from mesa_tima.metrics.moves import Moves, moves_of
+from mesa_tima.metrics.moves import moves_of
 from mesa_tima.metrics.totals import ALL, PURPOSES
 from mesa_tima.results import Results
 from mesa_tima.vocabulary import HOME, STAY_INTENTS
@@ -52,7 +51,7 @@ class Activity:
             home, visits = home_of[moves.resident], moves.weight * moves.is_visit
             cells += np.bincount(home * n_intents + moves.purpose, visits, len(cells))
             home_percent = 100 / 7 * (moves.end_day - moves.start_day) * (moves.purpose == HOME)
-            for total, values in zip(others, (_is_new(moves), moves.km, home_percent), strict=True):
+            for total, values in zip(others, (moves.is_new_place, moves.km, home_percent), strict=True):
                 total += np.bincount(home, moves.weight * values, n_zones)
             by_place += np.bincount(moves.place + 1, visits, len(by_place))
             by_zone += np.bincount(moves.zone, visits, n_zones)
@@ -90,11 +89,3 @@ def week(sums: pd.DataFrame) -> pd.DataFrame:
     """Turn sums of rows of `Activity.by_home` into one resident's week, with all its `visits` added."""
     rates = sums.drop(columns="people").div(sums["people"], axis=0)
     return rates.assign(visits=rates[list(PURPOSES)].sum(axis=1, skipna=False))
-
-
-def _is_new(moves: Moves) -> NDArray[np.bool_]:
-    """Tell which moves lead to a place where the resident has not been before."""
-    if moves.explores is not None:
-        return moves.explores
-    pair = moves.resident * (moves.place.max() + 2) + moves.place + 1
-    return (moves.place >= 0) & ~pd.Index(pair).duplicated()

@@ -18,8 +18,8 @@ _SAME_OUTING_DAYS = 2 / 24
 AT_HOME, UNLISTED = "at home", "at no listed place"
 
 
-def itineraries(run: Results) -> pd.DataFrame:
-    """Keep what `alternatives` needs of a run: who is where, from when and why."""
+def itineraries(run: Results, watched: Collection[str]) -> pd.DataFrame:
+    """Keep what `alternatives` needs of a run: who is where, when and why, and if it is `watched`."""
     pieces = [
         pd.DataFrame(
             {
@@ -27,7 +27,7 @@ def itineraries(run: Results) -> pd.DataFrame:
                 "start_day": moves.start_day,
                 "purpose": moves.purpose.astype(np.int8),
                 "place": moves.place.astype(np.int32),
-                "visits": (moves.weight * moves.is_visit).astype(np.float32),
+                "visits": (moves.weight * (moves.is_visit & moves.is_at(watched))).astype(np.float32),
             }
         )
         for moves in moves_of(run)
@@ -35,22 +35,19 @@ def itineraries(run: Results) -> pd.DataFrame:
     return pd.concat(pieces, ignore_index=True)
 
 
-def alternatives(
-    visited: pd.DataFrame, other: pd.DataFrame, places: Collection[int], days: Collection[int]
-) -> pd.Series:
-    """Follow the visits to some places in one run into another run of the same residents.
+def alternatives(visited: pd.DataFrame, other: pd.DataFrame, days: Collection[int]) -> pd.Series:
+    """Follow the visits to the watched places of one run into another run of the same residents.
 
     Args:
-        visited: The `itineraries` of the run in which the places are open.
+        visited: The `itineraries` of the run in which those places are open.
         other: Those of the other run.
-        places: Rows of `city.pois`.
         days: Only visits that begin on these days, from 0.
 
     Returns:
         The weighted visits, by where those visitors are in the other run: a row of `city.pois`, `AT_HOME`
         or `UNLISTED`.
     """
-    visits = visited[visited["place"].isin(places)]
+    visits = visited[visited["visits"] > 0]
     visits = visits[visits["start_day"].astype(int).isin(days)].drop(columns="place").sort_values("start_day")
     other = other[other["resident"].isin(visits["resident"])].sort_values("start_day")
     other = other.drop(columns="visits").assign(where=other["place"].astype(object))

@@ -30,13 +30,13 @@ class Frame:
         city: The city, with the scenario's new places.
         first_date: The first midnight, or None for a step model.
         days: The days on which the scenario acts, from 0. All figures but those by day are of these.
-        sites: The places that it opens or closes, as `poi_id`s under a label.
+        sites: The places that it opens or closes, under a label: their `poi_id` and coordinates.
     """
 
     city: City
     first_date: pd.Timestamp | None
     days: Sequence[int]
-    sites: Mapping[str, Sequence[str]]
+    sites: Mapping[str, pd.DataFrame]
 
     @property
     def areas(self) -> pd.Series:
@@ -53,16 +53,15 @@ class Frame:
         return zones[level].astype(object).fillna(zones["zone"]).rename(level)
 
     @property
-    def is_site(self) -> pd.Series:
-        """Whether each row of `city.pois` is among the `sites`."""
-        return self.city.pois["poi_id"].isin([place for ids in self.sites.values() for place in ids])
+    def all_sites(self) -> pd.DataFrame:
+        """The places of all the `sites` in one table, if there are any."""
+        return pd.concat(self.sites.values())
 
     def km_to_sites(self, points: pd.DataFrame, site: str | None = None) -> Floats:
         """Measure how far each of some zones or places is from the nearest place of a site, or of any."""
         from scipy.spatial import KDTree  # slow to import
 
-        pois = self.city.pois
-        sites = pois[self.is_site if site is None else pois["poi_id"].isin(self.sites[site])]
+        sites = self.all_sites if site is None else self.sites[site]
         nearest: Rows = KDTree(_on_sphere(sites)).query(_on_sphere(points))[1]
         ends = (table[axis].to_numpy() for table in (points, sites.iloc[nearest]) for axis in _AXES)
         return haversine_km(*ends)
@@ -89,13 +88,14 @@ def effect_table(
 
     Returns:
         A row for each figure, with the `KEYS` and the columns of `paired_change`. A figure that no resident
-        gives is left out, and so is a purpose, kind or place that neither side visits.
+        gives is left out, as are a purpose or kind that neither side visits, and an unchanged place.
     """
     tables = [_figures(frame, totals) for totals in baseline]
     keys, before = tables[0][list(KEYS)], np.array([table["value"] for table in tables])
     after = np.array([_figures(frame, totals)["value"] for totals in scenario])
     table = keys.join(paired_change(before, after))
     is_unused = (table["baseline"] == 0) & (table["scenario"] == 0)
+    is_unused |= (table["by"] == "place") & (before == after).all(axis=0)
     is_optional = (table["purpose"] != ALL) | table["by"].isin(["kind", "place"])
     tables = [table[table["baseline"].notna() & ~(is_unused & is_optional)]]
     if diverted:

@@ -1,7 +1,8 @@
 """Reading the stays of a day run and the steps of a step run as one kind of table."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -9,8 +10,9 @@ from numpy.typing import NDArray
 
 from mesa_tima.arrays import Floats, Rows
 from mesa_tima.geometry import haversine_km
+from mesa_tima.metrics.sizes import ResidentRows
 from mesa_tima.results import Results, has_clock, row_coordinates
-from mesa_tima.vocabulary import ACTIONS, FIRST_CATEGORY, HOME
+from mesa_tima.vocabulary import ACTIONS, FIRST_CATEGORY, HOME, SCHOOL, WORK
 
 STEPS_A_WEEK = 50
 STEPS_A_DAY = STEPS_A_WEEK / 7
@@ -30,9 +32,9 @@ class Moves:
         zone: A row of `city.zones`.
         is_trip: Whether the resident travelled to get there.
         is_visit: Whether it counts as a visit, which is an arrival or a step away from home.
-        km: The straight-line length of the trip.
         weight: How many inhabitants the resident stands for.
-        explores: Whether a step explores, as opposed to returning or staying home. None for stays.
+        run: The run that they are of.
+        table: Its stays or visits, from which they were read.
     """
 
     resident: Rows
@@ -44,41 +46,58 @@ class Moves:
     zone: Rows
     is_trip: NDArray[np.bool_]
     is_visit: NDArray[np.bool_]
-    km: Floats
     weight: Floats
-    explores: NDArray[np.bool_] | None
+    run: Results
+    table: pd.DataFrame
+
+    @cached_property
+    def km(self) -> Floats:
+        """The straight-line length of each trip."""
+        if not has_clock(self.run):
+            return self.table["distance_km"].to_numpy(np.float64)
+        latitude, longitude = row_coordinates(self.run.city, self.table)
+        km = np.append(0, haversine_km(latitude[:-1], longitude[:-1], latitude[1:], longitude[1:]))
+        return km * self.is_trip
+
+    @property
+    def is_new_place(self) -> NDArray[np.bool_]:
+        """Whether each leads to a listed place where the resident has not been before."""
+        if not has_clock(self.run):
+            return self.table["action"].array.codes == ACTIONS.index("explore")
+        pair = self.resident * (len(self.run.city.pois) + 1) + self.place + 1
+        return (self.place >= 0) & ~pd.Index(pair).duplicated()
+
+    def is_at(self, ids: Collection[str]) -> NDArray[np.bool_]:
+        """Tell which are at some places, given the ids of listed places, of schools or of workplaces."""
+        is_there = np.append(self.run.city.pois["poi_id"].isin(ids), False)[self.place]
+        for column, purpose in (("school", SCHOOL), ("workplace", WORK)):
+            if column in self.run.population:
+                belongs = self.run.population[column].isin(ids).to_numpy(bool)
+                is_there |= belongs[self.resident] & (self.purpose == purpose)
+        return is_there
 
 
 def moves_of(run: Results) -> Iterator[Moves]:
     """Yield a run's stays or steps in pieces of whole residents, each small enough to hold in memory."""
-    residents = pd.Index(run.population["resident"])
+    residents = ResidentRows(run.population)
     for table in run.stay_batches() if has_clock(run) else run.visit_batches():
         if table.empty:
             continue
-        ids = table["resident"].to_numpy()
-        is_first = np.append(True, ids[1:] != ids[:-1])
-        resident = residents.get_indexer(ids[is_first])[is_first.cumsum() - 1]
-        place, km = table["poi_id"].array.codes.astype(np.intp), np.zeros(len(table))
+        resident, place = residents.of(table), _codes(table["poi_id"])
+        is_first = np.append(True, resident[1:] != resident[:-1])
         if has_clock(run):
             start_day, end_day = (
-                ((table[end] - run.start) / pd.Timedelta(days=1)).to_numpy() for end in ("start", "end")
+                (table[end].to_numpy() - run.start.to_datetime64()) / np.timedelta64(1, "D")
+                for end in ("start", "end")
             )
-            purpose, zone = (table[name].array.codes.astype(np.intp) for name in ("intent", "zone"))
-            latitude, longitude = row_coordinates(run.city, table)
-            km[1:] = haversine_km(latitude[:-1], longitude[:-1], latitude[1:], longitude[1:])
-            km[is_first] = 0
-            is_trip, explores = ~is_first, None
+            purpose, zone, is_trip = _codes(table["intent"]), _codes(table["zone"]), ~is_first
             is_visit = is_trip & (purpose != HOME)
         else:
             step, is_visit = table["step"].to_numpy(), place >= 0
             start_day, end_day = (step - 1) * 7.0 / STEPS_A_WEEK, step * 7.0 / STEPS_A_WEEK
-            purpose = np.where(is_visit, FIRST_CATEGORY + table["category"].array.codes.astype(np.intp), HOME)
-            zone = np.where(is_visit, table["zone"].array.codes, table["home_zone"].array.codes).astype(
-                np.intp
-            )
-            km += table["distance_km"].to_numpy()
+            purpose = np.where(is_visit, FIRST_CATEGORY + _codes(table["category"]), HOME)
+            zone = np.where(is_visit, _codes(table["zone"]), _codes(table["home_zone"]))
             is_trip = place != np.where(is_first, -1, np.roll(place, 1))
-            explores = table["action"].array.codes == ACTIONS.index("explore")
         weight = table["weight"].to_numpy(np.float64)
         yield Moves(
             resident,
@@ -90,7 +109,11 @@ def moves_of(run: Results) -> Iterator[Moves]:
             zone,
             is_trip,
             is_visit,
-            km,
             weight,
-            explores,
+            run,
+            table,
         )
+
+
+def _codes(column: pd.Series) -> Rows:
+    return column.array.codes.astype(np.intp)

@@ -65,7 +65,7 @@ def measure_totals(
     Args:
         run: A model or a saved run.
         days: Count only these days, numbered from 0. The table by "day" always has them all.
-        sites: Places whose visitors are wanted, as `poi_id`s under a label. Ids that the city lacks get none.
+        sites: Places or schools whose visitors are wanted, as ids under a label.
 
     Returns:
         The totals. `measure_totals(run).rates("income")["home_hours"]` is the hours at home a day, by income.
@@ -73,7 +73,6 @@ def measure_totals(
     groups = _groups(run.population)
     weight = run.population["weight"].to_numpy()
     places = pd.Index(run.city.pois["poi_id"], name="poi_id")
-    site_masks = {label: np.append(places.isin(ids), False) for label, ids in (sites or {}).items()}
     parts: dict[str, list[pd.DataFrame]] = {by: [] for by in (*groups, "day")}
     by_place, by_zone = np.zeros(len(places) + 1), np.zeros(len(run.city.zones))
     visitors: dict[tuple[str, str], pd.Series] = {}
@@ -95,7 +94,7 @@ def measure_totals(
         visits = counted * moves.is_visit
         by_place += np.bincount(moves.place + 1, visits, len(by_place))
         by_zone += np.bincount(moves.zone, visits, len(by_zone))
-        for key, counts in _visitors(moves, visits, site_masks, groups, has_clock(run)).items():
+        for key, counts in _visitors(moves, visits, sites or {}, groups).items():
             visitors[key] = visitors.get(key, 0) + counts
     if not length_days:
         raise TimaError(f"{run.label} has not made a step yet. Call run_model() first.")
@@ -172,16 +171,15 @@ def _weighted_counts(labels: pd.Categorical, weight: Floats) -> pd.Series:
 def _visitors(
     moves: Moves,
     visits: Floats,
-    site_masks: Mapping[str, np.ndarray],
+    sites: Mapping[str, Collection[str]],
     groups: Mapping[str, pd.Categorical],
-    is_timed: bool,
 ) -> dict[tuple[str, str], pd.Series]:
     counts = {}
-    for site, is_part in site_masks.items():
-        at = np.flatnonzero(is_part[moves.place])
+    for site, ids in sites.items():
+        at = np.flatnonzero(moves.is_at(ids))
         labels = {by: each.take(moves.resident[at]) for by, each in groups.items()}
         labels["purpose"] = pd.Categorical.from_codes(moves.purpose[at], STAY_INTENTS)
-        if is_timed:
+        if has_clock(moves.run):
             minute = np.rint(moves.start_day[at] * 24 * 60).astype(np.intp)
             labels["hour"] = pd.Categorical.from_codes(minute // 60 % 24, list(map(str, range(24))))
         counts |= {(site, by): _weighted_counts(each, visits[at]) for by, each in labels.items()}

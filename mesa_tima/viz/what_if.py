@@ -79,7 +79,8 @@ class WhatIf(BaseReport):
     @cached_property
     def other_places(self) -> pd.DataFrame:
         """The effects on the places that the scenario leaves as they are: direct ones, if it `is_local`."""
-        places = self.city.pois[~self.frame.is_site].set_index("poi_id")[["kind", "latitude", "longitude"]]
+        places = self.city.pois.set_index("poi_id")[["kind", "latitude", "longitude"]]
+        places = places.drop(self.frame.all_sites["poi_id"], errors="ignore")
         rows = self.rows("place", "visits_direct" if self.is_local else "visits_received")
         rows = rows[rows["change"].abs() > 1e-9].join(places, how="inner")
         return rows.assign(km=self.frame.km_to_sites(rows))
@@ -108,7 +109,10 @@ class WhatIf(BaseReport):
 
     def file_contents(self) -> dict[str, bytes]:
         """Return effects.csv."""
-        return {"effects.csv": csv_text(self.effects.round(6)).encode()}
+        rounded = self.effects.copy()
+        numbers = rounded.select_dtypes("number").columns
+        rounded[numbers] = rounded[numbers].round(6) + 0.0  # adding 0 turns −0 into 0
+        return {"effects.csv": csv_text(rounded).encode()}
 
     def page_values(self) -> dict[str, Any]:
         """Return the rows of the page's shorter tables, and the functions that word them."""
@@ -125,7 +129,14 @@ class WhatIf(BaseReport):
     def __repr__(self) -> str:
         """Give the answer as text."""
         title = f"What if: {self.scenario.name} in {self.city_name}"
-        return "\n\n".join([title, *map(wording.wrapped, [*self.answer, self.caveat])])
+        paragraphs = list(map(wording.wrapped, self.answer))
+        if self.is_citywide:
+            rows = {
+                wording.MEASURE_NAMES[name]: wording.change_text(row)
+                for name, row in self.headline.iterrows()
+            }
+            paragraphs.append(pd.DataFrame(rows, ["Change", "Range"]).T.to_string())
+        return "\n\n".join([title, *paragraphs, wording.wrapped(self.caveat)])
 
 
 def _greatest(rows: pd.DataFrame, column: str = "change") -> pd.DataFrame:

@@ -149,12 +149,19 @@ def plot_visitors(report: "WhatIf") -> Figure:
         for axes, (by, visits) in zip(panels, tables.items(), strict=True):
             if by == "hour":
                 axes.bar(np.arange(24) + 0.5, visits, 0.85, color=SCENARIO)
+                effects = report.rows("site and hour", name=site)
+                margin = effects["change_high"] - effects["change"]
+                axes.vlines(
+                    np.arange(24) + 0.5, (visits - margin).clip(0), visits + margin, INK, linewidth=0.6
+                )
                 axes.set(xlim=(0, 24), xticks=range(0, 25, 6), xlabel="Hour of arrival", ylabel="Visits")
                 axes.grid(axis="y")
                 continue
             bars = axes.barh(list(map(capitalised, visits.index)), visits, 0.6, color=SCENARIO)
             axes.bar_label(bars, [f"{share:.0%}" for share in visits / visits.sum()], padding=2, size=7)
-            axes.set(xticks=[], xlabel=capitalised(by), xlim=(0, 1.5 * visits.max()))
+            axes.set(
+                xticks=[], xlabel=capitalised(by.removeprefix("distance ")), xlim=(0, 1.5 * visits.max())
+            )
             axes.invert_yaxis()
             axes.tick_params(axis="y", length=0, labelsize=7)
             axes.spines["bottom"].set_visible(False)
@@ -166,22 +173,22 @@ def plot_place_effects(report: "WhatIf") -> Figure:
     """Map the places that gain or lose visits, around those that the scenario opens or closes."""
     if not report.frame.sites or (places := report.other_places).empty:
         raise TimaError("No other place gains or loses a visit.")
-    basemap, figure, pois = Basemap(report.city), new_figure(4.6), report.city.pois
+    basemap, figure = Basemap(report.city), new_figure(4.6)
     axes = figure.subplots()
     basemap.fill(axes, to_rgba_array(["#e4e6ea"] * len(report.city.zones)))
     axes.collections[0].set(linewidth=0.6 if report.is_local else 0, antialiased=report.is_local)
     keys: dict[str, Any] = {}
     if report.is_local:
-        sites = pois[report.frame.is_site]
+        sites = report.frame.all_sites
         moved = places["change"].abs()
-        reach_km = max(np.quantile(places["km"], 0.8, weights=moved, method="inverted_cdf"), 0.5)
+        reach_km = max(np.quantile(places["km"], 0.6, weights=moved, method="inverted_cdf"), 0.5)
         _zoom(axes, basemap, sites, reach_km)
         star = axes.scatter(
             basemap.unwrapped(sites["longitude"]),
             sites["latitude"],
             110,
             INK,
-            "*",
+            marker="*",
             zorder=4,
             edgecolors="white",
             linewidths=0.5,
@@ -196,7 +203,10 @@ def plot_place_effects(report: "WhatIf") -> Figure:
         basemap.unwrapped(shown["longitude"]), shown["latitude"], sizes, colours, linewidths=0, zorder=3
     )
     basemap.scale_bar(axes)
-    for label, colour in {"Loses": LOSS, "Gains": GAIN, f"{amount(largest)} visits a day": MUTED}.items():
+    dots = {
+        "Gains" if gains else "Loses": GAIN if gains else LOSS for gains in (shown["change"] > 0).unique()
+    }
+    for label, colour in (dots | {f"{amount(largest)} visits a day": MUTED}).items():
         size = math.sqrt(area_of_largest) if colour == MUTED else 6
         keys[label] = Line2D([], [], linestyle="", marker="o", color=colour, markersize=size, mew=0)
     add_legend(figure, keys)
@@ -228,10 +238,10 @@ def _change_scale(percents: pd.Series) -> ScalarMappable:
     reach = max(-low, high, 0.01)
     span, part = (-reach, reach), (0.0, 1.0)
     # Where all areas move the same way, one hue tells them apart. Too narrow a scale would only show noise.
-    if high < 0:
-        span, part = (low, max(high, 0.6 * low)), (0.0, 0.38)
-    elif low > 0:
-        span, part = (min(low, 0.6 * high), high), (0.62, 1.0)
+    if high < 0 or low > 0:
+        middle = (low + high) / 2
+        half = max(high - middle, abs(middle) / 8)
+        span, part = (middle - half, middle + half), (0.0, 0.38) if high < 0 else (0.62, 1.0)
     colours = LinearSegmentedColormap.from_list("part", _DIVERGING(np.linspace(*part, 64)))
     return ScalarMappable(Normalize(*span), colours.with_extremes(bad=BLANK))
 

@@ -106,7 +106,8 @@ def city_answer(report: "WhatIf") -> str:
     """Say how everyone's trips, time at home, distance and visits change."""
     effects = report.headline
     if (effects["percent"].abs() < NEGLIGIBLE_PERCENT).all():
-        return f"Across the city, trips, time at home, distance and visits change by under {NEGLIGIBLE_PERCENT}%."
+        under = f"{NEGLIGIBLE_PERCENT}%"
+        return f"Across the city, trips, time at home, distance and visits change by under {under}."
     if not is_clear(effects).any():
         _, interval = change_text(effects.loc["trips"])
         return (
@@ -131,9 +132,8 @@ def city_answer(report: "WhatIf") -> str:
         else:
             verb = "rise" if effect["change"] > 0 else "fall"
             before += "%" if unit.startswith("%") else ""
-            sentences.append(
-                f"{subject} {verb}{s} from {before} to {after}{unit} ({percent_text(effect['percent']) or change})."
-            )
+            change = percent_text(effect["percent"]) or change
+            sentences.append(f"{subject} {verb}{s} from {before} to {after}{unit} ({change}).")
     opening = "Across the city" if report.is_local else f"With this scenario {days_text(report)}".strip()
     return " ".join([f"{opening}, {sentences[0]}", *map(capitalised, sentences[1:])])
 
@@ -156,7 +156,7 @@ def purpose_answer(report: "WhatIf") -> str:
 
 
 def group_answer(report: "WhatIf") -> str:
-    """Say which ages and incomes change their trips most and least, where the gap is clear."""
+    """Say which ages, incomes and areas change their trips most, where they stand out."""
     sentences = []
     for by, who in {"age": "those aged {}", "income": "residents of {}-income zones"}.items():
         effects = report.rows(by, "trips").dropna(subset="percent").sort_values("percent")
@@ -169,6 +169,11 @@ def group_answer(report: "WhatIf") -> str:
         ):
             ends = [f"{percent_text(row['percent'])} for {who.format(row.name)}" for row in (first, last)]
             sentences.append(f"By {by}, the change in trips runs from {ends[0]} to {ends[1]}.")
+    areas = report.rows("area", "trips")
+    percents = areas.loc[is_clear(areas), "percent"].dropna()
+    if percents.abs().max() > 2 * abs(report.headline.at["trips", "percent"]) + _LEAST_GAP_POINTS:
+        area = percents.abs().idxmax()
+        sentences.append(f"Trips change most for those who live in {area} ({percent_text(percents[area])}).")
     return " ".join(sentences)
 
 
@@ -185,8 +190,8 @@ def site_answer(report: "WhatIf", site: str) -> str:
     visits = f"{amount(sign * effect['change'])} visits a day ({low} to {high}) {days_text(report)}"
     text = f"{capitalised(site)} {verb} {visits.strip()}."
     if len(hours := report.rows("site and hour", name=site)[side]):
-        hour = int(hours.idxmax())
-        text += f" The busiest hour is {hour}:00 to {hour + 1}:00."
+        first, last = hours.cumsum().searchsorted([0.1 * hours.sum(), 0.9 * hours.sum()])
+        text += f" Four in five arrive between {first}:00 and {last + 1}:00."
     homes = report.rows("site and distance from home", name=site)[side]
     near = homes[["under 0.5 km", "0.5 to 1 km"]].sum() / homes.sum()
     return f"{text} {near:.0%} of the visits are by people who live within 1 km."
@@ -201,8 +206,8 @@ def competitors_answer(report: "WhatIf") -> str:
         if len(rows):
             most, kinds = rows.loc[visits.idxmax()], visits.groupby(rows["kind"], observed=True).sum()
             sentences.append(
-                f"Other places {verb} {amount(visits.sum())} visits a day, {kinds.max() / visits.sum():.0%} of "
-                f"them at places of the kind {kinds.idxmax().replace('_', ' ')}. "
+                f"Other places {verb} {amount(visits.sum())} visits a day, "
+                f"{kinds.max() / visits.sum():.0%} of them at {_places_of_kind(kinds.idxmax())}. "
                 f"{capitalised(place_name(most))}, {most['km']:.1f} km away, {verb}s most: "
                 f"{amount(visits.max())} a day{_share_of_its_visits(most)}."
             )
@@ -218,12 +223,17 @@ def _share_of_its_visits(effect: pd.Series) -> str:
 
 def visited_side(report: "WhatIf", site: str) -> str:
     """Name the column in which a site has its visitors: "scenario" for a new one, else "baseline"."""
-    return "scenario" if report.frame.sites[site][0] in report.scenario.new_place_ids else "baseline"
+    is_new = report.frame.sites[site]["poi_id"].isin(report.scenario.new_place_ids).all()
+    return "scenario" if is_new else "baseline"
 
 
 def place_name(effect: pd.Series) -> str:
     """Name the place of a row of `WhatIf.other_places`."""
     return effect["name"] or f"{effect['kind'].replace('_', ' ')} {effect.name}"
+
+
+def _places_of_kind(kind: str) -> str:
+    return f'places of the kind "{kind.replace("_", " ")}"'
 
 
 def _listed(words: list[str]) -> str:
