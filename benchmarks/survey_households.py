@@ -14,11 +14,13 @@ import pandas as pd
 
 OUT = Path(__file__).parents[1] / "mesa_tima" / "population" / "survey_households.csv.gz"
 FULL_TIME_HOURS = 35
+LARGEST_SIZE = 7  # the 25 larger households are too few to stand for their kind
 
 
 def derive(persons):
     by_household = persons.groupby("household_id")
     is_whole = by_household["age"].transform("size") + persons.household_under_5 == persons.household_size
+    is_whole &= persons.household_size <= LARGEST_SIZE
     persons = persons[is_whole & (by_household["age"].transform("max") >= 18)]
     is_partner = persons.relationship == "Spouse/Partner"
     has_couple = is_partner.groupby(persons.household_id).transform("any")

@@ -10,7 +10,7 @@ from mesa_tima.arrays import Floats, Rows
 from mesa_tima.population.draws import index_in_runs
 from mesa_tima.vocabulary import HOME, SCHOOL, WORK
 
-CLASS_SIZE, DAY_CARE_GROUP_SIZE, WORK_GROUP_SIZE = 20, 10, 12
+CLASS_SIZE, DAY_CARE_GROUP_SIZE, WORK_GROUP_SIZE = 20, 10, 15
 # Only an institution that a user lists as one household is large enough to be split.
 HOUSEHOLD_PART_SIZE = 16
 _FIRST_SCHOOL_YEARS = 5

@@ -1,5 +1,6 @@
 """The pairs who meet within a period of one day, setting by setting."""
 
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -8,8 +9,15 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from mesa_tima.arrays import Rows
+from mesa_tima.clock import DAY_MINUTES
 from mesa_tima.contacts.groups import Groups
-from mesa_tima.engine.contacts.pairs import Stays, pairs_at_places, pairs_in_groups, pairs_on_visits
+from mesa_tima.engine.contacts.pairs import (
+    PAIRS_PER_OUTING,
+    Stays,
+    pairs_at_places,
+    pairs_in_groups,
+    pairs_on_visits,
+)
 from mesa_tima.engine.streams import branch
 from mesa_tima.population.draws import Keys
 from mesa_tima.vocabulary import CATEGORIES, FIRST_CATEGORY, HOME, VISIT
@@ -17,6 +25,7 @@ from mesa_tima.vocabulary import CATEGORIES, FIRST_CATEGORY, HOME, VISIT
 SETTINGS = ("home", "school", "work", "community")
 COMMUNITY = SETTINGS.index("community")
 PAIRS_AT_ONCE = 2**22
+_ENOUGH_OVERLAPS = 0.75  # of the usual pairs at places
 
 Period = tuple[int, int]  # the first and last minutes of a day
 
@@ -92,7 +101,14 @@ def _at_places(stays: Stays, household: Rows, keys: Keys, period: Period) -> Pai
     place = pd.factorize(stays.where[outings] * len(CATEGORIES) + stays.intent[outings])[0]
     columns = row, household[row], place, start, stays.end[outings]
     arguments = columns, branch(keys[row], start.astype(np.uint64)), *period
-    return _found(pairs_at_places, arguments, len(outings), COMMUNITY)
+    pairs = _found(pairs_at_places, arguments, len(outings), COMMUNITY)
+    if period == (0, DAY_MINUTES) and len(pairs.a) < _ENOUGH_OVERLAPS * PAIRS_PER_OUTING * len(outings):
+        warnings.warn(
+            "So few residents are at places together that they have fewer community contacts than a whole "
+            "city would. A larger sample, of about 50,000 residents or more, avoids that.",
+            stacklevel=1,
+        )
+    return pairs
 
 
 def _on_visits(stays: Stays, households: Groups, household: Rows, period: Period) -> Pairs:

@@ -12,7 +12,7 @@ from mesa_tima.population.zone_figures import people_by_age, zone_mix
 LARGEST_SIZE = 7  # `size_7` counts all larger households too
 # How far a fitted count may stray from the census's, as a share of the zone's people, for each factor e that
 # the weights must move. Household counts give way first: they are often a tract's, or of another year.
-_FIRM, _LOOSE, _FREE = 1e-5, 1e-3, 1e9
+_FIRM, _LOOSE, _FREE = 1e-5, 5e-4, 1e9
 _RULED_OUT = 1e-7  # scales the weight of a type that the census rules out, which leaves it as a last resort
 _TOLERANCE, _MAX_STEPS = 1e-3, 40
 _ZONES_AT_ONCE = 1024
@@ -34,6 +34,11 @@ def group_quarters_share(city: City) -> Floats:
     return np.where(np.isnan(stated), share, stated.clip(0, 1))
 
 
+def households_per_person(city: City) -> Floats:
+    """Return the expected households for each of a zone's people, by [zone, type of `survey()`]."""
+    return city.cached("households per person", lambda: _fit(city))
+
+
 def count_households(city: City, n_people: Floats, keys: Keys, rounding: str) -> NDArray[np.int32]:
     """Draw the number of households by [zone, type of `survey()`], by systematic sampling.
 
@@ -45,7 +50,7 @@ def count_households(city: City, n_people: Floats, keys: Keys, rounding: str) ->
             average. With "exact" a few are added or removed. With "by person" every inhabited zone gets at
             least one, and the result is unbiased once it is weighted up to the zone's population.
     """
-    per_person = city.cached("households per person", lambda: _fit(city))
+    per_person = households_per_person(city)
     size = survey().type_size
     counts = np.empty(per_person.shape, np.int32)
     for start in range(0, len(counts), _ZONES_AT_ONCE):
@@ -82,7 +87,6 @@ def _age_groups(city: City) -> Floats:
 
 
 def _fit(city: City) -> Floats:
-    """Return the expected households for each person, by [zone, type]."""
     types = survey()
     size, is_household = types.type_size, ~types.is_group_quarters
     in_quarters = group_quarters_share(city)
@@ -117,7 +121,10 @@ def _fit(city: City) -> Floats:
 
 
 def _rake(prior: Floats, features: Floats, targets: Floats, slack: Floats) -> Floats:
-    """Find the weights by [zone, type] that are nearest to `prior` in entropy and meet the targets.
+    """Find the weights by [zone, type] that are nearest to `prior` and meet the targets.
+
+    Nearness is entropy over people. Over households, a large one's weight would change by a power of its
+    size, and a few odd ones would take over.
 
     Args:
         prior: The weights to start from, by [zone, type].
@@ -126,7 +133,8 @@ def _rake(prior: Floats, features: Floats, targets: Floats, slack: Floats) -> Fl
         slack: How far each may be missed for each unit of its multiplier. It keeps clashing targets solvable.
     """
     n_counts = features.shape[1]
-    products = (features[:, :, None] * features[:, None, :]).reshape(len(features), -1)
+    per_member = features / survey().type_size[:, None]
+    products = (features[:, :, None] * per_member[:, None, :]).reshape(len(features), -1)
     result, zones = prior.copy(), np.arange(len(prior))
     weights, multipliers = prior.copy(), np.zeros_like(targets)
     for _ in range(_MAX_STEPS):
@@ -140,7 +148,7 @@ def _rake(prior: Floats, features: Floats, targets: Floats, slack: Floats) -> Fl
         hessian[:, range(n_counts), range(n_counts)] += slack[zones]
         step = -np.linalg.solve(hessian, gradient[is_open, :, None])[:, :, 0]
         # Newton's step overshoots where a weight must grow many times over.
-        growth = step @ features.T
+        growth = step @ per_member.T
         damping = 3 / np.maximum(growth.max(axis=1, keepdims=True), 3)
         multipliers += damping * step
         growth *= damping

@@ -18,6 +18,7 @@ from mesa_tima.population.draws import (
     stacked_shares,
     uniform,
 )
+from mesa_tima.population.households import households_per_person
 from mesa_tima.population.survey import (
     GROUP_LOWER_YEARS,
     GROUP_OF_AGE,
@@ -30,7 +31,7 @@ from mesa_tima.population.survey import (
 from mesa_tima.population.zone_figures import people_by_age, workers, zone_mix
 
 # With this many of a sex and age group in a zone, their ages are spread evenly over the census's.
-_MIN_PEOPLE_TO_RANK = 8
+_MIN_PEOPLE_TO_RANK, _MIN_PEOPLE_IN_COUPLES = 16, 8
 # Older people in group quarters are mostly in prisons and nursing homes.
 _MAX_WORKING_YEARS_IN_QUARTERS = 24
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
@@ -69,9 +70,9 @@ def draw_members(city: City, counts: NDArray[np.int32], zone_keys: Keys) -> Memb
     household = draw_in_runs(table.cumulative_weight, first, stop, numbers)
     member = np.repeat(table.first_member[household] - first_row, size) + np.arange(len(zone))
 
-    group = table.group[member]
+    group = GROUP_OF_AGE[table.age_years][member]
     is_female = _fit_sexes(city, zone * N_GROUPS + group, member, keys)
-    younger, no_older = table.age_quantile[member].T
+    younger, no_older = city.cached("age quantiles", lambda: _age_quantiles(city))[:, member]
     quantile = younger + uniform(keys, Draw.AGE) * (no_older - younger)
     age_years = _fit_ages(city, (zone * 2 + is_female) * N_GROUPS + group, quantile, keys)
     race = np.repeat(_draw_races(city, home, zone_keys), size)
@@ -103,6 +104,25 @@ def _by_age_and_group(city: City) -> tuple[Floats, Floats]:
     return people, np.add.reduceat(people, GROUP_LOWER_YEARS, axis=2)
 
 
+def _age_quantiles(city: City) -> Floats:
+    """Return the shares of each survey member's sex and age group who are younger, and who are no older.
+
+    The survey is weighted as it is drawn for this city, so that the drawn people's shares are spread evenly.
+    """
+    table = survey()
+    n_of_type = city.zones["population"].to_numpy(float) @ households_per_person(city)
+    per_weight = n_of_type / np.diff(table.cumulative_weight[table.first_household])
+    n_drawn = np.diff(table.cumulative_weight) * np.repeat(per_weight, np.diff(table.first_household))
+    cell = table.is_female * N_AGES + table.age_years
+    n_members = np.repeat(n_drawn + 1e-9, np.diff(table.first_member))
+    cumulative = np.append(0, np.bincount(cell[:-N_GROUPS], n_members[:-N_GROUPS], 2 * N_AGES).cumsum())
+    edges, group = np.append(GROUP_LOWER_YEARS, N_AGES), GROUP_OF_AGE[table.age_years]
+    low, high = (cumulative[table.is_female * N_AGES + edges[group + end]] for end in (0, 1))
+    quantiles = (cumulative[np.stack([cell, cell + 1])] - low) / (high - low)
+    quantiles[:, -N_GROUPS:] = [[0], [1]]  # in group quarters, any age of the group
+    return quantiles.clip(0, 1 - 1e-6)
+
+
 def _fit_sexes(city: City, cell: Rows, member: Rows, keys: Keys) -> NDArray[np.bool_]:
     """Keep the survey's sexes, but change enough to fit each cell of zone and age group, couples' last."""
 
@@ -117,7 +137,7 @@ def _fit_sexes(city: City, cell: Rows, member: Rows, keys: Keys) -> NDArray[np.b
     n_single = np.bincount(cell_and_sex, is_single, len(excess))
     n_coupled = np.bincount(cell_and_sex, minlength=len(excess)) - n_single
     # Among a few people, an excess is chance, and no reason to change a couple.
-    of_coupled = ratio(excess - n_single, n_coupled) * (n_coupled >= _MIN_PEOPLE_TO_RANK)
+    of_coupled = ratio(excess - n_single, n_coupled) * (n_coupled >= _MIN_PEOPLE_IN_COUPLES)
     chance = np.where(is_single, ratio(excess, n_single)[cell_and_sex], of_coupled[cell_and_sex])
     return is_female ^ (uniform(keys, Draw.SEX) < chance)
 

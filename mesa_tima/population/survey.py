@@ -17,14 +17,14 @@ from mesa_tima.population.draws import ratio
 N_AGES = 105
 ADULT_YEARS = 18
 # Households are fitted to a zone in these age groups; within a group, ages follow the census's finer bands.
-GROUP_LOWER_YEARS = np.array([0, 5, 18, 25, 35, 50, 65])
+GROUP_LOWER_YEARS = np.array([0, 5, 18, 25, 35, 45, 55, 65])
 N_GROUPS = len(GROUP_LOWER_YEARS)
 GROUP_OF_AGE = np.digitize(np.arange(N_AGES), GROUP_LOWER_YEARS) - 1
 # Rates of work and study are averaged over these bands.
 RATE_LOWER_YEARS = np.array([0, 16, 18, 19, 22, 25, 30, 40, 50, 55, 60, 65, 70, 75, 80])
 RATE_BAND_OF_AGE = np.digitize(np.arange(N_AGES), RATE_LOWER_YEARS) - 1
 # The survey leaves out group quarters. Round figures for the United States: each group's share in them.
-_GROUP_QUARTERS_SHARE = np.array([0.0002, 0.003, 0.11, 0.02, 0.015, 0.013, 0.03])
+_GROUP_QUARTERS_SHARE = np.array([0.0002, 0.003, 0.11, 0.02, 0.015, 0.013, 0.012, 0.03])
 # Few of the very old answer a survey, so from this age each year has this share of the one before.
 _OLD_AGE_YEARS, _OLD_AGE_SURVIVAL = 82, 0.88
 
@@ -40,8 +40,7 @@ class Survey(NamedTuple):
         first_household: Where each type's households begin, and where the last ends.
         cumulative_weight: The households' summed weights, from 0.
         first_member: Where each household's members begin, and where the last ends.
-        group: Each member's age group.
-        age_quantile: For each member, the shares of their group who are younger, and who are no older.
+        age_years: By member. In group quarters it only tells the age group.
         is_female: By member.
         in_couple: By member.
     """
@@ -51,8 +50,7 @@ class Survey(NamedTuple):
     first_household: Rows
     cumulative_weight: Floats
     first_member: Rows
-    group: Rows
-    age_quantile: Floats
+    age_years: Rows
     is_female: NDArray[np.bool_]
     in_couple: NDArray[np.bool_]
 
@@ -81,16 +79,16 @@ def survey() -> Survey:
     by_group = np.zeros((household.max() + 1, N_GROUPS), np.intp)
     np.add.at(by_group, (household, group), 1)
     weight = members.groupby("household")["weight"].first().to_numpy(float)
+    n_people = by_group.sum(axis=1) @ weight
     # Similar types are neighbours, so that a systematic sample of them is balanced by size and age.
     size, n_children = by_group.sum(axis=1), by_group[:, GROUP_LOWER_YEARS < ADULT_YEARS].sum(axis=1)
     types, type_of = np.unique(np.column_stack([size, n_children, by_group]), axis=0, return_inverse=True)
     order = np.argsort(type_of, kind="stable")
     member_order = np.argsort(type_of[household], kind="stable")
 
-    by_age = np.bincount(age, weight[household], N_AGES)
-    in_group = np.bincount(GROUP_OF_AGE, by_age)
-    no_older = (by_age.cumsum() - (in_group.cumsum() - in_group)[GROUP_OF_AGE]) / in_group[GROUP_OF_AGE]
-    quantile = np.column_stack([no_older - by_age / in_group[GROUP_OF_AGE], no_older])[age]
+    in_group = weight @ by_group
+    # Within a type the weights are flattened, so that no one household's ages show in a whole city.
+    flat_weight = np.sqrt(weight[order])
 
     def of_members(values: NDArray, in_group_quarters: NDArray) -> NDArray:
         return np.concatenate([values[member_order], in_group_quarters])
@@ -98,12 +96,11 @@ def survey() -> Survey:
     one_each, no = np.ones(N_GROUPS, np.intp), np.zeros(N_GROUPS, bool)
     return Survey(
         members_by_group=np.vstack([types[:, 2:], np.diag(one_each)]),
-        type_share=np.append(np.bincount(type_of, weight), _GROUP_QUARTERS_SHARE * in_group) / by_age.sum(),
+        type_share=np.append(np.bincount(type_of, weight), _GROUP_QUARTERS_SHARE * in_group) / n_people,
         first_household=np.concatenate([[0], np.bincount(type_of), one_each]).cumsum(),
-        cumulative_weight=np.concatenate([[0], weight[order], one_each]).cumsum(),
+        cumulative_weight=np.concatenate([[0], flat_weight, one_each]).cumsum(),
         first_member=np.concatenate([[0], size[order], one_each]).cumsum(),
-        group=of_members(group, np.arange(N_GROUPS)),
-        age_quantile=of_members(quantile, np.tile([0.0, 1.0], (N_GROUPS, 1))).clip(0, 1 - 1e-6),
+        age_years=of_members(age, GROUP_LOWER_YEARS),
         is_female=of_members(members["female"].to_numpy(bool), no),
         in_couple=of_members(members["in_couple"].to_numpy(bool), no),
     )

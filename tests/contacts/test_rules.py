@@ -57,6 +57,7 @@ def listed(table):
     return sorted(map(tuple, table.astype({"setting": str}).to_numpy().tolist()))
 
 
+@pytest.mark.filterwarnings("ignore:So few residents")
 def test_a_hand_worked_day():
     people = [(1, 40, None, "Oak"), (1, 8, "Oak", None), (3, 9, "Oak", None), (4, 30, None, "Oak")]
     stays = [
@@ -158,8 +159,8 @@ def test_the_steps_add_up_to_the_day(town):
 @pytest.mark.parametrize(
     ("intent", "person", "mean", "most"),
     [
-        ("food", lambda i: (i + 1, 30, None, None), 2, MAX_MET_PER_OUTING),
-        ("work", lambda i: (i + 1, 30, None, "plant"), 11, 12),
+        ("food", lambda i: (i + 1, 30, None, None), 1.5, MAX_MET_PER_OUTING),
+        ("work", lambda i: (i + 1, 30, None, "plant"), 14, 15),
         ("school", lambda i: (i + 1, 5 + i % 12, "Oak", None), 19, 19),
         ("home", lambda i: (1, 30, None, None), 15, 15),
     ],
@@ -172,6 +173,15 @@ def test_contacts_in_a_crowd_are_bounded(intent, person, mean, most):
     assert n_met.mean() == pytest.approx(mean, rel=0.01) and n_met.max() <= most
     age = run.population.age_years.to_numpy()
     assert np.abs(age[a] - age[b]).max() <= 2
+
+
+def test_an_empty_place_leaves_its_turn_to_a_crowded_one():
+    people = [(i + 1, 30, None, None) for i in range(400)]
+    alone = [(i + 1, 0, 10, "food", f"site {i}") for i in range(200)]
+    with pytest.warns(match="fewer community contacts"):
+        assert Contacts(written(people, alone)).table().empty
+    crowd = [(i + 1, 20, 60, "food", "cafe") for i in range(200, 400)]
+    assert len(Contacts(written(people, alone + crowd)).table()) == 0.75 * 400
 
 
 @pytest.mark.parametrize("day", [2, -1, 0.5, "0", True, [0, 7]])

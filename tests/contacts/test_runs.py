@@ -10,6 +10,8 @@ from toy_city import finished, toy_city
 import mesa_tima as mt
 from mesa_tima.contacts import SETTINGS
 
+pytestmark = pytest.mark.filterwarnings("ignore:So few residents")
+
 
 @pytest.fixture(scope="module")
 def toy():
@@ -60,9 +62,9 @@ def test_live_contacts_add_up_to_those_of_the_finished_run(toy, model):
 
 def test_contacts_a_person_do_not_depend_on_the_sample(example):
     small, large = (
-        per_person(finished(mt.days.ClockedTIMA(example, sample=s, n_days=1, rng=0))) for s in (0.04, 0.4)
+        per_person(finished(mt.days.ClockedTIMA(example, sample=s, n_days=1, rng=0))) for s in (0.15, 0.6)
     )
-    np.testing.assert_allclose(small, large, rtol=0.12)
+    np.testing.assert_allclose(small, large, rtol=0.1)
     assert 9 < large.sum() < 18
 
 

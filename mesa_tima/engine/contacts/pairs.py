@@ -12,8 +12,10 @@ from numpy.typing import NDArray
 from mesa_tima.engine.jit import compiled
 from mesa_tima.engine.streams import as_uniform, branch
 
+# With each outing on either side, this gives about the 2.8 community contacts a day of Mistry et al. (2021).
+PAIRS_PER_OUTING = 0.75
 # An outing meets at most this many of those who are there already, and at most this many in all.
-MAX_MET_ON_ARRIVAL, MAX_MET_PER_OUTING = 4, 8
+MAX_MET_ON_ARRIVAL, MAX_MET_PER_OUTING = 6, 10
 _MAX_RELATIVES_SKIPPED = 16
 
 
@@ -133,10 +135,10 @@ def pairs_on_visits(
 
 @compiled
 def pairs_at_places(outings: Any, keys: Any, first_minute: int, last_minute: int, out: Any) -> int:
-    """Let each arrival meet someone of another household, drawn from those who are at the place already.
+    """Let arrivals meet people of other households, drawn from those who are at the place already.
 
-    When there is nobody, a later arrival anywhere meets one more, so that there is one pair for each outing
-    however thin the sample. Nothing depends on what happens later, so a day so far agrees with the whole day.
+    An arrival who finds nobody leaves their turn to a later one anywhere, so that there are `PAIRS_PER_OUTING`
+    in a thin sample too. Nothing depends on what happens later, so a day so far agrees with the whole day.
 
     Args:
         outings: Arrays by outing, in order of arrival: resident, household, place (from 0), start and end.
@@ -153,13 +155,13 @@ def pairs_at_places(outings: Any, keys: Any, first_minute: int, last_minute: int
     # Each place's stretch of this holds its outings. Those that are over, or have met enough, go when drawn.
     present = np.empty(len(row), np.int32)
     n_met = np.zeros(len(row), np.int8)
-    n_pairs = n_owed = 0
+    n_pairs, n_owed = 0, 0.0
     for outing in range(len(row)):
         first = offset[place[outing]]
         stop, undrawn, key = first + n_present[place[outing]], first, keys[outing]
-        n_owed += 1
+        n_owed += PAIRS_PER_OUTING
         while (
-            n_owed
+            n_owed >= 1
             and undrawn < min(stop, first + _MAX_RELATIVES_SKIPPED)
             and n_met[outing] < MAX_MET_ON_ARRIVAL
         ):
