@@ -12,7 +12,7 @@ from mesa_tima.population.zone_figures import people_by_age, zone_mix
 LARGEST_SIZE = 7  # `size_7` counts all larger households too
 # How far a fitted count may stray from the census's, as a share of the zone's people, for each factor e that
 # the weights must move. Household counts give way first: they are often a tract's, or of another year.
-_FIRM, _LOOSE, _FREE = 1e-5, 5e-4, 1e9
+_FIRM, _LOOSE, _FREE = 1e-5, 2e-4, 1e9
 _RULED_OUT = 1e-7  # scales the weight of a type that the census rules out, which leaves it as a last resort
 _TOLERANCE, _MAX_STEPS = 1e-3, 40
 _ZONES_AT_ONCE = 1024
