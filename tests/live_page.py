@@ -101,6 +101,7 @@ def press(page, label):
 def choose(page, label, option):
     page.locator(".v-select", has_text=label).click()
     page.get_by_role("option", name=option, exact=True).click()
+    expect(page.get_by_role("option")).to_have_count(0)  # the next menu may have an option of the same name
 
 
 def slide(page, label, key):
