@@ -15,7 +15,7 @@ import pandas as pd
 from mesa_tima.observed.surveys.survey import DIARIES_FILE, TRAVEL_TIMES_FILE, mean_travel_times
 
 DAY_START, DAY_END = 240, 1680
-SUMMER = (6, 7, 8)
+SUMMER, WEEKEND = (6, 7, 8), ("Saturday", "Sunday")
 # Both surveys take in school holidays, and the travel survey misses many trips to school.
 ATTENDANCE = 0.93
 SCHOOL_DAY_MINUTES = 180
@@ -59,11 +59,10 @@ BY_TRIP_PURPOSE = {
     "exercise": "exercise",
     "recreation": "leisure",
     "community": "worship",
-    "escort": "escort",
 }
 
 
-def time_use_stays(activities):
+def time_use_stays(activities, is_weekday):
     """Join the activities at one place into a stay, and give it a purpose."""
     is_moving = activities.moving | (activities.activity == "travel")
     place = activities.place.astype(str).mask(is_moving, "moving")
@@ -82,6 +81,10 @@ def time_use_stays(activities):
         stays.place.map(BY_PLACE).fillna(main.map(BY_ACTIVITY | {"medical": "medical"})).fillna("errand")
     )
     purpose[(stays.place == "school") & (minutes.education > 0)] = "school"
+    # Fetching and dropping off are for school or day care only where and when they could be.
+    is_school_time = is_weekday[stays.person].to_numpy() & stays.start.between(6 * 60, 19 * 60)
+    is_for_child = (stays.place == "school") | (main == "caring for household members")
+    purpose[(purpose == "escort") & ~(is_school_time & is_for_child)] = "errand"
     is_away = stays.place != "home"
     purpose[is_away & (main == "work")] = "work"
     # Any night elsewhere, as at a hotel, becomes a night at another home.
@@ -126,7 +129,8 @@ def adults(folder):
     )
     people = people[~((people.student | (people.age < 18)) & people.month.isin(SUMMER))]
     activities = pd.read_parquet(folder / "atus_activities.parquet")
-    stays = time_use_stays(activities[activities.person_id.isin(people.person)])
+    is_weekday = ~people.set_index("person").day_of_week.isin(WEEKEND)
+    stays = time_use_stays(activities[activities.person_id.isin(people.person)], is_weekday)
     return people, trips_between(from_home_to_home(stays))
 
 
@@ -150,7 +154,7 @@ def with_real_attendance(people, trips):
     minutes = trips.groupby("person").depart.shift(-1) - trips.arrive
     at_school = minutes[trips.purpose == "school"].groupby(trips.person).sum()
     attends = people.person.map(at_school).fillna(0) >= SCHOOL_DAY_MINUTES
-    is_weekday = ~people.day_of_week.isin(["Saturday", "Sunday"])
+    is_weekday = ~people.day_of_week.isin(WEEKEND)
     weight = people.weight.copy()
     for low, high in ((5, 10), (11, 14), (15, 17)):
         is_pupil = is_weekday & people.age.between(low, high)

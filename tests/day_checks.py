@@ -18,6 +18,10 @@ def straight_km(stays):
     return 2 * 6371 * np.arcsin(np.sqrt(half_chord))
 
 
+def stays_at(run, time):
+    return run.stays[(run.stays.start <= time) & (run.stays.end > time)]
+
+
 def gap_minutes(stays):
     return (stays.start.to_numpy()[1:] - stays.end.to_numpy()[:-1]) / np.timedelta64(1, "m")
 

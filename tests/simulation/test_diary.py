@@ -8,7 +8,7 @@ from toy_city import toy_city
 
 import mesa_tima as mt
 from mesa_tima.geometry import haversine_km
-from mesa_tima.population.people import listed_residents
+from mesa_tima.population import synthesise
 from mesa_tima.simulation.behaviour import category_pools
 from mesa_tima.simulation.diary import Diary, travel_minutes
 from mesa_tima.vocabulary import FIRST_CATEGORY, WORK
@@ -23,7 +23,7 @@ def city():
 
 def diary_of(city, stops=(), **behaviour):
     """One resident, who has made these stops: places, or pairs of place and intent."""
-    population = listed_residents(city, pd.DataFrame({"home_zone": ["z0"]}))
+    population = synthesise(city, people=pd.DataFrame({"home_zone": ["z0"]})).residents
     diary = Diary(city, population, np.array([7], np.uint64), 1)
     diary.follow(mt.Behaviour(pd.DataFrame({"alpha": [1.5]}), pools=category_pools, **behaviour))
     for hour, stop in enumerate(stops):

@@ -50,9 +50,9 @@ class Agendas(StayLog):
 
     def __init__(self, city: City, population: Population, diaries: Diaries, seed: int, n_stays: int) -> None:
         super().__init__(city, population.residents, population.keys, n_stays, population.home)
-        n, n_places = len(self.population), len(city.pois)
+        n = len(self.population)
         self._people, self._diaries = population, diaries
-        self._agendas = new_agendas(population, seed, n_places - len(city.base.pois), n_places)
+        self._agendas = new_agendas(city, population, seed)
         self._needs_arranging = True
         self._destinations = destinations(city, population.households)
         self._n_visits, self._pools = np.zeros_like(self.state.known), np.zeros(n, np.intp)
@@ -134,7 +134,7 @@ class Agendas(StayLog):
         """Work out what is allowed now, and have everyone decide on their next move again."""
         agendas, conditions, status = self._agendas, self.conditions, self.state.status
         if self._needs_arranging:
-            arrange_households(agendas, self._people, status != REMOVED)
+            arrange_households(agendas, self.city, self._people, status != REMOVED)
             self._needs_arranging = False
         capacity, unlisted_capacity = capacities(
             self.city, self.is_open, self._closed_categories(), conditions
@@ -146,7 +146,10 @@ class Agendas(StayLog):
         at_points = np.append(capacity, 0)  # NOWHERE admits nobody
         agendas["school_share"] = share[group, SCHOOL] * at_points[agendas["school"]] * ~is_held
         agendas["work_share"] = share[group, WORK] * (at_points[agendas["work"]] > 0)
+        agendas["homing_exponent"] = 0
         if conditions is not None:
+            alpha = self._rules.alpha[self.state.behaviour]
+            agendas["homing_exponent"] = alpha - alpha / conditions.alpha_factor[conditions.group]
             at_home = fixed_numbers(self.state.key, FROM_HOME) < conditions.work_from_home[conditions.group]
             agendas["work_share"][at_home] = 0
 

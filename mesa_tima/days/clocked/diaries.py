@@ -40,6 +40,7 @@ _CARER_MINUTES = (6 * 60, 20 * 60)
 # A route's length over the straight distance, roughly.
 DETOUR_FACTOR = 1.3
 _LONGEST_TRIP_KM = 1024
+_MOST_EARLY_MINUTES = 15
 
 
 def profile_codes(people: Any, is_carer: Any = False) -> Rows:
@@ -178,6 +179,7 @@ def match_diaries(survey: Survey | None) -> Matched:
         intent=intent,
         trip_minutes=_trip_minutes(next(each.travel_times for each in surveys if len(each.travel_times) > 1)),
         first_weekday=0,
+        most_early_minutes=_MOST_EARLY_MINUTES,
     )
     arrivals = pd.DataFrame({"weight": weight, "is_weekend": IS_WEEKEND[listed["day_of_week"]]})
     return Matched(diaries, tuple(sorted(borrowed)), arrivals)
@@ -211,4 +213,4 @@ def with_start_hours(matched: Matched, rhythm: Rhythm) -> Diaries:
             days, minute = np.divmod(activities[name][rows] + jitter[rows] - DAWN_MINUTE, DAY_MINUTES)
             stretched = np.interp(np.interp(minute + DAWN_MINUTE, minutes, surveyed), wanted, minutes)
             activities[name][rows] = days * DAY_MINUTES + stretched
-    return matched.diaries._replace(activities=activities)
+    return matched.diaries._replace(activities=activities, most_early_minutes=0)

@@ -6,10 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mesa_tima.arrays import Rows
+from mesa_tima.city import City
 from mesa_tima.days.clocked.diaries import ADULT_YEARS, profile_codes
 from mesa_tima.engine.days.plans import AGENDA, CARES, USUAL_HOURS, NOBODY, NOWHERE, UNDECIDED
 from mesa_tima.engine.streams import as_uniform, branch, zone_keys
-from mesa_tima.population import Population
+from mesa_tima.population import Population, day_points
 
 # Younger children are never without their adult, but in day care.
 FOLLOWER_YEARS = 5
@@ -24,15 +25,8 @@ def fixed_numbers(keys: NDArray[np.uint64], decision: int) -> NDArray[np.float64
     return as_uniform(branch(keys, np.array([decision], np.uint64)))
 
 
-def new_agendas(population: Population, seed: int, n_new_places: int, n_places: int) -> Any:
-    """Make the day loop's record of each resident, before the first day.
-
-    Args:
-        population: The residents.
-        seed: The run's seed.
-        n_new_places: How many places a scenario added, which shift the numbers of the sites.
-        n_places: The number of places, with those.
-    """
+def new_agendas(city: City, population: Population, seed: int) -> Any:
+    """Make the day loop's record of each resident, as it is before the first day."""
     residents = population.residents
     agendas = np.zeros(len(residents), AGENDA)
     agendas["key"], agendas["household"] = population.keys, residents["household"]
@@ -40,8 +34,9 @@ def new_agendas(population: Population, seed: int, n_new_places: int, n_places: 
         zone_keys(seed, _HOUSEHOLDS), residents["household"].to_numpy(np.uint64)
     )
     agendas["home"], agendas["work"], agendas["school"] = population.home, population.work, population.school
-    # A school's pupils keep the same hours.
-    school = population.school - n_new_places * (population.school >= n_places)
+    # A school's pupils keep the same hours, however a scenario's new places shift its number.
+    n_places = len(city.pois)
+    school = population.school - (n_places - len(city.base.pois)) * (population.school >= n_places)
     school_keys = branch(zone_keys(seed, _SCHOOLS), school.astype(np.uint64))
     is_pupil = residents["age_years"].to_numpy() < ADULT_YEARS
     agendas["usual_hours"] = fixed_numbers(np.where(is_pupil, school_keys, population.keys), USUAL_HOURS)
@@ -49,10 +44,11 @@ def new_agendas(population: Population, seed: int, n_new_places: int, n_places: 
     return agendas
 
 
-def arrange_households(agendas: Any, population: Population, is_present: NDArray[np.bool_]) -> None:
+def arrange_households(agendas: Any, city: City, population: Population, is_present: NDArray[np.bool_]) -> None:
     """Give each household's children an adult to look after them, and everyone their kind of diary.
 
-    That adult is one without a job or studies if there is any, or else one who works part time.
+    That adult is one without a job or studies if there is any, or else one who works part time. Any adult's
+    escorting trips go to the school of the household's youngest pupil.
     """
     residents = population.residents
     age, is_part_time = residents["age_years"].to_numpy(), residents["part_time"].to_numpy()
@@ -86,11 +82,10 @@ def arrange_households(agendas: Any, population: Population, is_present: NDArray
     agendas["carer"][children] = carer[children]
     agendas["is_follower"] = (agendas["carer"] != NOBODY) & (age < FOLLOWER_YEARS)
 
-    pupils = np.flatnonzero(is_present & is_student & (age < ADULT_YEARS))
+    is_education = (day_points(city)["category"] == "education").to_numpy()
+    pupils = np.flatnonzero(is_present & is_student & (age < ADULT_YEARS) & is_education[population.school])
     youngest = first_of_household(pupils[np.argsort(age[pupils], kind="stable")])
-    agendas["escort_to"] = np.where(
-        (youngest != NOBODY) & (age >= ADULT_YEARS), population.school[youngest], NOWHERE
-    )
+    agendas["pupil"] = np.where(age >= ADULT_YEARS, youngest, NOBODY)
 
     has_follower = np.zeros(len(age), bool)
     has_follower[carer[agendas["is_follower"]]] = True

@@ -11,7 +11,6 @@ from mesa_tima.engine.days.children import follow, keep_own_hours, may_go_to_sch
 from mesa_tima.engine.days.log import MIN_STAY_MINUTES, NEVER, Log, record_trip
 from mesa_tima.engine.days.outings import Memory, admitted_share, choose_outing, remember
 from mesa_tima.engine.days.plans import (
-    ADMITTED,
     DECIDED,
     DRAWING,
     HAPPENS,
@@ -60,7 +59,12 @@ def _happens(diaries: Diaries, today: Today, agendas: Any, row: int, purpose: in
     agenda = agendas[row]
     repeat = agenda.slot % MAX_REPEATS
     if purpose >= TO_VISIT:
-        share = today.share[agenda.group, diaries.intent[purpose]] - repeat
+        share = today.share[agenda.group, diaries.intent[purpose]]
+        if purpose == TO_ESCORT and agenda.pupil != NOBODY:
+            share *= may_go_to_school(agendas[agenda.pupil], agenda.day)
+        elif purpose == TO_ESCORT:
+            share *= min(today.share[agenda.group, SCHOOL], 1)
+        share -= repeat
         is_kept = share >= 1 or (share > 0 and chance(slot_key(agenda), HAPPENS) < share)
         return is_kept and minutes_left > -_MAX_LATENESS_MINUTES - repeat * _MAX_REPEAT_MINUTES
     if repeat or minutes_left <= 0 or must_mind_child(diaries, agendas, row):
@@ -82,6 +86,20 @@ def _start_deciding(agenda: Any) -> None:
 
 
 @inlined
+def _goes_home_first(
+    diaries: Diaries, destinations: Destinations, log: Log, agenda: Any, row: int, activity: Any
+) -> bool:
+    """Tell whether the diary goes home before an activity, or dropped ones leave the time to."""
+    if agenda.is_homeward or not agenda.has_gap:
+        return agenda.is_homeward
+    if activity.purpose == TO_WORK and log.intent[row] == WORK:
+        return False
+    spare_minutes = agenda.day * DAY_MINUTES + activity.start - agenda.free_minute
+    way_home_minutes = trip(diaries, destinations, log.position[row], agenda.home)[0]
+    return spare_minutes >= 2 * way_home_minutes + _LEAST_HOME_MINUTES
+
+
+@inlined
 def _decide(
     diaries: Diaries,
     destinations: Destinations,
@@ -98,35 +116,25 @@ def _decide(
     """
     agenda, here, is_home = agendas[row], log.position[row], log.intent[row] == HOME
     midnight = agenda.day * DAY_MINUTES
-    point, intent, start = NOWHERE, HOME, midnight + DAY_MINUTES
+    point, intent, start, diary_minutes = NOWHERE, HOME, midnight + DAY_MINUTES, 0
     while agenda.slot < agenda.end_slot and not agenda.is_held:
         activity = diaries.activities[agenda.slot // MAX_REPEATS]
         purpose, is_repeat = _purpose(agenda, activity), agenda.slot % MAX_REPEATS > 0
         agenda.is_homeward |= activity.is_from_home and not is_repeat
         if _happens(diaries, today, agendas, row, purpose, midnight + activity.end - agenda.free_minute):
-            if not is_home and agenda.is_homeward:
+            if not is_home and _goes_home_first(diaries, destinations, log, agenda, row, activity):
                 break
-            is_back_at_work = purpose == TO_WORK and log.intent[row] == WORK
-            if not is_home and agenda.has_gap and not is_back_at_work:
-                spare_minutes = midnight + activity.start - agenda.free_minute
-                if (
-                    spare_minutes
-                    >= 2 * trip(diaries, destinations, here, agenda.home)[0] + _LEAST_HOME_MINUTES
-                ):
-                    break
             if purpose < TO_VISIT:
                 point = agenda.work if purpose == TO_WORK else agenda.school
-            elif purpose == TO_ESCORT and agenda.escort_to != NOWHERE:
-                is_admitted = chance(slot_key(agenda), ADMITTED) < today.capacity[agenda.escort_to]
-                point = agenda.escort_to if is_admitted else NOWHERE
+            elif purpose == TO_ESCORT and agenda.pupil != NOBODY:
+                point = agendas[agenda.pupil].school
             else:
-                point = choose_outing(
-                    destinations, today, memory, agenda, row, here, purpose, diaries.intent[purpose]
-                )
+                point = choose_outing(diaries, destinations, today, memory, agenda, row, here, purpose)
             if point == UNDRAWN:
                 return
             if point != NOWHERE:
                 intent, start = diaries.intent[purpose], midnight + activity.start
+                diary_minutes = activity.trip_minutes
                 break
         agenda.has_gap |= not is_repeat
         _consider(agenda, (agenda.slot // MAX_REPEATS + 1) * MAX_REPEATS)
@@ -136,10 +144,11 @@ def _decide(
     agenda.trip_minutes, agenda.trip_km = trip(
         diaries, destinations, here, here if point == NOWHERE else point
     )
-    # People leave home in time for what comes next, and leave anywhere else once they are done.
-    agenda.leave_minute = (
-        max(agenda.free_minute, start - agenda.trip_minutes) if is_home else agenda.free_minute
-    )
+    agenda.leave_minute = agenda.free_minute
+    if is_home:
+        # They leave when the diary does, or sooner if their own trip is longer.
+        early_minutes = min(max(diary_minutes - agenda.trip_minutes, 0), diaries.most_early_minutes)
+        agenda.leave_minute = max(agenda.free_minute, start - agenda.trip_minutes - early_minutes)
     agenda.phase, agenda.next_point, agenda.next_intent = DECIDED, point, intent
 
 

@@ -15,6 +15,7 @@ from mesa_tima.engine.days.plans import (
     EXPLORES,
     FIRST_CHOICE,
     HOST,
+    MAX_REPEATS,
     NEW_PLACE,
     NOWHERE,
     REDRAWING,
@@ -23,16 +24,21 @@ from mesa_tima.engine.days.plans import (
     TO_VISIT,
     UNDRAWN,
     Destinations,
+    Diaries,
     Today,
     chance,
     slot_key,
+    trip,
 )
 from mesa_tima.engine.envelope import is_known
-from mesa_tima.engine.forest import Forest
+from mesa_tima.engine.forest import MIN_DISTANCE_KM, Forest, distance_km
 from mesa_tima.engine.jit import inlined, kernel
 from mesa_tima.engine.sampler import _appeal
 from mesa_tima.engine.state import EXPLORE, RETURN, Rules, State
 from mesa_tima.engine.streams import branch
+
+# A known place is within reach if the trip takes at most this much longer than the diary's own.
+_REACH_MARGIN_MINUTES = 5
 
 
 class Memory(NamedTuple):
@@ -49,6 +55,7 @@ class Memory(NamedTuple):
 
 @inlined
 def _explore_or_return(
+    diaries: Diaries,
     destinations: Destinations,
     today: Today,
     memory: Memory,
@@ -58,34 +65,43 @@ def _explore_or_return(
     purpose: int,
     is_second: bool,
 ) -> int:
-    """Choose a place other than `here`, or NOWHERE. UNDRAWN asks for the sampler's answer first."""
+    """Choose a place other than `here`, or NOWHERE. UNDRAWN asks for the sampler's answer first.
+
+    A return is to a known place within reach. Without one the resident explores, and only with nothing left to
+    explore do they return from further away.
+    """
     drawn = agenda.second_drawn if is_second else agenda.first_drawn
     if drawn >= 0:
         return drawn
-    n_known = n_visits = 0
-    for i in range(memory.n_known[row]):
-        place = memory.known[row, i]
-        suits = destinations.serves[place] >> purpose & 1 and not (is_second and today.capacity[place] == 0)
-        n_known += suits
-        n_visits += memory.n_visits[row, i] * (suits and place != here)
-
     key = slot_key(agenda)
     own_key = branch(key, np.uint64(SECOND_CHOICE if is_second else FIRST_CHOICE))
+    reach_minutes = diaries.activities[agenda.slot // MAX_REPEATS].trip_minutes + _REACH_MARGIN_MINUTES
+    n_known, chosen, total_weight, has_near = 0, NOWHERE, 0.0, False
+    for i in range(memory.n_known[row]):
+        place = memory.known[row, i]
+        if not destinations.serves[place] >> purpose & 1 or (is_second and today.capacity[place] == 0):
+            continue
+        n_known += 1
+        is_near = trip(diaries, destinations, here, place)[0] <= reach_minutes
+        if place == here or (has_near and not is_near):
+            continue
+        if is_near and not has_near:
+            has_near, total_weight = True, 0.0
+        weight = float(memory.n_visits[row, i])
+        if agenda.homing_exponent:
+            from_home_km = distance_km(destinations.xyz_km, agenda.home, place)
+            weight *= max(from_home_km, MIN_DISTANCE_KM) ** -agenda.homing_exponent
+        total_weight += weight
+        if chance(own_key, NEW_PLACE + 1 + i) * total_weight < weight:
+            chosen = place
+
     column = min(memory.n_known[row] // today.known_per_column, today.exploration.shape[1] - 1)
-    explores = n_visits == 0 or chance(key, EXPLORES) < today.exploration[memory.behaviour[row], column]
+    explores = not has_near or chance(key, EXPLORES) < today.exploration[memory.behaviour[row], column]
     if explores and drawn == UNDRAWN and n_known < today.n_choices[int(is_second), purpose]:
         agenda.phase = REDRAWING if is_second else DRAWING
         memory.pool[row], memory.stream[row] = destinations.pool[purpose], own_key
         return UNDRAWN
-
-    visit = int(chance(own_key, 0) * n_visits)
-    for i in range(memory.n_known[row]):
-        place = memory.known[row, i]
-        suits = destinations.serves[place] >> purpose & 1 and not (is_second and today.capacity[place] == 0)
-        visit -= memory.n_visits[row, i] * (suits and place != here)
-        if visit < 0:
-            return place
-    return NOWHERE
+    return chosen
 
 
 @inlined
@@ -113,6 +129,7 @@ def admitted_share(destinations: Destinations, today: Today, point: int, intent:
 
 @inlined
 def choose_outing(
+    diaries: Diaries,
     destinations: Destinations,
     today: Today,
     memory: Memory,
@@ -120,12 +137,13 @@ def choose_outing(
     row: int,
     here: int,
     purpose: int,
-    intent: int,
 ) -> int:
     """Return the point of an outing, NOWHERE if it falls through, or UNDRAWN while it waits for a draw."""
     place = NOWHERE
     for attempt in range(2):
-        place = _explore_or_return(destinations, today, memory, agenda, row, here, purpose, attempt == 1)
+        place = _explore_or_return(
+            diaries, destinations, today, memory, agenda, row, here, purpose, attempt == 1
+        )
         if place < 0:
             return place
         if today.capacity[place] > 0:
@@ -136,7 +154,7 @@ def choose_outing(
     if purpose == TO_VISIT:
         host = find_host(destinations, agenda, destinations.zone[place])
         return NOWHERE if host == NOWHERE else destinations.host_home[host]
-    capacity = admitted_share(destinations, today, place, intent)
+    capacity = admitted_share(destinations, today, place, diaries.intent[purpose])
     return place if capacity >= 1 or chance(slot_key(agenda), ADMITTED) < capacity else NOWHERE
 
 

@@ -30,7 +30,10 @@ DIARY, DUTY, HABIT, WORKS, LEARNS, FROM_HOME, HOST, HAPPENS, EXPLORES, ADMITTED,
 FIRST_CHOICE, SECOND_CHOICE, NEW_PLACE, USUAL_HOURS, CARES = range(11, 16)
 _FIRST_DAY, _FIRST_SLOT = 2**32, 16
 
-ACTIVITY = np.dtype([("start", "i2"), ("end", "i2"), ("purpose", "i1"), ("is_from_home", "?")], align=True)
+ACTIVITY = np.dtype(
+    [("start", "i2"), ("end", "i2"), ("trip_minutes", "i2"), ("purpose", "i1"), ("is_from_home", "?")],
+    align=True,
+)
 
 AGENDA = np.dtype(
     [
@@ -43,7 +46,7 @@ AGENDA = np.dtype(
         ("home", "i4"),
         ("work", "i4"),
         ("school", "i4"),
-        ("escort_to", "i4"),  # the school of the household's youngest pupil
+        ("pupil", "i4"),  # whom they take to school: a row, or NOBODY
         ("carer", "i4"),  # the adult who looks after them: a row, or NOBODY
         ("first_child", "i4"),  # of those whom they look after
         ("next_child", "i4"),  # of the same adult
@@ -53,6 +56,7 @@ AGENDA = np.dtype(
         ("group", "i4"),  # a row of Today.share
         ("work_share", "f4"),
         ("school_share", "f4"),
+        ("homing_exponent", "f4"),  # on the distance from home of known places, for those who stay nearer
         # Where they are in their diary.
         ("day", "i4"),
         ("day_key", "u8"),
@@ -88,6 +92,7 @@ class Diaries(NamedTuple):
     intent: NDArray[np.int8]  # [purpose]
     trip_minutes: NDArray[np.int32]  # see STEPS_PER_ROOT_KM; the last serves all longer trips
     first_weekday: int
+    most_early_minutes: int  # by which someone arrives early, having left home when the diary does
 
 
 class Destinations(NamedTuple):

@@ -61,7 +61,8 @@ class Survey:
         people: A row for each respondent: `weight`, `age_years`, `is_worker`, `is_part_time`, `is_student`,
             `has_children` and `day_of_week` (0 is Monday).
         activities: Their stays away from home, in order: `person` (a row of `people`), `start` and `end`
-            (minutes from the day's first midnight), `purpose` (a position in PURPOSES) and `is_from_home`.
+            (minutes from the day's first midnight), the `trip_minutes` that led there,
+            `purpose` (a position in PURPOSES) and `is_from_home`.
         travel_times: Mean `minutes` of a trip by its `distance_km` along the route. It is empty if the
             survey has no distances.
         name: The file's name.
@@ -234,6 +235,7 @@ def _activities(trips: pd.DataFrame) -> pd.DataFrame:
             "person": trips["person"],
             "start": start,
             "end": of_person["depart"].shift(-1).fillna(np.maximum(start, assumed_end)).astype(int),
+            "trip_minutes": start - trips["depart"],
             "purpose": trips["purpose"],
             "is_from_home": of_person["purpose"].shift(fill_value=_HOME) == _HOME,
         }
