@@ -37,7 +37,9 @@ def finished(city, **settings):
 def people_by_hour(model, is_counted, hours=HOURS):
     """Return the mean number of people who are in some of the stays, at hours of a weekday."""
     stays = model.stays[is_counted]
-    start, end = (((stays[name] - model.start) / pd.Timedelta(hours=1)).to_numpy() for name in ("start", "end"))
+    start, end = (
+        ((stays[name] - model.start) / pd.Timedelta(hours=1)).to_numpy() for name in ("start", "end")
+    )
     times = 24 * np.array(WEEKDAYS)[:, None] + hours
     people = [stays["weight"].to_numpy() @ ((start <= time) & (time < end)) for time in times.ravel()]
     return np.reshape(people, times.shape).mean(axis=0)
@@ -117,7 +119,12 @@ def draw(hours, surveyed, downtown):
     panels[3].set_ylabel("Millions more than at night")
     for axes in panels[2:]:
         axes.set(xlim=(0, 24), xticks=range(0, 25, 4), xlabel="Hour of a weekday")
-    titles = "Workers at home", "Other adults at home", "Ages 6 to 17 at school", "Manhattan below 60th Street"
+    titles = (
+        "Workers at home",
+        "Other adults at home",
+        "Ages 6 to 17 at school",
+        "Manhattan below 60th Street",
+    )
     style.title_panels(panels, titles)
     style.add_line_legend(figure, {label: line | {"marker": None} for label, line in lines.items()})
     return figure
@@ -146,7 +153,9 @@ def main():
             column["Phone flows, CPC"] = f"{flow_cpc(city, flows, residents_per_zone=100):.3f}"
             calibration = mt.calibrate(city, flows, days=True, rng=0)
             unseen = {"calibration": calibration, "homes": calibration.held_out_homes}
-            column["Phone flows, CPC calibrated"] = f"{flow_cpc(city, flows, residents_per_zone=100, **unseen):.3f}"
+            column["Phone flows, CPC calibrated"] = (
+                f"{flow_cpc(city, flows, residents_per_zone=100, **unseen):.3f}"
+            )
         if name == "nyc":
             downtown = manhattan(model, data)
             column["Rise from night to midday below 60th Street"] = f"{rise(downtown[0]):.2f} million"
@@ -156,11 +165,18 @@ def main():
     rows = [["Measure", *table], ["---", *["--:"] * len(table)], *pd.DataFrame(table).fillna("").itertuples()]
     block = "\n".join(f"| {' | '.join(row)} |" for row in rows)
     page = DOCS / "validation.md"
-    text = re.sub(r"(<!-- timed days -->\n).*?(<!-- end -->)", rf"\1\n{block}\n\n\2", page.read_text("utf-8"), flags=re.S)
+    text = re.sub(
+        r"(<!-- timed days -->\n).*?(<!-- end -->)",
+        rf"\1\n{block}\n\n\2",
+        page.read_text("utf-8"),
+        flags=re.S,
+    )
     page.write_text(text, "utf-8")
     with matplotlib.rc_context(style.RC):
         (DOCS / "images" / "validation-hours.png").write_bytes(small_png(draw(hours, surveyed, downtown), 48))
-    print(f"The survey's rise below 60th Street, commuters from outside included: {rise(downtown[1]):.2f} million")
+    print(
+        f"The survey's rise below 60th Street, commuters from outside included: {rise(downtown[1]):.2f} million"
+    )
 
 
 if __name__ == "__main__":

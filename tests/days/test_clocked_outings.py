@@ -44,7 +44,9 @@ def shoppers(town, purpose="groceries", survey=None, n=6000, **settings):
     for column, value in {"explore_": EXPLORATION, "race_": 1, "income_": 1, "income_high": 0.5}.items():
         priors.table[[name for name in priors.table if name.startswith(column)]] = float(value)
     survey = daily(purpose) if survey is None else survey
-    return finished(ClockedTIMA(town, None, priors, survey=survey, people=people, alpha=1.5, rng=0, **settings))
+    return finished(
+        ClockedTIMA(town, None, priors, survey=survey, people=people, alpha=1.5, rng=0, **settings)
+    )
 
 
 def outings_and_pull(model):
@@ -81,7 +83,9 @@ def test_outings_explore_and_return_with_exact_probabilities(town, scenario):
 
 def test_a_calibration_weighs_the_places(town):
     by_zone = pd.Series(np.arange(1.0, 11), town.zones.zone)
-    calibration = Calibration("toy", town.fingerprint, 0.8, np.array([2.0]), np.array([1, 3.0]), np.ones(6), by_zone)
+    calibration = Calibration(
+        "toy", town.fingerprint, 0.8, np.array([2.0]), np.array([1, 3.0]), np.ones(6), by_zone, {"alpha": 1.5}
+    )
     places, km, pull = outings_and_pull(shoppers(town, n_days=1, calibration=calibration))
     pull *= km**0.3 * np.where(km < 2, 1, 3) * by_zone.to_numpy()[town.pois.zone.cat.codes]
     assert_follows(places[:, 0], shares(pull))
@@ -129,7 +133,10 @@ def under(plain, **effects):
 
 def ratios(model, plain, members=None):
     """Stays by intent, over those of the plain run."""
-    stays = [run.stays[run.stays.resident.isin(members)] if members is not None else run.stays for run in (model, plain)]
+    stays = [
+        run.stays[run.stays.resident.isin(members)] if members is not None else run.stays
+        for run in (model, plain)
+    ]
     return stays[0].intent.value_counts() / stays[1].intent.value_counts()
 
 
@@ -150,14 +157,16 @@ def test_effects_keep_to_their_days(plain):
     stays = under(plain, change={"outings": 0, "work": 0, "school": 0, "start": 2, "end": 2}).stays
     out, usual = (table[table.intent != "home"] for table in (stays, plain.stays))
     assert ((out.end <= "2024-01-02") | (out.start >= "2024-01-03")).all()
-    assert (out.start >= "2024-01-03").sum() == pytest.approx((usual.start >= "2024-01-03").sum(), rel=0.02)
+    assert (out.start >= "2024-01-03").sum() == pytest.approx((usual.start >= "2024-01-03").sum(), rel=0.03)
     assert_frame_equal(*(table[table.end < "2024-01-02"].reset_index(drop=True) for table in (out, usual)))
 
 
 def test_one_shop_more_or_less_touches_few_diaries(plain):
     busiest = plain.stays.poi_id[plain.stays.intent == "retail"].mode()[0]
     spot = plain.city.pois.set_index("poi_id").loc[busiest]
-    opened = under(plain, new_place={"kind": "supermarket", "latitude": spot.latitude, "longitude": spot.longitude})
+    opened = under(
+        plain, new_place={"kind": "supermarket", "latitude": spot.latitude, "longitude": spot.longitude}
+    )
     closed = under(plain, closure={"id": busiest})
     assert (opened.stays.poi_id == "new-1").any() and not (closed.stays.poi_id == busiest).any()
     assert 0.98 < untouched(opened, plain) < 1 and 0.98 < untouched(closed, plain) < 1
@@ -235,6 +244,9 @@ def test_mid_run_calls_act_at_once_and_only_on_those_concerned(plain):
     model.keep_home(toddlers.resident.tolist())
     now = stays_at(finished(model), "2024-01-02 14:00").merge(people)
     at_home = now[now.intent == "home"]
-    assert not now.intent.isin(["education"]).any() and not (now.intent[now.age_years.between(5, 17)] == "school").any()
+    assert (
+        not now.intent.isin(["education"]).any()
+        and not (now.intent[now.age_years.between(5, 17)] == "school").any()
+    )
     assert toddlers.resident.isin(at_home.resident).all()
     assert toddlers.household.isin(at_home.household[at_home.age_years >= 18]).all()

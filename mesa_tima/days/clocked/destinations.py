@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from mesa_tima.arrays import Floats, Rows
 from mesa_tima.city import City
-from mesa_tima.city.kinds import place_purposes
+from mesa_tima.city.kinds import GENERIC_KINDS, KINDS, place_purposes
 from mesa_tima.engine.days.plans import TO_VISIT, Destinations
 from mesa_tima.engine.forest import NO_NODE, Forest, build_forest, to_xyz_km
 from mesa_tima.observed.surveys import PURPOSES
@@ -54,6 +54,9 @@ def supply(city: City) -> Supply:
 
 def _served_by_places(pois: pd.DataFrame) -> NDArray[np.uint16]:
     purposes, serves = place_purposes(pois), np.zeros(len(pois), np.uint16)
+    # A place of no clear purpose serves its whole category, but patients go to no food bank, whatever its size.
+    may_treat = pois["kind"].isin([GENERIC_KINDS["health"], *KINDS.index[KINDS["purpose"] == "medical"]])
+    purposes = purposes.mask(purposes.isna() & (pois["category"] == "health") & ~may_treat, "care")
     for bit, (purpose, intent) in enumerate(PURPOSES.items()):
         serves[(pois["category"] == intent) & (purposes.isna() | (purposes == purpose))] |= 1 << bit
     return serves

@@ -44,7 +44,9 @@ def new_agendas(city: City, population: Population, seed: int) -> Any:
     return agendas
 
 
-def arrange_households(agendas: Any, city: City, population: Population, is_present: NDArray[np.bool_]) -> None:
+def arrange_households(
+    agendas: Any, city: City, population: Population, is_present: NDArray[np.bool_]
+) -> None:
     """Give each household's children an adult to look after them, and everyone their kind of diary.
 
     That adult is one without a job or studies if there is any, or else one who works part time. Any adult's

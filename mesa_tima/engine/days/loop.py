@@ -58,6 +58,8 @@ def _happens(diaries: Diaries, today: Today, agendas: Any, row: int, purpose: in
     """Tell whether the activity that a resident is considering is kept, wherever it may be."""
     agenda = agendas[row]
     repeat = agenda.slot % MAX_REPEATS
+    if agenda.is_held or (purpose >= TO_VISIT and agenda.slot < agenda.missed_slot):
+        return False
     if purpose >= TO_VISIT:
         share = today.share[agenda.group, diaries.intent[purpose]]
         if purpose == TO_ESCORT and agenda.pupil != NOBODY:
@@ -117,7 +119,7 @@ def _decide(
     agenda, here, is_home = agendas[row], log.position[row], log.intent[row] == HOME
     midnight = agenda.day * DAY_MINUTES
     point, intent, start, diary_minutes = NOWHERE, HOME, midnight + DAY_MINUTES, 0
-    while agenda.slot < agenda.end_slot and not agenda.is_held:
+    while agenda.slot < agenda.end_slot:
         activity = diaries.activities[agenda.slot // MAX_REPEATS]
         purpose, is_repeat = _purpose(agenda, activity), agenda.slot % MAX_REPEATS > 0
         agenda.is_homeward |= activity.is_from_home and not is_repeat
@@ -163,6 +165,7 @@ def _move(diaries: Diaries, memory: Memory, log: Log, agenda: Any, row: int) -> 
         diary = pick_diary(diaries, agenda, agenda.day)
         agenda.day_key, agenda.free_minute = day_key(agenda.key, agenda.day), leave
         agenda.first_slot = diaries.first_activity[diary] * MAX_REPEATS
+        agenda.missed_slot = 0
         agenda.end_slot = diaries.first_activity[diary + 1] * MAX_REPEATS
     elif point != log.position[row] or intent != log.intent[row]:
         record_trip(log, row, point, intent, leave, arrive, agenda.trip_km)
@@ -262,7 +265,8 @@ def reconsider(
 ) -> None:
     """Make residents decide again at `now`, and leave at once if they may no longer stay where they are.
 
-    A traveller turns back on arriving. Whoever the change does not concern comes to the same decision.
+    A traveller turns back on arriving. Whoever the change does not concern comes to the same decision,
+    and nobody makes up for an outing that they have missed.
     """
     for row in rows:
         agenda, intent = agendas[row], log.intent[row]
@@ -275,5 +279,8 @@ def reconsider(
         if intent != HOME and (agenda.is_held or not may_stay):
             agenda.free_minute = log.arrive_minute[row]
         agenda.free_minute = max(agenda.free_minute, now)
+        for i in range(agenda.first_slot // MAX_REPEATS, agenda.slot // MAX_REPEATS):
+            if agenda.day * DAY_MINUTES + diaries.activities[i].start < now:
+                agenda.missed_slot = (i + 1) * MAX_REPEATS
         _start_deciding(agenda)
         due_minute[row] = NEVER if agenda.is_follower or is_removed[row] else now

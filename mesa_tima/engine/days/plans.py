@@ -62,6 +62,7 @@ AGENDA = np.dtype(
         ("day_key", "u8"),
         ("first_slot", "i4"),  # the first that is neither done nor behind one that is
         ("end_slot", "i4"),
+        ("missed_slot", "i4"),  # outings before it were dropped, and their time has passed
         ("free_minute", "i4"),  # when they are done where they are
         # Their next move.
         ("phase", "i1"),
