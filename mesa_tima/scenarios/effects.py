@@ -12,6 +12,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from mesa_tima.city.categorise import find_kinds
 from mesa_tima.errors import TimaError
+from mesa_tima.files.outputs import resolve_path
 from mesa_tima.priors import Priors, as_priors
 from mesa_tima.priors.table import SHIPPED as SHIPPED_PRIORS
 from mesa_tima.vocabulary import CATEGORIES, LEVELS, PERSONA
@@ -199,7 +200,7 @@ class Change(Effect, frozen=True):
         if isinstance(priors, str | Path):
             if priors in SHIPPED_PRIORS:
                 return str(priors)
-            priors = (info.context or Path()) / Path(priors).expanduser()
+            priors = resolve_path(priors, info.context)
         try:
             return None if priors is None else as_priors(priors)
         except (TimaError, TypeError) as error:
