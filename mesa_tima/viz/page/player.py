@@ -21,7 +21,9 @@ BUILDING = "Building the model. One that is fitted, or asks a language model, ta
 FIRST_STEP = "Taking the first step. A new installation compiles the engine now."
 STEPPING = "Stepping."
 
-step_lock = solara.create_context(nullcontext())
+# Outside a `LivePage`, as in Mesa's own SolaraViz, there is no lock to take.
+_NO_LOCK: AbstractContextManager[Any] = nullcontext()
+step_lock = solara.create_context(_NO_LOCK)
 
 
 def use_still_model() -> AbstractContextManager[Any]:
@@ -120,8 +122,8 @@ class Player:
             with self.lock:
                 self.model.value.step()
                 self.n_steps += 1
-        self.activity.set("")
         force_update()
+        self.activity.set("")
 
     def _play(self, interrupted: threading.Event) -> None:
         while self.can_step and not interrupted.is_set():
