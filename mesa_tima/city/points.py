@@ -22,10 +22,15 @@ def point_coordinates(city: City) -> tuple[Floats, Floats]:
 
 def positions_km(latitude: ArrayLike, longitude: ArrayLike) -> Floats:
     """Turn degrees into rows of x, y and z in km. Within a region, straight lines between them are distances."""
-    phi, lam = np.radians(latitude), np.radians(longitude)
+    phi, lam = (np.radians(np.asarray(degrees, float)) for degrees in (latitude, longitude))
     return EARTH_RADIUS_KM * np.column_stack(
         [np.cos(phi) * np.cos(lam), np.cos(phi) * np.sin(lam), np.sin(phi)]
     )
+
+
+def zone_positions_km(city: City) -> Floats:
+    """Return the `positions_km` of the zones' centres."""
+    return city.cached("zone positions", lambda: positions_km(city.zones["latitude"], city.zones["longitude"]))
 
 
 def nearest(targets_km: Floats, origins_km: Floats, n_nearest: int = 1) -> tuple[Floats, Rows]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from mesa_tima.arrays import Floats, Rows
 from mesa_tima.city import City
-from mesa_tima.city.points import positions_km
+from mesa_tima.city.points import zone_positions_km
 from mesa_tima.population.draws import Draw, Keys, draw_in_rows, draw_in_runs, ratio, stacked_shares, uniform
 from mesa_tima.population.sites import MAX_COMMUTE_KM, sites
 from mesa_tima.population.zone_figures import workers
@@ -63,7 +63,7 @@ def _fit(city: City) -> Commutes:
         column.to_numpy()[staffed]
         for column in (points["zone"].cat.codes, points["industry"], points["jobs"])
     )
-    centres_km = positions_km(city.zones["latitude"], city.zones["longitude"])
+    centres_km = zone_positions_km(city)
     zone_jobs, zone_workers = np.bincount(zone, jobs, len(by_zone)), by_zone.sum(axis=1)
     district = _districts(centres_km, zone_jobs + zone_workers)
     n_districts = district.max() + 1

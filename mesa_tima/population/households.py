@@ -12,7 +12,8 @@ from mesa_tima.population.zone_figures import people_by_age, zone_mix
 LARGEST_SIZE = 7  # `size_7` counts all larger households too
 # How far a fitted count may stray from the census's, as a share of the zone's people, for each factor e that
 # the weights must move. Household counts give way first: they are often a tract's, or of another year.
-_FIRM, _LOOSE, _FREE = 1e-5, 2e-4, 1e9
+# The old who live alone are so few in a zone that their count is the roughest.
+_FIRM, _LOOSE, _ROUGH, _FREE = 1e-5, 5e-4, 1e-2, 1e9
 _RULED_OUT = 1e-7  # scales the weight of a type that the census rules out, which leaves it as a last resort
 _TOLERANCE, _MAX_STEPS = 1e-3, 40
 _ZONES_AT_ONCE = 1024
@@ -92,6 +93,7 @@ def _fit(city: City) -> Floats:
     in_quarters = group_quarters_share(city)
     features = [*types.members_by_group.T, types.is_group_quarters]
     targets = [*_age_groups(city).T, in_quarters]
+    slacks = [_FIRM] * len(features)
     countable = {
         "households": is_household,
         **{
@@ -103,10 +105,10 @@ def _fit(city: City) -> Floats:
     for name, feature in countable.items():
         if city.households is not None and name in city.households:
             features.append(feature)
+            slacks.append(_ROUGH if name == "one_person_65_plus" else _LOOSE)
             targets.append(ratio(city.households[name].to_numpy(), city.zones["population"].to_numpy(float)))
     feature_table, target_table = np.column_stack(features).astype(float), np.column_stack(targets)
-    slack = np.where(np.arange(len(features)) <= N_GROUPS, _FIRM, _LOOSE)
-    slack = np.where(np.isnan(target_table), _FREE, slack)
+    slack = np.where(np.isnan(target_table), _FREE, slacks)
 
     weights = np.empty((len(target_table), len(size)))
     for start in range(0, len(weights), _ZONES_AT_ONCE):

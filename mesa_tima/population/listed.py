@@ -79,7 +79,7 @@ def listed_population(city: City, people: Source, seed: int, homes: Collection[s
         **household_columns(members, ids),
         school=school_ids,
         workplace=workplace_ids,
-        part_time=works & _flags(table, "part_time", lambda: draw_part_time(members, works, school >= 0)),
+        part_time=works & _flags(table, "part_time", lambda: draw_part_time(members, industry, school >= 0)),
     )
     heads = np.flatnonzero((members.head == ids - 1) & ~members.in_group_quarters)
     heads = heads[np.argsort(members.zone[heads], kind="stable")]

@@ -14,6 +14,9 @@ from mesa_tima.population.survey import ADULT_YEARS, RATE_BAND_OF_AGE, rate
 # Round figures for the United States: the share in day care or preschool at each age under 5, of the children
 # who have an adult at home.
 _IN_CARE_ANYWAY = np.array([0.05, 0.1, 0.15, 0.35, 0.55])
+# Round figures for the United States: how common part-time work is in each of PERSONA["industry"], against
+# the average.
+_PART_TIME_FACTOR = np.array([0, 0.7, 0.5, 0.3, 0.4, 1.6, 0.6, 0.6, 0.5, 0.7, 1.2, 2.2, 1.5, 0.3])
 
 
 def draw_years(members: Members, works: NDArray[np.bool_]) -> Rows:
@@ -43,11 +46,16 @@ def draw_school_points(city: City, members: Members, year: Rows) -> NDArray[np.i
     return points
 
 
-def draw_part_time(
-    members: Members, works: NDArray[np.bool_], attends: NDArray[np.bool_]
-) -> NDArray[np.bool_]:
-    """Draw who works part time: workers who also attend school or college, and others by sex and age."""
-    return works & (attends | (uniform(members.keys, Draw.PART_TIME) < _rate(members, "part_time", "worker")))
+def draw_part_time(members: Members, industry: Rows, attends: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Draw who works part time: workers who also attend school or college, and others by sex, age and industry.
+
+    Args:
+        members: The people.
+        industry: Each one's code in `PERSONA["industry"]`, which is 0 for those who do not work.
+        attends: Whether each has a school.
+    """
+    chance = _rate(members, "part_time", "worker") * _PART_TIME_FACTOR[industry]
+    return (industry > 0) & (attends | (uniform(members.keys, Draw.PART_TIME) < chance))
 
 
 def _rate(members: Members, column: str, among: str | None = None) -> Floats:

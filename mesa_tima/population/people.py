@@ -1,7 +1,5 @@
 """The one reader of people that users list, as residents to simulate or as the profiles of trajectories."""
 
-from collections.abc import Collection
-
 import numpy as np
 import pandas as pd
 
@@ -111,17 +109,6 @@ def as_residents(table: Table, codes: pd.DataFrame, city: City) -> pd.DataFrame:
     dtypes = {name: pd.CategoricalDtype(values) for name, values in PERSONA.items()}
     for name, dtype in {"home_zone": city.pois["zone"].dtype, **dtypes}.items():
         residents[name] = pd.Categorical.from_codes(codes[name], dtype=dtype)
-    return residents
-
-
-def listed_residents(city: City, people: Source, homes: Collection[str] | None = None) -> pd.DataFrame:
-    """Read people as residents of weight 1 with personas alone, keeping those who live in `homes`."""
-    table = read_people(people)
-    residents = as_residents(table, people_codes(table, city), city)
-    if homes is not None:
-        residents = residents[residents["home_zone"].isin(homes)].reset_index(drop=True)
-    if residents.empty:
-        raise TimaError("people has nobody to simulate.")
     return residents
 
 

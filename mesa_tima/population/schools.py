@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from mesa_tima.arrays import Floats, Rows
 from mesa_tima.city import City
 from mesa_tima.city.kinds import KINDS
-from mesa_tima.city.points import nearest, positions_km
+from mesa_tima.city.points import nearest, positions_km, zone_positions_km
 from mesa_tima.population.draws import draw_in_rows, ratio, stacked_shares
 from mesa_tima.population.survey import ADULT_YEARS, N_AGES, RATE_BAND_OF_AGE, rate
 from mesa_tima.population.zone_figures import people_by_age
@@ -108,7 +109,7 @@ def _kinds_by_years(room: Floats) -> Rows:
 
 def _with_added(city: City, known: Schools) -> Schools:
     pupils, centres = expected_pupils(city), city.zones[["latitude", "longitude"]]
-    homes_km = positions_km(*centres.to_numpy().T)
+    homes_km = zone_positions_km(city)
     schools_km = positions_km(known.table["latitude"], known.table["longitude"])
     is_near = nearest(homes_km[city.zones["population"] > 0], schools_km)[0][:, 0] <= MAX_SCHOOL_KM
     has_room = known.room[is_near].sum(axis=0)
@@ -152,17 +153,26 @@ def zone_order(city: City) -> Rows:
     )
 
 
+def _choices(city: City, is_offering: NDArray[np.bool_]) -> tuple[Floats, Rows]:
+    """Return the distances in km and the ranks of each zone's nearest, among the schools that offer a year."""
+
+    def find() -> tuple[Floats, Rows]:
+        table, n_offering = schools(city).table, is_offering.sum()
+        # Large zones need more choices, or some of their schools would be nobody's nearest.
+        n_choices = min(max(_MIN_CHOICES, 4 * n_offering // len(city.zones)), n_offering)
+        schools_km = positions_km(*table[["latitude", "longitude"]].to_numpy()[is_offering].T)
+        return nearest(schools_km, zone_positions_km(city), n_choices)
+
+    return city.cached(("nearest schools", is_offering.tobytes()), find)
+
+
 def _catchments(city: City, year: int) -> tuple[Rows, Floats]:
     """Return each zone's nearest schools of a year, and stacked shares that fill all of them about evenly."""
 
     def fit() -> tuple[Rows, Floats]:
-        table, room = schools(city)
+        room = schools(city).room
         offering = np.flatnonzero(room[:, year])
-        # Large zones need more choices, or some of their schools would be nobody's nearest.
-        n_choices = min(max(_MIN_CHOICES, 4 * len(offering) // len(city.zones)), len(offering))
-        schools_km = positions_km(table["latitude"], table["longitude"])[offering]
-        homes_km = positions_km(city.zones["latitude"], city.zones["longitude"])
-        distance_km, choices = nearest(schools_km, homes_km, n_choices)
+        distance_km, choices = _choices(city, room[:, year] > 0)
         spread_km = _NEAR_KM + np.sqrt(city.zones["land_km2"].to_numpy())[:, None] / 3
         is_in_reach = distance_km <= np.maximum(MAX_SCHOOL_KM, distance_km[:, :1])
         pull = is_in_reach * room[offering, year][choices] / (distance_km + spread_km) ** _DECAY

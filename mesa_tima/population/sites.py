@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from mesa_tima.arrays import Floats, Rows
 from mesa_tima.city import City
 from mesa_tima.city.kinds import KIND_DTYPE
-from mesa_tima.city.points import nearest, positions_km, spots_in_zones
+from mesa_tima.city.points import nearest, spots_in_zones, zone_positions_km
 from mesa_tima.files.tables import TEXT
 from mesa_tima.population.draws import index_in_runs
 from mesa_tima.population.jobs import count_jobs
@@ -135,7 +135,7 @@ def _jobs_for_the_remote(city: City, employers: pd.DataFrame, elsewhere: Floats)
     """Return jobs by [zone, industry] for inhabited zones that have none of an industry within reach."""
     has_jobs, staffed = elsewhere > 0, employers[employers["jobs"] > 0]
     has_jobs[staffed["zone"], staffed["industry"]] = True
-    centres_km = positions_km(city.zones["latitude"], city.zones["longitude"])
+    centres_km = zone_positions_km(city)
     added = np.zeros_like(elsewhere)
     for industry, is_there in enumerate(has_jobs.T):
         zones = np.flatnonzero(~is_there)

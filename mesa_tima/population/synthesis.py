@@ -114,7 +114,7 @@ def _draw(city: City, per_zone: Any, sample: float | None, seed: int, is_wanted:
         **household_columns(members, ids),
         "school": labels(city, school),
         "workplace": labels(city, work),
-        "part_time": draw_part_time(members, works, school >= 0),
+        "part_time": draw_part_time(members, industry, school >= 0),
     }
     households = households[is_family].reset_index(drop=True)
     return Population(

@@ -118,7 +118,7 @@ def test_households_fit_their_table_and_group_quarters_are_not_families(toy):
     is_head = (residents.household == residents.resident) & ~residents.group_quarters
     np.testing.assert_allclose(by_zone(residents, is_head), n_households, rtol=0.05)
     np.testing.assert_allclose(
-        by_zone(residents, is_head & (residents.household_size == 1)), 0.2 * n_households, atol=12
+        by_zone(residents, is_head & (residents.household_size == 1)), 0.2 * n_households, rtol=0.08
     )
     np.testing.assert_allclose(
         by_zone(residents, residents.group_quarters), population - in_households, atol=5
