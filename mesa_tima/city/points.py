@@ -30,7 +30,9 @@ def positions_km(latitude: ArrayLike, longitude: ArrayLike) -> Floats:
 
 def zone_positions_km(city: City) -> Floats:
     """Return the `positions_km` of the zones' centres."""
-    return city.cached("zone positions", lambda: positions_km(city.zones["latitude"], city.zones["longitude"]))
+    return city.cached(
+        "zone positions", lambda: positions_km(city.zones["latitude"], city.zones["longitude"])
+    )
 
 
 def nearest(targets_km: Floats, origins_km: Floats, n_nearest: int = 1) -> tuple[Floats, Rows]:

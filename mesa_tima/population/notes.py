@@ -5,7 +5,7 @@ import numpy as np
 from mesa_tima.city import City
 from mesa_tima.population.households import group_quarters_share
 from mesa_tima.population.schools import COLLEGE, FIRST_SCHOOL_YEAR, expected_pupils, schools
-from mesa_tima.population.zone_figures import workers
+from mesa_tima.population.zone_figures import census_has_workers, workers
 from mesa_tima.vocabulary import INDUSTRIES
 
 _SURVEY = "the US National Household Travel Survey 2022"
@@ -39,7 +39,7 @@ def _households(city: City) -> str:
 
 def _workers(city: City) -> str:
     n_workers = round(workers(city).count.sum())
-    if city.margins.sex_industry is not None:
+    if census_has_workers(city):
         return f"Workers: {n_workers:,} by the census, whose ages follow the survey's rates of work."
     has_sectors = city.jobs is not None and INDUSTRIES[0] in city.jobs
     mix = "the jobs table" if has_sectors else "the United States"

@@ -39,6 +39,11 @@ def workers(city: City) -> Workers:
     return city.cached("workers", lambda: _workers(city))
 
 
+def census_has_workers(city: City) -> bool:
+    """Tell whether the census counts anyone by industry."""
+    return city.margins.sex_industry is not None and bool(np.nansum(city.margins.sex_industry))
+
+
 def zone_mix(counts: Floats) -> Floats:
     """Turn counts by [zone, ...] into shares of their zone. A zone without any gets the city's mix."""
     flat = np.nan_to_num(counts).reshape(len(counts), -1)
@@ -62,9 +67,10 @@ def _workers(city: City) -> Workers:
     people = np.add.reduceat(people_by_age(city), RATE_LOWER_YEARS, axis=2)
     in_work = np.broadcast_to(rate("worker"), people.shape)
     census = city.margins.sex_industry
-    if census is None or not np.nansum(census):
+    if census is None or not census_has_workers(city):
         has_sectors = city.jobs is not None and INDUSTRIES[0] in city.jobs
         overall = city.jobs[list(INDUSTRIES)].sum().to_numpy() if has_sectors else _USUAL_INDUSTRY_MIX
+        overall = overall if overall.any() else _USUAL_INDUSTRY_MIX
         mix = np.broadcast_to(overall / overall.sum(), (*people.shape[:2], len(INDUSTRIES)))
     else:
         by_survey = (people * in_work).sum(axis=2)
