@@ -12,7 +12,7 @@ from mesa_tima.city import City, as_city
 from mesa_tima.clock import DAY_MINUTES
 from mesa_tima.days.planning.placement import Placement, draw_homes, draw_workplaces
 from mesa_tima.days.planning.plans import PlanBook, StayLengths
-from mesa_tima.days.planning.profiles import distinct_profiles, has_job, profile_codes
+from mesa_tima.days.planning.profiles import commonest_profiles, distinct_profiles, has_job, profile_codes
 from mesa_tima.days.rhythm import Rhythm
 from mesa_tima.errors import TimaError
 from mesa_tima.files.outputs import StrPath
@@ -49,6 +49,8 @@ class PlannedModel(DayModel):
     With `align_hours`, the plans' times are shifted, in order, until start hours follow the trajectories'.
     """
 
+    max_profiles: int | None = None
+
     def __init__(
         self, city: City | StrPath, trajectories: Any, *, align_hours: bool = True, **kwargs: Any
     ) -> None:
@@ -66,9 +68,12 @@ class PlannedModel(DayModel):
 
     def settle(self, population: pd.DataFrame, keys: NDArray[np.uint64]) -> pd.DataFrame:
         everyone = self._everyone(population)
-        self.profiles, row = distinct_profiles(everyone)
-        self.people_by_profile = np.bincount(row, everyone["weight"])
-        self._profile = profile_codes(self.profiles).searchsorted(profile_codes(population))
+        profiles, row = distinct_profiles(everyone)
+        n_people = np.bincount(row, everyone["weight"])
+        planned, followed = commonest_profiles(profiles, n_people, self.max_profiles or len(profiles))
+        self.profiles = profiles.iloc[planned].reset_index(drop=True)
+        self.people_by_profile = np.bincount(followed, n_people)
+        self._profile = followed[profile_codes(profiles).searchsorted(profile_codes(population))]
         self.planning = planning = self.plan(self.profiles)
 
         stops = planning.stops

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from mesa_tima.arrays import Rows
+from mesa_tima.arrays import Floats, Rows
 from mesa_tima.llm import LLM, embed
 from mesa_tima.vocabulary import AGES, NOT_EMPLOYED, PERSONA, PROFILE
 
@@ -50,6 +50,28 @@ def describe(profiles: pd.DataFrame) -> list[str]:
 def similarities(profiles: pd.DataFrame, others: pd.DataFrame, embedder: LLM | None) -> NDArray[np.float32]:
     """[profile, other]: cosines, rounded so that equal ones tie on every machine."""
     return (embed(describe(profiles), embedder) @ embed(describe(others), embedder).T).round(4)
+
+
+def commonest_profiles(profiles: pd.DataFrame, n_people: Floats, limit: int) -> tuple[Rows, Rows]:
+    """Pick the profiles that get plans of their own, and the one of them that each profile follows.
+
+    Args:
+        profiles: Distinct profiles.
+        n_people: How many people have each.
+        limit: How many to pick, at least 2.
+
+    Returns:
+        The rows of the commonest profiles, in order, and for every profile the position among them of the
+        most similar. Those with a job follow one with a job, and those without follow one without.
+    """
+    works = has_job(profiles)
+    by_size = np.argsort(-n_people, kind="stable")
+    is_later_of_its_kind = pd.Series(works[by_size]).duplicated().to_numpy()
+    picked = np.sort(by_size[np.argsort(is_later_of_its_kind, kind="stable")][:limit])
+    cosines = similarities(profiles, profiles.iloc[picked], None)
+    followed = np.where(works[:, None] == works[picked], cosines, -np.inf).argmax(axis=1)
+    followed[picked] = np.arange(len(picked))
+    return picked, followed
 
 
 def by_evidence(trajectories: "Trajectories") -> Rows:

@@ -26,9 +26,11 @@ class PromptedModel(PlannedModel):
         llm: LLM | str = DEFAULT_MODEL,
         host: str | None = None,
         plans_per_profile: int = 4,
+        max_profiles: int | None = None,
         **kwargs: Any,
     ) -> None:
         self.days, self.plans_per_profile = plan_days(plans_per_profile), plans_per_profile
+        self.max_profiles = max_profiles
         self.llm = as_llm(llm, host)
         super().__init__(city, trajectories, **kwargs)
 
