@@ -68,7 +68,7 @@ class TimeGeo(DayModel):
         if len(movers := rows[is_on_time]):
             intents = next_intents(*self._situation(movers, now[is_on_time]))
             places = np.where(intents == WORK, self.work_rows[movers], -1)
-            places[intents == OTHER] = self._other_places(movers[intents == OTHER])
+            places[intents == OTHER] = self._places_to_go(movers[intents == OTHER])
             categories = OTHER + self.city.pois["category"].array.codes[places]
             diary.go(movers, places, np.where(intents == OTHER, categories, intents))
         self._schedule(rows, np.maximum(diary.arrive_minute[rows], now))
@@ -84,7 +84,7 @@ class TimeGeo(DayModel):
         minute = minute + self._minutes_since_monday
         return self._chain, self._timetable[rows], diary.intent[rows], minute, commute, diary.uniform(rows)
 
-    def _other_places(self, rows: Rows) -> Rows:
+    def _places_to_go(self, rows: Rows) -> Rows:
         """Whoever has nowhere to return to explores, and the other way round. -1 if neither can be."""
         diary = self.diary
         returns = diary.revisit(rows)
