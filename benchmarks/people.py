@@ -1,15 +1,15 @@
 """How well day models' residents fit the census and real commutes, in New York, Buffalo and Leeds.
 
-python benchmarks/people.py ../shared/data
+python benchmarks/people.py
 """
 
-import sys
 import time
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from measuring import new_york
 
 import mesa_tima as mt
 from mesa_tima.geometry import haversine_km
@@ -106,4 +106,4 @@ def main(data):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(new_york().parent)

@@ -11,7 +11,10 @@ from mesa_tima.arrays import Rows
 from mesa_tima.city import City
 from mesa_tima.engine.streams import branch, zone_keys
 from mesa_tima.errors import TimaError
+from mesa_tima.files.loaded import load_once
+from mesa_tima.files.outputs import resolve_path
 from mesa_tima.files.tables import Source, Table
+from mesa_tima.files.tables.numbers import NO_NUMBER
 from mesa_tima.population.commutes import draw_workplaces
 from mesa_tima.population.draws import Draw, Keys, draw_in_runs, uniform
 from mesa_tima.population.members import Members, draw_industries, draw_workers
@@ -19,6 +22,7 @@ from mesa_tima.population.occupations import draw_part_time, draw_school_points,
 from mesa_tima.population.people import (
     age_bounds,
     as_residents,
+    distinct_cells,
     people_codes,
     plain_text,
     read_people,
@@ -40,13 +44,28 @@ _COLUMNS = {
     "group_quarters": ("group_quarters",),
     "part_time": ("part_time",),
 }
-_NONE = ("-1", "x")  # as some synthetic populations write "no school" and "no workplace"
+_NONE = (*NO_NUMBER, "-1", "x")  # as some synthetic populations write "no school" and "no workplace"
 _YES, _NO = ("true", "yes", "y", "1"), ("false", "no", "n", "0")
 _NO_ZONE = np.array([2**32])
 
 
 def listed_population(city: City, people: Source, seed: int, homes: Collection[str] | None) -> Population:
     """Make the table's row i resident i + 1, with weight 1, and keep those who live in `homes`."""
+    if isinstance(people, pd.DataFrame):
+        whole = _everyone(city, people, seed)
+    else:
+        # Each part of a split run needs the whole file, since it may share workplaces with the others.
+        key = "people", city.fingerprint, seed
+        whole = load_once(key, [resolve_path(people)], lambda: _everyone(city, people, seed))
+    zone = whole.residents["home_zone"]
+    keep = np.ones(len(zone), bool) if homes is None else zone.isin(homes).to_numpy()
+    if not keep.any():
+        raise TimaError("people has nobody to simulate.")
+    arrays = {name: getattr(whole, name)[keep] for name in ("keys", "home", "work", "school")}
+    return whole._replace(residents=whole.residents[keep].reset_index(drop=True), **arrays)
+
+
+def _everyone(city: City, people: Source, seed: int) -> Population:
     table = read_people(people, *(name for names in _COLUMNS.values() for name in names))
     residents = as_residents(table, people_codes(table, city), city)
     ids = residents["resident"].to_numpy()
@@ -84,11 +103,7 @@ def listed_population(city: City, people: Source, seed: int, homes: Collection[s
     heads = np.flatnonzero((members.head == ids - 1) & ~members.in_group_quarters)
     heads = heads[np.argsort(members.zone[heads], kind="stable")]
     households = pd.DataFrame({"household": ids[heads], "zone": members.zone[heads], "home": home[heads]})
-    keep = np.ones(len(ids), bool) if homes is None else residents["home_zone"].isin(homes).to_numpy()
-    if not keep.any():
-        raise TimaError("people has nobody to simulate.")
-    arrays = (values[keep] for values in (members.keys, home, work, school))
-    return Population(residents[keep].reset_index(drop=True), *arrays, len(ids), households)  # type: ignore[call-arg]
+    return Population(residents, members.keys, home, work, school, len(ids), households)
 
 
 def _members(city: City, table: Table, residents: pd.DataFrame, keys: Keys) -> Members:
@@ -118,15 +133,16 @@ def _ids(table: Table, name: str) -> pd.Series | None:
     if (column := table.find(*_COLUMNS[name])) is None:
         return None
     text = table.text(column)
-    return text.mask(plain_text(text).isna() | text.str.lower().isin(_NONE))
+    return text.mask(text.str.lower().isin(_NONE))
 
 
 def _flags(table: Table, name: str, default: Callable[[], NDArray[np.bool_]]) -> NDArray[np.bool_]:
     if (column := table.find(*_COLUMNS[name])) is None:
         return default()
+    table, position = distinct_cells(table, column)
     text = plain_text(table.text(column))
     table.refuse(column, text.notna() & ~text.isin(_YES + _NO), "is neither true nor false")
-    return text.isin(_YES).to_numpy()
+    return text.isin(_YES).to_numpy()[position]
 
 
 def _first_alike(ids: pd.Series) -> Rows:

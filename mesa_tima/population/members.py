@@ -48,6 +48,11 @@ class Members(NamedTuple):
     race: Rows
     in_group_quarters: NDArray[np.bool_]
 
+    @property
+    def is_confined(self) -> NDArray[np.bool_]:
+        """Whether each is taken to live in an institution, and so neither to work nor to study outside it."""
+        return self.in_group_quarters & (self.age_years > _MAX_WORKING_YEARS_IN_QUARTERS)
+
 
 def draw_members(city: City, counts: NDArray[np.int32], zone_keys: Keys) -> Members:
     """Draw survey households, and move their members' sexes and ages towards the zone's census.
@@ -86,8 +91,7 @@ def draw_workers(city: City, members: Members) -> NDArray[np.bool_]:
     rate = workers(city).rate[
         members.zone, members.is_female.view(np.int8), RATE_BAND_OF_AGE[members.age_years]
     ]
-    is_confined = members.in_group_quarters & (members.age_years > _MAX_WORKING_YEARS_IN_QUARTERS)
-    return (uniform(members.keys, Draw.WORKS) < rate) & ~is_confined
+    return (uniform(members.keys, Draw.WORKS) < rate) & ~members.is_confined
 
 
 def draw_industries(city: City, members: Members, rows: Rows) -> Rows:

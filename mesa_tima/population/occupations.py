@@ -28,7 +28,7 @@ def draw_years(members: Members, works: NDArray[np.bool_]) -> Rows:
     in_college = (age >= ADULT_YEARS) & (numbers < _rate(members, "student"))
     is_finishing = (age == ADULT_YEARS) & (1 - numbers < _rate(members, "pupil"))
     year = np.where(age < ADULT_YEARS, age, np.where(is_finishing, LAST_SCHOOL_YEAR, -1))
-    year[in_college] = COLLEGE
+    year[in_college & ~members.is_confined] = COLLEGE
     has_carer = np.zeros(len(age), bool)
     has_carer[members.head[(year < 0) & ~works]] = True
     small = np.flatnonzero(age < FIRST_SCHOOL_YEAR)

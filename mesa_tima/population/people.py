@@ -59,17 +59,22 @@ def people_codes(table: Table, city: City) -> pd.DataFrame:
         A column for each of `PEOPLE_COLUMNS` that the table has: the value's position in `PERSONA`, or the home
         zone's row in `city.zones`. An empty cell gives -1.
     """
-    codes = {}
+    codes: dict[str, Rows] = {}
     for name, aliases in PEOPLE_COLUMNS.items():
-        for column in filter(
-            None, map(table.find, aliases if name == "age" else [table.find(*aliases) or name])
-        ):
+        # An age group fills in where the age in years is empty.
+        columns = map(table.find, aliases) if name == "age" else [table.find(*aliases)]
+        for column in filter(None, columns):
             found = (
                 zone_codes(table, column, city) if name == "home_zone" else _codes(table, column, name, city)
             )
-            # An age group fills in where the age in years is empty.
             codes[name] = np.where(codes[name] >= 0, codes[name], found) if name in codes else found
     return pd.DataFrame(codes, pd.RangeIndex(len(table)))
+
+
+def distinct_cells(table: Table, column: str) -> tuple[Table, Rows]:
+    """Return the rows in which each value of a column first stands, and each row's position among them."""
+    codes = pd.factorize(table.frame[column], use_na_sentinel=False)[0]
+    return table.take(np.diff(np.maximum.accumulate(codes), prepend=-1) > 0), codes
 
 
 def age_bounds(table: Table, age_codes: Rows) -> tuple[Floats, Floats]:
@@ -78,7 +83,8 @@ def age_bounds(table: Table, age_codes: Rows) -> tuple[Floats, Floats]:
     youngest = np.where(age_codes < 0, 0, edges[age_codes])
     oldest = np.where(age_codes < 0, edges[-1], edges[age_codes + 1]) - 1
     for column in filter(None, map(table.find, PEOPLE_COLUMNS["age"][::-1])):
-        first, last = _years(table, column, plain_text(table.text(column)))
+        cells, position = distinct_cells(table, column)
+        first, last = (years[position] for years in _years(cells, column, plain_text(cells.text(column))))
         is_stated = _age_codes(first, last) >= 0
         youngest[is_stated], oldest[is_stated] = first[is_stated], last[is_stated]
     return youngest, oldest
@@ -86,6 +92,7 @@ def age_bounds(table: Table, age_codes: Rows) -> tuple[Floats, Floats]:
 
 def zone_codes(table: Table, column: str, city: City) -> Rows:
     """Return the row in `city.zones` of each id in a column, or -1 for an empty cell."""
+    table, position = distinct_cells(table, column)
     text = table.text(column)
     is_given = text.notna().to_numpy()
     ids, rows = city.match_zone_ids(text[is_given]), np.full(len(text), -1)
@@ -95,7 +102,7 @@ def zone_codes(table: Table, column: str, city: City) -> Rows:
         is_tract[is_given] &= ids.isin(city.zones["tract"]).to_numpy()
         table.refuse(column, is_tract, "is a tract, but must be one of the city's zones")
         table.refuse(column, is_wrong, f"is not a zone of {city.name}")
-    return rows
+    return rows[position]
 
 
 def as_residents(table: Table, codes: pd.DataFrame, city: City) -> pd.DataFrame:
@@ -121,9 +128,8 @@ def plain_text(text: pd.Series) -> pd.Series:
 
 def _years(table: Table, column: str, text: pd.Series) -> tuple[Floats, Floats]:
     """Return the first and last year of each age or band of ages, such as 25-34 or 85+. NaN for other cells."""
-    codes, distinct = pd.factorize(text, use_na_sentinel=False)
-    band = pd.Series(distinct).str.extract(r"^(\d+)(?:(?:-| to )(\d+)|\+)$").astype(float)
-    first, last = band[0].to_numpy()[codes], band[1].fillna(MAX_AGE_YEARS).to_numpy()[codes]
+    band = text.str.extract(r"^(\d+)(?:(?:-| to )(\d+)|\+)$").astype(float).fillna({1: MAX_AGE_YEARS})
+    first, last = band.to_numpy(copy=True).T
     is_number = text.str.fullmatch(_NUMBER).to_numpy(bool)
     first[is_number] = last[is_number] = np.floor(table.take(is_number).numbers(column))
     return first, last
@@ -137,6 +143,7 @@ def _age_codes(first: Floats, last: Floats) -> Rows:
 
 
 def _codes(table: Table, column: str, name: str, city: City) -> Rows:
+    table, position = distinct_cells(table, column)
     values, text = PERSONA[name], plain_text(table.text(column))
     codes = pd.Index(values).get_indexer(text)
     for value, pattern in _SPELLINGS[name].items():
@@ -151,4 +158,4 @@ def _codes(table: Table, column: str, name: str, city: City) -> Rows:
             codes[is_number] = np.digitize(amount, tops, right=True)
     number = {"age": "an age in years or ", "income": "a yearly income or "}.get(name, "")
     table.refuse(column, text.notna() & (codes < 0), f"is not {number}one of: {', '.join(values)}")
-    return codes
+    return codes[position]

@@ -58,6 +58,26 @@ def test_live_contacts_add_up_to_those_of_the_finished_run(toy, model):
     )
     assert morning.to_dict() == so_far.to_dict()
     assert (whole[morning.index] >= morning).all()
+    a, b, _, _ = live.contacts.now()
+    resident = live.residents[int(a[-1])]
+    assert {other.row for other in resident.contacts} == {*a[b == resident.row], *b[a == resident.row]}
+
+
+def test_a_stepping_resident_sees_the_contacts_of_the_step_before(toy):
+    class Counting(mt.Resident):
+        def step(self):
+            super().step()
+            self.met = {other.row for other in self.contacts}
+
+    people = pd.DataFrame({"home_zone": "z0", "household": np.arange(30) // 3, "age": [40, 38, 9] * 10})
+    live = mt.days.ClockedTIMA(toy, people=people, n_days=1, resident_class=Counting, rng=0)
+    sizes = set()
+    for _ in range(60):
+        before = [set(live.contacts.partners(row)) for row in range(30)]
+        live.step()
+        assert live.residents.get("met") == before
+        sizes.add(sum(map(len, before)))
+    assert len(sizes) > 3
 
 
 def test_contacts_a_person_do_not_depend_on_the_sample(example):

@@ -238,7 +238,7 @@ def test_own_people_keep_their_households_schools_and_workplaces(toy, tmp_path):
     assert people.home[0] == people.home[2] == people.home[3]
 
     OWN.to_csv(tmp_path / "people.csv", sep=";", index=False)
-    part = synthesise(toy, people=tmp_path / "people.csv", homes=["z1"])
+    part = synthesise(toy, people=str(tmp_path / "people.csv"), homes=["z1"])
     pd.testing.assert_frame_equal(part.residents, residents[1:2].reset_index(drop=True))
     assert part.work.tolist() == [people.work[1]]
 
