@@ -28,8 +28,13 @@ from mesa_tima.simulation.settings import checked_count
 
 __all__ = ["DAY_MINUTES", "MIN_STAY_MINUTES", "NEVER", "SLOT_MINUTES", "DayModel", "travel_minutes"]
 
-# Room is made for this many stays a day, and a day takes as much memory as this many moves of a step model.
+# A generous number of stays a day, and a day takes as much memory as this many moves of a step model.
 _STAYS_PER_DAY, _MOVES_PER_DAY = 10, 16
+
+
+def _room_for_stays(n_days: int) -> int:
+    """Guess the most stays that any one resident makes, so that room must seldom be added."""
+    return 7 * n_days + round(20 * n_days**0.5)
 
 
 def _first_midnight(start_date: Any) -> pd.Timestamp:
@@ -104,7 +109,7 @@ class DayModel(CityModel):
         )
         check_memory(len(population.residents), n_days * _MOVES_PER_DAY)
         self._last_id = population.last_id
-        return self._start_diary(population, (n_days + 1) * _STAYS_PER_DAY)
+        return self._start_diary(population, _room_for_stays(n_days))
 
     def _start_diary(self, population: Population, n_stays: int) -> Diary:
         return Diary(self.city, self.settle(population.residents, population.keys), population.keys, n_stays)

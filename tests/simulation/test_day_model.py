@@ -86,7 +86,7 @@ def test_the_live_state_is_that_of_the_finished_table(make):
 
 
 def test_agents_show_their_stays_and_travellers_meet_nobody(city):
-    model = step_to(Restless(city, rng=1), 9)
+    model = step_to(Restless(city, sample=0.003, rng=1), 9)
     travellers = model.residents.select(lambda resident: resident.is_travelling)
     assert 10 < len(travellers) < 80
     assert all(each.place is None and not each.contacts for each in travellers)

@@ -25,7 +25,7 @@ from mesa_tima.simulation.stay_log import StayLog
 from mesa_tima.vocabulary import CATEGORIES, SCHOOL, VISIT, WORK
 
 # Residents are advanced in blocks whose records stay in the processor's cache.
-_BLOCK_ROWS = 4096
+_BLOCK_ROWS = 2048
 
 
 class _Sampling(NamedTuple):

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from mesa_tima.arrays import Rows
 from mesa_tima.city import City
 from mesa_tima.days.clocked.diaries import ADULT_YEARS, profile_codes
+from mesa_tima.engine.days.log import MIN_STAY_MINUTES
 from mesa_tima.engine.days.plans import AGENDA, CARES, USUAL_HOURS, NOBODY, NOWHERE, UNDECIDED
 from mesa_tima.engine.streams import as_uniform, branch, zone_keys
 from mesa_tima.population import Population, day_points
@@ -40,7 +41,7 @@ def new_agendas(city: City, population: Population, seed: int) -> Any:
     school_keys = branch(zone_keys(seed, _SCHOOLS), school.astype(np.uint64))
     is_pupil = residents["age_years"].to_numpy() < ADULT_YEARS
     agendas["usual_hours"] = fixed_numbers(np.where(is_pupil, school_keys, population.keys), USUAL_HOURS)
-    agendas["day"], agendas["phase"], agendas["free_minute"] = -1, UNDECIDED, 1
+    agendas["day"], agendas["phase"], agendas["free_minute"] = -1, UNDECIDED, MIN_STAY_MINUTES
     return agendas
 
 
