@@ -14,6 +14,7 @@ def calibrate(
     *,
     output: Output,
     observed: ObservedOptions = ObservedOptions(),
+    days: bool = False,
     priors: str = defaults.PRIORS,
     within: Within = None,
     held_out: float = defaults.HELD_OUT,
@@ -25,6 +26,7 @@ def calibrate(
         city: A saved city.
         output: The calibration's file.
         observed: The mobility to fit.
+        days: Fit TIMA with a clock, for "days run" and "what-if".
         priors: The priors of the time that was observed.
         within: Keep only the zones whose ids begin so.
         held_out: The share of origins that are only scored, and not fitted.
@@ -36,6 +38,8 @@ def calibrate(
             raise TimaError("A calibration needs observed mobility. Give it with --observed.")
         from mesa_tima.experiments import calibrating
 
-        calibration = calibrating.calibrate(city, records, priors, held_out=held_out, within=within, rng=seed)
+        calibration = calibrating.calibrate(
+            city, records, priors, days=days, held_out=held_out, within=within, rng=seed
+        )
         calibration.save(output.out, output.overwrite)
     print(f"{calibration.summary}\nSaved {output.out}.")

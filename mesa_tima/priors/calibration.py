@@ -2,7 +2,6 @@
 
 import os
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,7 +9,7 @@ import pandas as pd
 
 from mesa_tima.arrays import Floats
 from mesa_tima.errors import TimaError
-from mesa_tima.files.outputs import StrPath, atomic_output, read_manifest, write_manifest
+from mesa_tima.files.outputs import StrPath, atomic_output, has_text, read_manifest, write_manifest
 from mesa_tima.observed import ObservedLike, Records, as_observed
 from mesa_tima.vocabulary import CATEGORIES
 
@@ -18,25 +17,40 @@ if TYPE_CHECKING:
     from mesa_tima.city import City
 
 FORMAT_VERSION = 1
+is_calibration_file = has_text("mesa-tima calibration")
 # The settings that change where people go, as they were in a fit that does not name them.
 DEFAULT_SETTINGS = {"alpha": 2.0, "d_max_km": None, "opportunity": "presence", "return_home": True}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Calibration:
-    """Multipliers on top of any priors. They are the same for everyone, so personas still differ."""
+    """Holds multipliers on top of any priors. They are the same for everyone, so personas still differ.
+
+    Attributes:
+        city_name: The city that it was fitted for.
+        city_fingerprint: That city's, by which any other is refused.
+        alpha_factor: Multiplies the distance exponent.
+        band_edges_km: The distances from home between the bands.
+        band_factor: Multiplies a place's weight, by its band. There is one more than there are edges.
+        category_factor: Multiplies the interests, in the order of `CATEGORIES`.
+        attractiveness: Multiplies a place's weight, by its "zone" or "tract", as the index is named.
+        fitted_with: The model, data, priors, seed and settings of the fit.
+        fitted_homes: The home zones that were fitted.
+        held_out_homes: The observed home zones that the fit never saw.
+        scores: The metrics on those, `uncalibrated` and `calibrated`.
+    """
 
     city_name: str
     city_fingerprint: str
-    alpha_factor: float  # on the distance exponent
-    band_edges_km: Floats  # distances from home
-    band_factor: Floats  # on a place, by its band; one more than the edges
-    category_factor: Floats  # on the interests, in the order of CATEGORIES
-    attractiveness: pd.Series  # on a place, by its "zone" or "tract": the index's name says which
+    alpha_factor: float
+    band_edges_km: Floats
+    band_factor: Floats
+    category_factor: Floats
+    attractiveness: pd.Series
     fitted_with: dict[str, Any] = field(default_factory=dict)
     fitted_homes: tuple[str, ...] = ()
-    held_out_homes: tuple[str, ...] = ()  # observed home zones that the fit never saw
-    scores: pd.DataFrame = field(default_factory=pd.DataFrame)  # on those, `uncalibrated` and `calibrated`
+    held_out_homes: tuple[str, ...] = ()
+    scores: pd.DataFrame = field(default_factory=pd.DataFrame)
 
     def __post_init__(self) -> None:
         for name in ("alpha_factor", "band_edges_km", "band_factor", "category_factor", "attractiveness"):
@@ -49,7 +63,7 @@ class Calibration:
             raise TimaError("attractiveness must be by zone or by tract")
 
     def place_mass(self, city: "City") -> Floats:
-        """The multiplier on each of a city's places. The city must be the fitted one, or part of it."""
+        """Return the multiplier on each place of the fitted city, or of a part of it. Refuse any other."""
         if self.city_fingerprint not in (city.fingerprint, city.whole.fingerprint):
             raise TimaError(
                 f"This calibration was fitted for another city ({self.city_name}), whose zones, census or "
@@ -57,6 +71,11 @@ class Calibration:
             )
         by_zone = self.attractiveness.reindex(city.zones[self.attractiveness.index.name], fill_value=1.0)
         return by_zone.to_numpy(np.float64)[city.pois["zone"].cat.codes]
+
+    @property
+    def is_for_days(self) -> bool:
+        """Whether it was fitted to TIMA with a clock, and so corrects outings around fixed commutes."""
+        return self.fitted_with.get("model") == "clocked-tima"
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -82,6 +101,7 @@ class Calibration:
         return records if records.homes.any() else None
 
     def save(self, path: StrPath, overwrite: bool = False) -> None:
+        """Write it as a JSON file. `overwrite` replaces an earlier calibration, and no other file."""
         content = {
             "city_name": self.city_name,
             "city_fingerprint": self.city_fingerprint,
@@ -96,12 +116,13 @@ class Calibration:
             "fitted_homes": self.fitted_homes,
             "held_out_homes": self.held_out_homes,
         }
-        with atomic_output(path, overwrite) as draft:
+        with atomic_output(path, overwrite, is_ours=is_calibration_file) as draft:
             write_manifest(draft, "calibration", FORMAT_VERSION, content)
 
     @classmethod
     def load(cls, path: StrPath) -> "Calibration":
-        saved = read_manifest(Path(path).expanduser(), "calibration", FORMAT_VERSION)
+        """Read the file that `save` wrote."""
+        saved = read_manifest(path, "calibration", FORMAT_VERSION)
         try:
             return cls(
                 saved["city_name"],
@@ -129,7 +150,7 @@ class Calibration:
         categories = zip(CATEGORIES, self.category_factor, strict=True)
         low, median, high = self.attractiveness.quantile([0.1, 0.5, 0.9])
         lines = [
-            f"Calibration for {self.city_name}",
+            f"Calibration for {self.city_name}" + (", with a clock" if self.is_for_days else ""),
             f"  distance exponent × {self.alpha_factor:.2f}",
             "  from home: " + ", ".join(f"{km:g}+ km × {factor:.2f}" for km, factor in edges),
             f"  attractiveness of {len(self.attractiveness):,} {self.attractiveness.index.name}s: "
@@ -150,6 +171,7 @@ class Calibration:
 
 
 def as_calibration(calibration: Calibration | StrPath) -> Calibration:
+    """Return a `Calibration` as it is, or load one from its path."""
     if isinstance(calibration, Calibration):
         return calibration
     if not isinstance(calibration, str | os.PathLike):
