@@ -31,7 +31,7 @@ def published_matrices(data):
 def measure(city, sample, published):
     model = mt.days.ClockedTIMA(city, sample=sample, **WEEKDAY)
     model.run_model()
-    a, b, setting, _ = model.contacts.of_day(0)
+    a, _b, setting, _ = model.contacts.of_day(0)
     n_people, matrices = len(model.population), model.contacts.matrices()
     figures = {"residents": n_people, "all": 2 * len(a) / n_people}
     figures |= dict(zip(matrices, 2 * np.bincount(setting) / n_people, strict=True))

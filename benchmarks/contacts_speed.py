@@ -56,9 +56,16 @@ if __name__ == "__main__":
     if options.synthpops:
         theirs = rate(options.synthpops.absolute(), SYNTHPOPS)
         print(f"SynthPops, 100,000 people of Seattle: {theirs:,.0f} people per CPU second")
-        for name, n_people in (("buffalo", 100_000), ("buffalo", 900_000), ("nyc", 100_000), ("nyc", 900_000)):
+        for name, n_people in (
+            ("buffalo", 100_000),
+            ("buffalo", 900_000),
+            ("nyc", 100_000),
+            ("nyc", 900_000),
+        ):
             ours = rate(sys.executable, OURS, new_york().parent, name, n_people)
             print(f"mesa-tima, {n_people:,} people of {name}: {ours:,.0f} = {ours / theirs:.0f}×")
     if options.run:
         cost = measure("-c", EVERYONE, options.run, repeats=1)
-        print(f"One day's contacts of everyone: {cost}; {cost.cpu_seconds:.1f} CPU s; a unit is {unit_s():.1f} s")
+        print(
+            f"One day's contacts of everyone: {cost}; {cost.cpu_seconds:.1f} CPU s; a unit is {unit_s():.1f} s"
+        )

@@ -5,7 +5,7 @@ import inspect
 import pkgutil
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 from mesa_tima.errors import TimaError
 
@@ -31,10 +31,10 @@ DAY_MODELS = tuple(name for name, location in MODELS.items() if location.startsw
 STEP_MODELS = tuple(name for name in MODELS if name not in DAY_MODELS)
 
 
-ModelLike: TypeAlias = "str | type[CityModel]"
+type ModelLike = str | type[CityModel]
 
 
-def model_class(model: ModelLike, folder: Path | None = None) -> "type[CityModel]":
+def model_class(model: ModelLike, folder: Path | None = None) -> type[CityModel]:
     """Find a model of either kind.
 
     Args:
@@ -56,7 +56,7 @@ def model_class(model: ModelLike, folder: Path | None = None) -> "type[CityModel
     return found
 
 
-def day_model(model: ModelLike, folder: Path | None = None) -> "type[DayModel]":
+def day_model(model: ModelLike, folder: Path | None = None) -> type[DayModel]:
     """Find a day model, as `model_class` does. Among day models, "tima" is TIMA with a clock."""
     found = model_class("clocked-tima" if str(model).lower() == "tima" else model, folder)
     from mesa_tima.simulation.day_model import DayModel  # slow
@@ -72,7 +72,7 @@ def own_classes(model: type) -> list[type]:
     return [base for base in model.__mro__ if base.__module__.partition(".")[0] not in libraries]
 
 
-def new_model(model: "type[CityModel]", city: Any, /, **settings: Any) -> "CityModel":
+def new_model(model: type[CityModel], city: Any, /, **settings: Any) -> CityModel:
     """Call a model's constructor. Settings that it needs or cannot take are a `TimaError`."""
     signature = inspect.signature(model)
     if not own_classes(model):

@@ -1,11 +1,10 @@
 """What a run is, to everything that scores, exports or draws one. Models and saved runs both fit."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeIs
 
 import numpy as np
 import pandas as pd
-from typing_extensions import TypeIs
 
 from mesa_tima.arrays import Floats
 from mesa_tima.city import City

@@ -38,7 +38,7 @@ def labelled(rows: Rows, ids: pd.Index | pd.CategoricalDtype) -> pd.Categorical:
     return pd.Categorical.from_codes(rows, dtype=dtype, validate=False)
 
 
-def area_table(city: "City", level: Level = "zone") -> pd.DataFrame:
+def area_table(city: City, level: Level = "zone") -> pd.DataFrame:
     """Return a row for each zone or tract, by id: its point, population, median income and six labels.
 
     A tract lies at the mean of its zones' points. It has their commonest label (ties go alphabetically)
@@ -47,13 +47,13 @@ def area_table(city: "City", level: Level = "zone") -> pd.DataFrame:
     return city.cached(f"{level} table", lambda: _zones(city) if level == "zone" else _tracts(city))
 
 
-def area_of_zone(city: "City", level: Level) -> Rows:
+def area_of_zone(city: City, level: Level) -> Rows:
     """Return each zone's row in the `area_table` of a level."""
     ids = area_table(city, level).index
     return city.cached(f"{level} of zone", lambda: ids.get_indexer(city.zones[level]).astype(np.int32))
 
 
-def neighbours(city: "City", level: Level = "zone") -> sparse.csr_array:
+def neighbours(city: City, level: Level = "zone") -> sparse.csr_array:
     """Return the queen contiguity matrix: 1 for each two zones or tracts that share a corner."""
 
     def build() -> sparse.csr_array:
@@ -66,13 +66,13 @@ def neighbours(city: "City", level: Level = "zone") -> sparse.csr_array:
     return city.cached(f"{level} neighbours", build)
 
 
-def _zones(city: "City") -> pd.DataFrame:
+def _zones(city: City) -> pd.DataFrame:
     columns = ["latitude", "longitude", "population", "median_income", *PERSONA]
     zones = pd.DataFrame(city.zones[columns]).set_axis(city.pois["zone"].cat.categories.rename("zone"))
     return zones.assign(median_income=zones["median_income"].where(zones["median_income"] > 0))
 
 
-def _tracts(city: "City") -> pd.DataFrame:
+def _tracts(city: City) -> pd.DataFrame:
     zones = area_table(city)
     row, ids = pd.factorize(city.zones["tract"], sort=True)
     people = zones["population"].where(zones["median_income"].notna(), 0)

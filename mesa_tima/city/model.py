@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import geopandas as gpd
 import numpy as np
@@ -31,12 +31,10 @@ from mesa_tima.files.outputs import atomic_output
 from mesa_tima.files.paths import StrPath, resolve_path
 from mesa_tima.files.tables import Source
 
-T = TypeVar("T")
-
 # Mesa's batch_run pickles its parameters for every run. Unpickling finds the city that this process has
 # already, with all that is cached on it.
-_living: "weakref.WeakValueDictionary[Hashable, City]" = weakref.WeakValueDictionary()
-_last_unpickled: "deque[City]" = deque(maxlen=4)
+_living: weakref.WeakValueDictionary[Hashable, City] = weakref.WeakValueDictionary()
+_last_unpickled: deque[City] = deque(maxlen=4)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -78,8 +76,8 @@ class City:
     schools: pd.DataFrame | None = None
     fingerprint: str = field(default="", init=False)
     fingerprint_version: int = field(default=saving.FORMAT_VERSION, init=False)
-    _part_of: "tuple[City, str] | None" = field(default=None, init=False)  # and the prefix of its ids
-    _added_to: "tuple[City, pd.DataFrame] | None" = field(default=None, init=False)  # and the added places
+    _part_of: tuple[City, str] | None = field(default=None, init=False)  # and the prefix of its ids
+    _added_to: tuple[City, pd.DataFrame] | None = field(default=None, init=False)  # and the added places
     _memo: dict[Hashable, Any] = field(default_factory=dict, init=False)
     _lock: threading.RLock = field(default_factory=threading.RLock, init=False)
 
@@ -100,7 +98,7 @@ class City:
         crs: Any = None,
         categories: Source | None = None,
         name: str = "city",
-    ) -> "City":
+    ) -> City:
         """Build a city from files or data frames. `print(city.summary)` says what was dropped or imputed.
 
         Args:
@@ -129,7 +127,7 @@ class City:
     @classmethod
     def fetch(
         cls, place: str | Sequence[str], year: int = ACS_YEAR, *, categories: Source | None = None
-    ) -> "City":
+    ) -> City:
         """Download a US city or county. This needs the `fetch` extra.
 
         Args:
@@ -145,7 +143,7 @@ class City:
         return cls(**fetch_fields([place] if isinstance(place, str) else place, year, categories))
 
     @classmethod
-    def example(cls) -> "City":
+    def example(cls) -> City:
         """Return a synthetic city with the totals of the TIMA paper's Orlando. It is the same every time."""
         return _example()
 
@@ -155,11 +153,11 @@ class City:
             saving.write_city(self._fields, folder)
 
     @classmethod
-    def load(cls, path: StrPath) -> "City":
+    def load(cls, path: StrPath) -> City:
         """Read the city that was saved in a folder."""
         return _restore(saving.read_city(path))
 
-    def cached(self, key: Hashable, build: Callable[[], T]) -> T:
+    def cached[T](self, key: Hashable, build: Callable[[], T]) -> T:
         """Return `build()`, which is called only once for this city and key in this process."""
         if key not in self._memo:
             with self._lock:
@@ -167,14 +165,14 @@ class City:
                     self._memo[key] = build()
         return self._memo[key]
 
-    def within(self, id_prefix: str) -> "City":
+    def within(self, id_prefix: str) -> City:
         """Cut out the zones whose ids begin with `id_prefix`, with their places, jobs and schools.
 
         The levels of income and education, and `d_max_km`, stay those of the whole city.
         """
         return self.cached(("within", str(id_prefix)), lambda: self._part(str(id_prefix)))
 
-    def _part(self, id_prefix: str) -> "City":
+    def _part(self, id_prefix: str) -> City:
         inside = self.zones.zone.str.startswith(id_prefix).to_numpy()
         if inside.all():
             return self
@@ -212,7 +210,7 @@ class City:
         fingerprint = _fingerprint(fields, self.fingerprint_version)
         return _restore(fields | {"fingerprint": fingerprint, "_part_of": (self, id_prefix)})
 
-    def with_places(self, places: pd.DataFrame) -> "City":
+    def with_places(self, places: pd.DataFrame) -> City:
         """Return this city with more places, after its own in `pois`. Equal tables give the same object.
 
         Args:
@@ -233,12 +231,12 @@ class City:
         return self.cached(("with places", _hashed_rows(added)), build)
 
     @property
-    def base(self) -> "City":
+    def base(self) -> City:
         """The city without the places that `with_places` added, or this city."""
         return self._added_to[0] if self._added_to else self
 
     @property
-    def whole(self) -> "City":
+    def whole(self) -> City:
         """The city as it was before `within` and `with_places`, or this city."""
         origin = self._part_of or self._added_to
         return origin[0].whole if origin else self
@@ -270,7 +268,7 @@ class City:
     def __repr__(self) -> str:
         return f"<City {self.summary.splitlines()[0]}>"
 
-    def __deepcopy__(self, memo: Any) -> "City":
+    def __deepcopy__(self, memo: Any) -> City:
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:

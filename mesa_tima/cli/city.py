@@ -87,13 +87,13 @@ def fetch(
         _save(City.fetch(place, year, categories=categories), output)
 
 
-def _save(city: "City", output: Output) -> None:
+def _save(city: City, output: Output) -> None:
     city.save(output.out, output.overwrite)
     _print_summary(city)
     print(f"Saved in {output.out}. See it with: mesa-tima city show {output.out}")
 
 
-def _print_summary(city: "City") -> None:
+def _print_summary(city: City) -> None:
     from mesa_tima.population import population_notes
 
     print(city.summary)

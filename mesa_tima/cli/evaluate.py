@@ -71,7 +71,7 @@ def evaluate_days(
     print_scores(scoring.evaluate_days(results, real, city=city, per_person=per_person), as_json)
 
 
-def print_scores(scores: "pd.Series", as_json: bool) -> None:
+def print_scores(scores: pd.Series, as_json: bool) -> None:
     """Print scores as a table with the reasons for absent ones, or as JSON."""
     if as_json:
         values = {name: value if math.isfinite(value) else None for name, value in scores.items()}
@@ -80,7 +80,7 @@ def print_scores(scores: "pd.Series", as_json: bool) -> None:
         print(_text(scores))
 
 
-def _text(scores: "pd.Series") -> str:
+def _text(scores: pd.Series) -> str:
     lines = [f"{name:<48}{value:.4g}" for name, value in scores.dropna().items()]
     if floor := scores.attrs.get("noise_floor"):
         floors = (f"{floor[name]:.4g}" if name in floor else "" for name in scores.dropna().index)

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar, dataclass_transform
+from typing import TYPE_CHECKING, Annotated, Any, Literal, dataclass_transform
 
 from cyclopts import Group, Parameter
 
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     from mesa_tima.observed import Observed
     from mesa_tima.observed.timed.trajectories import Trajectories
 
-T = TypeVar("T")
 
 File = Annotated[str | None, Parameter(metavar="FILE")]
 Files = Annotated[list[str] | None, Parameter(metavar="FILE")]
@@ -43,7 +42,7 @@ def option(flag: str | None = None, default: object = None, **settings: Any) -> 
 
 
 @dataclass_transform(kw_only_default=True, frozen_default=True)
-def option_group(title: str, rank: int = 1) -> Callable[[type[T]], type[T]]:
+def option_group[T](title: str, rank: int = 1) -> Callable[[type[T]], type[T]]:
     """Make a class a dataclass whose fields are options, listed under `title` in a command's help.
 
     Groups are listed by `rank`, and then in the order in which they were defined.
@@ -104,7 +103,7 @@ class ObservedOptions:
     min_match: Annotated[float | None, option(default=defaults.MIN_MATCH, metavar="SHARE")] = None
     "The least share of zone ids that must match the city's."
 
-    def read(self) -> "Observed | None":
+    def read(self) -> Observed | None:
         """Return the observed data, or None without --observed."""
         options = given(self)
         if options.pop("observed", None) is None:
@@ -127,7 +126,7 @@ class Server:
     timeout_s: Annotated[float | None, option("--timeout", defaults.TIMEOUT_S, metavar="SECONDS")] = None
     "How long to wait for a reply."
 
-    def connect(self, name: str | None, **options: Any) -> "LLM":
+    def connect(self, name: str | None, **options: Any) -> LLM:
         """Return the language model `name`, or the default one, on this server."""
         from mesa_tima.llm import LLM
 
@@ -147,7 +146,7 @@ class TrajectoryOptions:
     min_visits: Annotated[int | None, option(default="3 check-ins, or any stays")] = None
     "The fewest visits of a usable day."
 
-    def read(self, city: Any, within: str | None = None) -> "Trajectories | None":
+    def read(self, city: Any, within: str | None = None) -> Trajectories | None:
         """Read the trajectories for a city and print what was dropped. Return None if there are none."""
         options = given(self)
         if (source := options.pop("trajectories", None)) is None:

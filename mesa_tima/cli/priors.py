@@ -53,7 +53,7 @@ def import_priors(source: str, /, *, output: Output) -> None:
     _convert(import_authors_priors, source, output)
 
 
-def _convert(read: "Callable[[str], Priors]", source: str, output: Output) -> None:
+def _convert(read: Callable[[str], Priors], source: str, output: Output) -> None:
     from mesa_tima.priors.files import claim_priors_file
 
     with claim_priors_file(output.out, output.overwrite, inputs=[source]):

@@ -33,7 +33,7 @@ def report(
         publish(reporting.report(run, other_run, observed=observed.read()), output)
 
 
-def publish(report: "BaseReport", output: Output) -> None:
+def publish(report: BaseReport, output: Output) -> None:
     """Print a report's summary, save it, and say how to open it."""
     print(f"{report}\n", flush=True)
     page = report.save(output.out, output.overwrite)

@@ -115,7 +115,7 @@ def run_days(
 def _simulate(
     city: str,
     name: str,
-    model: "type[CityModel]",
+    model: type[CityModel],
     settings: dict[str, Any],
     day_options: DayModelOptions,
     output: Output,
@@ -137,7 +137,7 @@ def _simulate(
 
 
 def model_arguments(
-    city: str, name: str, model: "type[CityModel]", settings: dict[str, Any], day_options: DayModelOptions
+    city: str, name: str, model: type[CityModel], settings: dict[str, Any], day_options: DayModelOptions
 ) -> dict[str, Any]:
     """Turn a command's options into a model's arguments, refusing an option that the model does not take.
 

@@ -35,7 +35,7 @@ class Rhythm:
         return self.arrivals / self.arrivals.sum()
 
     @classmethod
-    def fit(cls, trajectories: "Trajectories") -> "Rhythm":
+    def fit(cls, trajectories: Trajectories) -> Rhythm:
         """Count real people's arrivals, and smooth them without changing any of the 24 hours' share."""
         visits = trajectories.visits
         weekday, is_away = visits["date"].dt.day_of_week.to_numpy(), (visits["intent"] != "home").to_numpy()

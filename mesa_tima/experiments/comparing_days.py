@@ -50,7 +50,7 @@ def compare_days(
     *,
     n_test: int = defaults.N_TEST_PEOPLE,
     n_templates: int | None = None,
-    llm: "LLM | str | None" = None,
+    llm: LLM | str | None = None,
     host: str | None = None,
     ablations: bool = False,
     check: Trajectories | Source | None = None,

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from mesa_tima.experiments import cluster
 from mesa_tima.progress import progress_bar
@@ -10,18 +10,16 @@ from mesa_tima.progress import progress_bar
 if TYPE_CHECKING:
     from distributed import Client
 
-Label = TypeVar("Label", bound=Hashable)
-Result = TypeVar("Result")
 Factory = Callable[..., Any]
 
 
-def run_grid(
+def run_grid[Label: Hashable, Result](
     factories: Mapping[Label, Factory],
     seeds: Iterable[int],
     measure: Callable[[Label, int, Any], Result],
     *,
     title: str = "Runs",
-    client: "Client | None" = None,
+    client: Client | None = None,
     done: Collection[tuple[Label, int]] = (),
     on_failure: Callable[[Label, int, BaseException], None] | None = None,
 ) -> Iterator[tuple[Label, int, Result]]:
@@ -54,7 +52,7 @@ def run_grid(
                 on_failure(label, seed, result)
 
 
-def _run_one(
+def _run_one[Label: Hashable, Result](
     factories: Mapping[Label, Factory], measure: Callable[[Label, int, Any], Result], run: tuple[Label, int]
 ) -> Result:
     label, seed = run

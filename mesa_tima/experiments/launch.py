@@ -230,7 +230,7 @@ def _are_whole(files: Iterable[Path]) -> bool:
     try:
         for file in files:
             pq.read_metadata(file)
-    except (pa.ArrowException, OSError):
+    except pa.ArrowException, OSError:
         return False
     return True
 

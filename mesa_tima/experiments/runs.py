@@ -93,7 +93,7 @@ class Run:
         self.label, self.seed, self._n_parts = checked.label, checked.seed, checked.n_parts
 
     @classmethod
-    def load(cls, path: StrPath) -> "StepRun | DayRun":
+    def load(cls, path: StrPath) -> StepRun | DayRun:
         """Open a run folder. Its tables are read when first used, and its model's code is never imported."""
         folder = resolve_path(path)
         if not (folder / MANIFEST).is_file():
@@ -144,7 +144,7 @@ class Run:
         """Return the model's arguments, besides the city. Inputs are the paths of their copies."""
         return self.manifest["settings"] | self._input_files() | {"rng": self.seed}
 
-    def repeat(self) -> "CityModel":
+    def repeat(self) -> CityModel:
         """Make a new model that, once run, gives the same results."""
         name = self.manifest["model"]
         # Only a shipped name is looked up: anything else would let a file choose what code runs.

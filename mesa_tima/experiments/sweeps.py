@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import pandas as pd
 from pydantic import BaseModel, BeforeValidator, Field, InstanceOf, NonNegativeInt
@@ -46,8 +46,6 @@ from mesa_tima.simulation.settings import setting_names
 MAX_RUNS = 100_000
 _ROW_KIND, _ROW_VERSION = "sweep row", 1
 
-T = TypeVar("T")
-
 
 def _listed(values: Any) -> list[Any]:
     values = list(values) if isinstance(values, list | tuple | range) else [values]
@@ -56,7 +54,7 @@ def _listed(values: Any) -> list[Any]:
     return values
 
 
-OneOrMore = Annotated[list[T], BeforeValidator(_listed)]
+type OneOrMore[T] = Annotated[list[T], BeforeValidator(_listed)]
 
 
 class _Grid(BaseModel, extra="forbid"):

@@ -67,7 +67,7 @@ def trackintel_staypoints(
     """
     try:
         zone = ZoneInfo(time_zone)
-    except (KeyError, ValueError, OSError):
+    except KeyError, ValueError, OSError:
         raise TimaError(f"{time_zone!r} is not a time zone's name, such as America/New_York.") from None
     stays = _located(run, start)
     is_first = np.ones(len(stays), bool)

@@ -4,12 +4,10 @@ import functools
 import threading
 from collections.abc import Callable, Hashable, Iterable
 from pathlib import Path
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 
-def load_once(key: Hashable, paths: Iterable[Path], load: Callable[[], T]) -> T:
+def load_once[T](key: Hashable, paths: Iterable[Path], load: Callable[[], T]) -> T:
     """Return `load()`, calling it again only when a file has changed. The latest eight results are kept.
 
     Args:

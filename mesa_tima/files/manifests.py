@@ -68,7 +68,7 @@ def manifest_kind(path: Path) -> str | None:
             if b"mesa-tima" not in file.read(4096):  # someone else's file may be huge
                 return None
         stated = json.loads(path.read_bytes())["format"]
-    except (OSError, ValueError, KeyError, TypeError):
+    except OSError, ValueError, KeyError, TypeError:
         return None
     return stated.removeprefix("mesa-tima ") if str(stated).startswith("mesa-tima ") else None
 

@@ -170,7 +170,7 @@ def has_text(*texts: str) -> Recogniser:
     return is_ours
 
 
-def csv_text(table: "pd.DataFrame") -> str:
+def csv_text(table: pd.DataFrame) -> str:
     """Return a table as CSV in which no text can run as a spreadsheet formula."""
 
     def inert(cell: Any) -> Any:
@@ -183,7 +183,7 @@ def csv_text(table: "pd.DataFrame") -> str:
     return safe.rename(columns=inert).to_csv(index=False, lineterminator="\n")
 
 
-def write_csv(table: "pd.DataFrame", path: StrPath, overwrite: bool = False) -> None:
+def write_csv(table: pd.DataFrame, path: StrPath, overwrite: bool = False) -> None:
     """Write `csv_text(table)` to a file, as `atomic_output` does."""
     with atomic_output(path, overwrite) as draft:
         draft.write_text(csv_text(table), "utf-8")

@@ -2,16 +2,14 @@
 
 import difflib
 import itertools
-from typing import Any, TypeVar
+from typing import Any
 
 import pydantic
 
 from mesa_tima.errors import TimaError
 
-Model = TypeVar("Model", bound=pydantic.BaseModel)
 
-
-def validated(model: type[Model], content: Any, source: object) -> Model:
+def validated[Model: pydantic.BaseModel](model: type[Model], content: Any, source: object) -> Model:
     """Return `content` as a `model`, or raise a `TimaError` that begins with `source` and names the key."""
     try:
         return model.model_validate(content)

@@ -21,7 +21,7 @@ from mesa_tima import defaults
 from mesa_tima.errors import TimaError
 from mesa_tima.files.outputs import StrPath
 from mesa_tima.llm.cache import Cache
-from mesa_tima.llm.messages import Cost, Prompt, ReplyT, Schemas
+from mesa_tima.llm.messages import Cost, Prompt, Reply, Schemas
 from mesa_tima.llm.server import ATTEMPTS, BadReplyError, NoValidReplyError, Server, short_name
 from mesa_tima.llm.tasks import Odds, Task, schema_task, yes_or_no_task
 from mesa_tima.progress import progress_bar
@@ -95,20 +95,20 @@ class LLM:
         """The cost of the distinct replies used so far, whether or not they came from the cache."""
         return functools.reduce(Cost.plus, self._ledger.costs.values(), Cost())
 
-    def at(self, temperature: float) -> "LLM":
+    def at(self, temperature: float) -> LLM:
         """Copy this model for varied answers. Each prompt gets its own seed, so like prompts differ too."""
         self.digest  # noqa: B018 (asked once, for both)
         other = copy.copy(self)
         other.temperature, other._seeds_by_prompt = float(temperature), True
         return other
 
-    def with_new_counters(self) -> "LLM":
+    def with_new_counters(self) -> LLM:
         """Copy this model, with `calls`, `cache_hits` and `cost` of its own that start at zero."""
         other = copy.copy(self)
         other._ledger = _Ledger()
         return other
 
-    def other_model(self, other: "LLM | str") -> "LLM":
+    def other_model(self, other: LLM | str) -> LLM:
         """Return another model with counters at zero. A name means one on this server, asked alike."""
         if isinstance(other, LLM):
             return other.with_new_counters()
@@ -135,14 +135,14 @@ class LLM:
             self._cache.put(key, digest)
         return digest
 
-    def ask(
+    def ask[R: Reply](
         self,
         prompts: Sequence[Prompt],
-        schema: Schemas[ReplyT],
+        schema: Schemas[R],
         *,
         max_tokens: int = 512,
         label: str = "Asking",
-    ) -> list[ReplyT]:
+    ) -> list[R]:
         """Get a valid reply to each prompt, in order, or raise a `TimaError`.
 
         Args:
@@ -151,16 +151,16 @@ class LLM:
             max_tokens: The longest reply.
             label: The progress bar's.
         """
-        return cast(list[ReplyT], self._replies(self._jobs(prompts, schema, max_tokens), label))
+        return cast(list[R], self._replies(self._jobs(prompts, schema, max_tokens), label))
 
-    def try_ask(
+    def try_ask[R: Reply](
         self,
         prompts: Sequence[Prompt],
-        schema: Schemas[ReplyT],
+        schema: Schemas[R],
         *,
         max_tokens: int = 512,
         label: str = "Asking",
-    ) -> list[ReplyT | None]:
+    ) -> list[R | None]:
         """Ask as `ask` does, but give None where no reply is valid. A failing server is still an error."""
         return self._replies(self._jobs(prompts, schema, max_tokens), label, may_fail=True)
 
@@ -192,18 +192,18 @@ class LLM:
     def _embed(self, texts: list[str]) -> Sequence[Sequence[float]]:
         return self.server.call(self.name, lambda client: client.embed(self.name, texts).embeddings)
 
-    def _jobs(
-        self, prompts: Sequence[Prompt], schema: Schemas[ReplyT], max_tokens: int
-    ) -> "list[_Job[ReplyT]]":
+    def _jobs[R: Reply](
+        self, prompts: Sequence[Prompt], schema: Schemas[R], max_tokens: int
+    ) -> list[_Job[R]]:
         task = functools.cache(functools.partial(schema_task, options=self.options(max_tokens)))
         schemas = schema if isinstance(schema, Sequence) else [schema] * len(prompts)
         return list(zip(prompts, map(task, schemas), strict=True))
 
-    def _key(self, job: "_Job[ReplyT]") -> str:
+    def _key[R: Reply](self, job: _Job[R]) -> str:
         prompt, task = job
         return self._cache.name([self.digest, prompt, task.request, self._seeds_by_prompt])
 
-    def _replies(self, jobs: "list[_Job[ReplyT]]", label: str, may_fail: bool = False) -> list[ReplyT | None]:
+    def _replies[R: Reply](self, jobs: list[_Job[R]], label: str, may_fail: bool = False) -> list[R | None]:
         for prompt, task in jobs:
             # The server would cut a long prompt silently. Hardly any text has under two bytes a token.
             limit_bytes = 2 * (CONTEXT_TOKENS - task.request["options"]["num_predict"])
@@ -211,7 +211,7 @@ class LLM:
                 raise TimaError(f"The prompt is {excess:,} bytes too long for the model. Shorten its text.")
         keys = {job: self._key(job) for job in jobs}
         distinct = {key: job for job, key in keys.items()}
-        replies: dict[str, ReplyT | None] = {}
+        replies: dict[str, R | None] = {}
         for key, (_, task) in distinct.items():
             # A line for the reply, and one for its cost.
             text, _, cost = (self._cache.read(key) or "").partition("\n")
@@ -223,14 +223,14 @@ class LLM:
             replies |= self._fetch_all(missing, label, may_fail)
         return [replies[keys[job]] for job in jobs]
 
-    def _fetch_all(
-        self, jobs: "dict[str, _Job[ReplyT]]", label: str, may_fail: bool
-    ) -> dict[str, ReplyT | None]:
+    def _fetch_all[R: Reply](
+        self, jobs: dict[str, _Job[R]], label: str, may_fail: bool
+    ) -> dict[str, R | None]:
         if self._unavailable:
             raise self._unavailable
         stop, accounting, accounted_s = threading.Event(), threading.Lock(), time.monotonic()
 
-        def fetch(key: str) -> tuple[str, ReplyT | None]:
+        def fetch(key: str) -> tuple[str, R | None]:
             nonlocal accounted_s
             spent: list[Cost] = []
             try:
@@ -263,14 +263,14 @@ class LLM:
                 stop.set()
         return replies
 
-    def _chat(
+    def _chat[R: Reply](
         self,
         client: ollama.Client,
         prompt: Prompt,
-        task: "Task[ReplyT]",
+        task: Task[R],
         faults: list[Exception],
         spent: list[Cost],
-    ) -> ReplyT:
+    ) -> R:
         question = prompt.question
         seed = self.seed
         if self._seeds_by_prompt:
@@ -312,7 +312,7 @@ class _Ledger:
     costs: dict[str, Cost] = field(default_factory=dict)
 
 
-_Job = tuple[Prompt, Task[ReplyT]]
+type _Job[R: Reply] = tuple[Prompt, Task[R]]
 
 
 def as_llm(llm: LLM | str, host: str | None = None) -> LLM:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, Generic, NamedTuple, TypeVar
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -32,24 +32,21 @@ class Cost(NamedTuple):
     prompt_tokens: int = 0
     reply_tokens: int = 0
 
-    def plus(self, other: "Cost") -> "Cost":
+    def plus(self, other: Cost) -> Cost:
         """Add two costs."""
         return Cost._make(a + b for a, b in zip(self, other, strict=True))
 
 
-ReplyT = TypeVar("ReplyT", bound=Reply)
-
-
 @dataclass(frozen=True, eq=False)
-class Narrowed(Generic[ReplyT]):
+class Narrowed[R: Reply]:
     """A reply that the server is held to more tightly, without the cost of making a class for each prompt.
 
     Only `reply` is validated, so whoever asks must check the rest.
     """
 
-    reply: type[ReplyT]
+    reply: type[R]
     json_schema: dict[str, Any]
 
 
-Schema = type[ReplyT] | Narrowed[ReplyT]
-Schemas = Schema[ReplyT] | Sequence[Schema[ReplyT]]
+type Schema[R: Reply] = type[R] | Narrowed[R]
+type Schemas[R: Reply] = Schema[R] | Sequence[Schema[R]]

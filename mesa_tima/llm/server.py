@@ -4,7 +4,6 @@ import os
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeVar
 
 import httpx
 import ollama
@@ -15,8 +14,6 @@ ATTEMPTS = 4
 FIRST_PAUSE_S = 1.0
 _LISTING_TIMEOUT_S = 10.0
 _FAULTS = (ollama.ResponseError, ConnectionError, httpx.HTTPError, ValueError, TypeError)
-
-T = TypeVar("T")
 
 
 class BadReplyError(ValueError):
@@ -45,7 +42,7 @@ class Server:
     timeout_s: float
 
     @classmethod
-    def at(cls, host: str | None, timeout_s: float) -> "Server":
+    def at(cls, host: str | None, timeout_s: float) -> Server:
         """Name the server at `host`, or else at OLLAMA_HOST, or else on this machine."""
         return cls(host or os.environ.get("OLLAMA_HOST") or "http://127.0.0.1:11434", timeout_s)
 
@@ -58,10 +55,10 @@ class Server:
         direct = {f"all://{name}": None for name in ("localhost", "127.0.0.1", "[::1]", "0.0.0.0")}
         try:
             return ollama.Client(self.host, timeout=timeout_s or self.timeout_s, mounts=direct)
-        except (ValueError, httpx.InvalidURL):
+        except ValueError, httpx.InvalidURL:
             raise TimaError(f"{self} is not a server's address, such as localhost:11434.") from None
 
-    def call(
+    def call[T](
         self,
         model: str,
         request: Callable[[ollama.Client], T],
@@ -79,7 +76,7 @@ class Server:
         )
         return {short_name(model.model or ""): model.digest for model in listing.models}
 
-    def retry(
+    def retry[T](
         self,
         model: str,
         attempt: Callable[[list[Exception]], T],

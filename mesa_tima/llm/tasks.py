@@ -2,25 +2,25 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Generic
+from typing import Any
 
 import numpy as np
 import ollama
 
-from mesa_tima.llm.messages import Narrowed, Reply, ReplyT, Schema
+from mesa_tima.llm.messages import Narrowed, Reply, Schema
 from mesa_tima.llm.server import BadReplyError
 
 
 @dataclass(frozen=True, eq=False)
-class Task(Generic[ReplyT]):
+class Task[R: Reply]:
     """Holds what is sent with every prompt of a kind, and how a response becomes a reply."""
 
     request: dict[str, Any]
-    schema: type[ReplyT]
-    read: Callable[[ollama.ChatResponse], ReplyT]
+    schema: type[R]
+    read: Callable[[ollama.ChatResponse], R]
 
 
-def schema_task(schema: Schema[ReplyT], options: dict[str, float]) -> Task[ReplyT]:
+def schema_task[R: Reply](schema: Schema[R], options: dict[str, float]) -> Task[R]:
     """Make the task of replying in JSON that fits a schema, under these sampling options."""
     held = schema if isinstance(schema, Narrowed) else Narrowed(schema, schema.model_json_schema())
     request = {"format": held.json_schema, "options": options}

@@ -39,7 +39,7 @@ class Activity:
     moves: pd.DataFrame
 
     @classmethod
-    def of(cls, run: Results, n_moves: int = MOVES_DRAWN) -> "Activity":
+    def of(cls, run: Results, n_moves: int = MOVES_DRAWN) -> Activity:
         """Measure a finished run of either kind, and sample about `n_moves` of its stays or steps."""
         n_zones, n_places, n_intents = len(run.city.zones), len(run.city.pois), len(STAY_INTENTS)
         home_of = run.population["home_zone"].array.codes.astype(np.intp)

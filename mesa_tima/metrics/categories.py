@@ -24,7 +24,7 @@ def category_mix(trips: pd.DataFrame) -> pd.Series:
     return pd.Series(np.bincount(category + 1, trips["weight"], 7)[1:], _CATEGORIES, name="weight")
 
 
-def category_visits(trips: pd.DataFrame, city: "City") -> pd.DataFrame:
+def category_visits(trips: pd.DataFrame, city: City) -> pd.DataFrame:
     """Sum the `weight` of trips by home zone (rows) and category (columns). Zones with none are left out."""
     zones = area_table(city).index
     home, category = rows_of(trips["home_zone"], zones), rows_of(trips["category"], _CATEGORIES)

@@ -3,10 +3,10 @@
 import os
 from collections.abc import Sequence
 from dataclasses import asdict
+from typing import TypeIs
 
 import numpy as np
 import pandas as pd
-from typing_extensions import TypeIs
 
 from mesa_tima.city import City, as_city
 from mesa_tima.errors import TimaError

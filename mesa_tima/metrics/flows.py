@@ -17,14 +17,14 @@ if TYPE_CHECKING:
 HOTSPOT_Z = 1.959963984540054  # two-sided p < 0.05
 
 
-def _matrix(flows: pd.DataFrame, city: "City", level: Level) -> sparse.csr_array:
+def _matrix(flows: pd.DataFrame, city: City, level: Level) -> sparse.csr_array:
     origin, destination, weight = ends(flows, city, level)
     matrix = sparse.csr_array((weight, (origin, destination)), shape=(len(area_table(city, level)),) * 2)
     matrix.eliminate_zeros()
     return matrix
 
 
-def arrivals(flows: pd.DataFrame, city: "City", level: Level | None = None) -> pd.DataFrame:
+def arrivals(flows: pd.DataFrame, city: City, level: Level | None = None) -> pd.DataFrame:
     """Sum the weight that arrives in each zone or tract: from `all` homes, and by the home's income level."""
     areas = area_table(city, level or level_of(flows))
     origin, destination, weight = ends(flows, city)
@@ -37,7 +37,7 @@ def arrivals(flows: pd.DataFrame, city: "City", level: Level | None = None) -> p
     )
 
 
-def cpc_by_group(simulated: pd.DataFrame, observed: pd.DataFrame, city: "City") -> pd.Series:
+def cpc_by_group(simulated: pd.DataFrame, observed: pd.DataFrame, city: City) -> pd.Series:
     """Compute the CPC between tracts for all homes, and for each group of home tracts.
 
     Args:
@@ -76,7 +76,7 @@ def headline_cpcs(by_group: pd.Series) -> tuple[float, float]:
     return float(means.get("all", np.nan)), float(means.drop("all", errors="ignore").mean())
 
 
-def od_flow_cpc_tract(simulated: pd.DataFrame, observed: pd.DataFrame, city: "City") -> float:
+def od_flow_cpc_tract(simulated: pd.DataFrame, observed: pd.DataFrame, city: City) -> float:
     """Compute the TIMA paper's OD score: the CPC of the flows by home tract and destination tract.
 
     Args:
@@ -90,7 +90,7 @@ def od_flow_cpc_tract(simulated: pd.DataFrame, observed: pd.DataFrame, city: "Ci
     return headline_cpcs(cpc_by_group(simulated, observed, city))[0]
 
 
-def stratified_od_cpc(simulated: pd.DataFrame, observed: pd.DataFrame, city: "City") -> float:
+def stratified_od_cpc(simulated: pd.DataFrame, observed: pd.DataFrame, city: City) -> float:
     """Compute the TIMA paper's stratified CPC: the mean within each of the six dimensions, then over them.
 
     Args:
@@ -104,7 +104,7 @@ def stratified_od_cpc(simulated: pd.DataFrame, observed: pd.DataFrame, city: "Ci
     return headline_cpcs(cpc_by_group(simulated, observed, city))[1]
 
 
-def home_stay_rate(flows: pd.DataFrame, city: "City") -> float:
+def home_stay_rate(flows: pd.DataFrame, city: City) -> float:
     """Compute the share of visits that are within the visitor's own zone (TIMA's home-stay rate).
 
     Args:
@@ -118,7 +118,7 @@ def home_stay_rate(flows: pd.DataFrame, city: "City") -> float:
     return ratio(weight[origin == destination].sum(), weight.sum())
 
 
-def income_rank_correlation(flows: pd.DataFrame, city: "City") -> float:
+def income_rank_correlation(flows: pd.DataFrame, city: City) -> float:
     """Correlate the income ranks of homes and destinations, weighted by flow, as in the TIMA paper.
 
     Args:
@@ -139,7 +139,7 @@ def income_rank_correlation(flows: pd.DataFrame, city: "City") -> float:
     return float(x @ (matrix @ y) / np.sqrt((leaving @ x**2) * (arriving @ y**2)))
 
 
-def hotspots(visits: pd.Series, city: "City") -> pd.DataFrame:
+def hotspots(visits: pd.Series, city: City) -> pd.DataFrame:
     """Find the areas whose neighbours draw many visits, by Getis–Ord Gi, as in the TIMA paper.
 
     This equals `esda.G_Local(transform="B").Zs`, whose import takes longer than all the scoring.

@@ -51,7 +51,7 @@ class Generated:
     known_share: float
 
     @classmethod
-    def of_run(cls, run: DayResults, observed: Trajectories, max_days: int | None = None) -> "Generated":
+    def of_run(cls, run: DayResults, observed: Trajectories, max_days: int | None = None) -> Generated:
         """Read a day run, and keep at most `max_days` of its days."""
         listed, ids = getattr(run, "people", None), pd.Series(dtype=object)
         if isinstance(listed, pd.DataFrame) and "person" in listed:
@@ -59,9 +59,7 @@ class Generated:
         return cls._of(run.stay_batches(), ids, run.city, observed, max_days)
 
     @classmethod
-    def of_table(
-        cls, source: Source, city: City, observed: Trajectories, max_days: int | None
-    ) -> "Generated":
+    def of_table(cls, source: Source, city: City, observed: Trajectories, max_days: int | None) -> Generated:
         """Read another simulator's table of stays, and keep at most `max_days` of its days."""
         stays, ids, city = read_stays(source, (observed.venue_city, city))
         return cls._of([stays], pd.Series(ids), city, observed, max_days)
@@ -74,7 +72,7 @@ class Generated:
         city: City,
         observed: Trajectories,
         max_days: int | None,
-    ) -> "Generated":
+    ) -> Generated:
         """Read stays. `ids` gives, by resident, the id of the observed person whom they stand for."""
         sample = _DaySample(city, observed.min_visits, max_days)
         for stays in batches:

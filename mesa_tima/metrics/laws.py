@@ -23,7 +23,7 @@ class Laws:
     by_rank: Floats  # [3, k]: the sum of the k-th places' visit shares, their number, and the k-returners
 
     @classmethod
-    def pooled(cls, parts: Sequence["Laws"]) -> "Laws":
+    def pooled(cls, parts: Sequence[Laws]) -> Laws:
         """Join the laws of separate sets of people."""
         return cls(np.concatenate([part.radius_km for part in parts]), np.sum([p.by_rank for p in parts], 0))
 

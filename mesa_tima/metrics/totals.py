@@ -45,7 +45,7 @@ class Totals:
         sums = self.sums[by]
         return sums.drop(columns="person_days").div(sums["person_days"], axis=0)
 
-    def __add__(self, other: "Totals") -> "Totals":
+    def __add__(self, other: Totals) -> Totals:
         """Join the totals of other residents of the same city, over the same days."""
         return Totals(
             {by: sums + other.sums[by] for by, sums in self.sums.items()},

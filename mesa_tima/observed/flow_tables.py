@@ -137,7 +137,7 @@ def _pairs(source: Source) -> Iterator[Table]:
         pairs = {
             "origin": table.frame[origin].array.take(rows),
             "destination": pd.array(list(destinations.values()), TEXT).repeat(list(map(len, filled))),
-            "flow": pd.concat(map(pd.Series.take, cells, filled)).array,
+            "flow": pd.concat(map(pd.Series.take, cells, filled, strict=False)).array,
         }
         yield replace(table, frame=pd.DataFrame(pairs), rows=table.rows[rows])
 

@@ -51,7 +51,7 @@ class Records:
     fingerprint: str = ""
     profiles: dict[bytes, Any] = field(default_factory=dict)
 
-    def without(self, homes: Mask) -> "Records":
+    def without(self, homes: Mask) -> Records:
         """Return the data of everyone but the residents of the zones marked in `homes`."""
         rest = replace(self, homes=self.homes & ~homes, source=None, profiles={})
         if not self.all_homes_known:

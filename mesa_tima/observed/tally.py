@@ -39,17 +39,17 @@ class Tally:
     weight: Floats
 
     @classmethod
-    def joined(cls, parts: Sequence["Tally"]) -> "Tally":
+    def joined(cls, parts: Sequence[Tally]) -> Tally:
         """Return the rows of several tallies as one."""
         return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
-    def take(self, rows: np.ndarray) -> "Tally":
+    def take(self, rows: np.ndarray) -> Tally:
         """Return the rows given by position or by a mask."""
         if rows.dtype == bool and rows.all():
             return self
         return Tally(*(column[rows] for column in vars(self).values()))
 
-    def summed(self, n_places: int) -> "Tally":
+    def summed(self, n_places: int) -> Tally:
         """Return one row for each person and place, in order of first visit. Time at home is left out."""
         from mesa_tima.observed.kernels import tally  # Numba is slow to import
 
@@ -62,11 +62,11 @@ class Tally:
         )
         return Tally(self.person[first], self.home[first], self.place[first], count, weight)
 
-    def by_home(self, n_places: int) -> "Tally":
+    def by_home(self, n_places: int) -> Tally:
         """Return the visits summed with each home zone as one person."""
         return replace(self, person=self.home).in_order().summed(n_places)
 
-    def in_order(self) -> "Tally":
+    def in_order(self) -> Tally:
         """Return the rows sorted by person. Each person's rows keep their order."""
         is_sorted = (self.person[1:] >= self.person[:-1]).all()
         return self if is_sorted else self.take(self.person.argsort(kind="stable"))
@@ -94,12 +94,12 @@ class Places:
         self.home_xyz_km = np.vstack([cartesian_km(city.zones), np.full(3, np.nan)])
 
     @classmethod
-    def of(cls, city: City) -> "Places":
+    def of(cls, city: City) -> Places:
         """Return the city's own places."""
         return city.cached("scored places", lambda: cls(city.pois, city))
 
     @classmethod
-    def with_zones(cls, city: City) -> "Places":
+    def with_zones(cls, city: City) -> Places:
         """Return the city's places, then stand-ins at the zones' points for stays at no listed place.
 
         There is a block of a row a zone for stays without a category, then a block for each category.

@@ -62,7 +62,7 @@ class Calibration:
         if self.attractiveness.index.name not in ("zone", "tract"):
             raise TimaError("attractiveness must be by zone or by tract")
 
-    def place_mass(self, city: "City") -> Floats:
+    def place_mass(self, city: City) -> Floats:
         """Return the multiplier on each place of the fitted city, or of a part of it. Refuse any other."""
         if self.city_fingerprint not in (city.fingerprint, city.whole.fingerprint):
             raise TimaError(
@@ -95,7 +95,7 @@ class Calibration:
                     f"{name}={value!r}. Use {name}={fitted!r}, or calibrate again with {name}={value!r}."
                 )
 
-    def unseen(self, observed: ObservedLike, city: "City") -> Records | None:
+    def unseen(self, observed: ObservedLike, city: City) -> Records | None:
         """Return observed data without the origins that were fitted, or None if no origin is left."""
         records = as_observed(observed, city).without(city.zones["zone"].isin(self.fitted_homes).to_numpy())
         return records if records.homes.any() else None
@@ -120,7 +120,7 @@ class Calibration:
             write_manifest(draft, "calibration", FORMAT_VERSION, content)
 
     @classmethod
-    def load(cls, path: StrPath) -> "Calibration":
+    def load(cls, path: StrPath) -> Calibration:
         """Read the file that `save` wrote."""
         saved = read_manifest(path, "calibration", FORMAT_VERSION)
         try:

@@ -37,7 +37,7 @@ class Priors:
         self._checked_table = self.table.copy()
 
     @classmethod
-    def load(cls, source: StrPath) -> "Priors":
+    def load(cls, source: StrPath) -> Priors:
         """Read a saved table, or a shipped one by its name: "routine" or "pandemic"."""
         if source in SHIPPED:
             return copy.deepcopy(_shipped(source))
@@ -70,7 +70,7 @@ class Priors:
         race_affinity: Mapping[str, float] | None = None,
         alpha_multiplier: float = 1.0,
         closed: Iterable[str] = (),
-    ) -> "Priors":
+    ) -> Priors:
         """Make priors that are the same for everyone, for ablations.
 
         An affinity left out is neutral, and a category left out of `interest` holds no interest. Without
@@ -128,7 +128,7 @@ class Priors:
         with claim_priors_file(path, overwrite), atomic_output(path, overwrite) as draft:
             draft.write_text(priors_text(self._current(), metadata), "utf-8")
 
-    def _has_values_of(self, other: "Priors") -> bool:
+    def _has_values_of(self, other: Priors) -> bool:
         columns = list(PARAMETERS)
         return self.closed == other.closed and self._current()[columns].equals(other._current()[columns])
 

@@ -57,7 +57,7 @@ class Scenario(Situation):
             object.__setattr__(self, name, value)
 
     @classmethod
-    def load(cls, source: StrPath) -> "Scenario":
+    def load(cls, source: StrPath) -> Scenario:
         """Read a TOML file, or a shipped scenario by its name."""
         path = SHIPPED.get(str(source).lower(), resolve_path(source))
         try:

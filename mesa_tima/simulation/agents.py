@@ -28,18 +28,18 @@ class _Column:
     def __set_name__(self, owner: type, name: str) -> None:
         self.name = name
 
-    def __get__(self, agent: "_View | None", owner: type) -> Any:
+    def __get__(self, agent: _View | None, owner: type) -> Any:
         return self if agent is None else agent.model.roster.column(self.table, self.name)[agent.row]
 
-    def __set__(self, agent: "_View", value: Any) -> None:
+    def __set__(self, agent: _View, value: Any) -> None:
         raise AttributeError(f"{self.name} comes from the model's tables, and cannot be set.")
 
 
 class _View(mesa_geo.GeoAgent):
-    model: "CityModel"
+    model: CityModel
     _shown: tuple[str, ...]
 
-    def __init__(self, model: "CityModel", row: int) -> None:
+    def __init__(self, model: CityModel, row: int) -> None:
         self.row = row
         mesa.Agent.__init__(self, model)
         share_crs(self, model.space.crs)
@@ -105,7 +105,7 @@ class Resident(_View):
         return crowd.behaviour.parameters.iloc[crowd.state.behaviour[self.row]].to_dict()
 
     @property
-    def place(self) -> "Place | None":
+    def place(self) -> Place | None:
         """Where they are now, or None at home and on the way."""
         return None if self.is_travelling else self.model.roster.place_at(self.point)
 
@@ -130,7 +130,7 @@ class Resident(_View):
         return self.model.movement.action(self.row)
 
     @property
-    def history(self) -> "list[Place | None]":
+    def history(self) -> list[Place | None]:
         """Where they were at each step so far (in a day model, at each stay), with None for home."""
         return [self.model.roster.place_at(row) for row in self.model.movement.stops(self.row).tolist()]
 
@@ -196,7 +196,7 @@ class Place(_View):
 class Roster:
     """Makes a model's agents when one is first asked for, and finds them by their rows in its tables."""
 
-    def __init__(self, model: "CityModel") -> None:
+    def __init__(self, model: CityModel) -> None:
         self._model = model
         self._columns: dict[tuple[str, str], list[Any]] = {}
         self.is_made = False

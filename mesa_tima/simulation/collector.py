@@ -15,14 +15,14 @@ if TYPE_CHECKING:
     from mesa_tima.simulation.model import CityModel
 
 
-def _measure(name: str, model: "CityModel") -> float:
+def _measure(name: str, model: CityModel) -> float:
     return model.movement.measures()[name]
 
 
 class _Columns(UserDict[str, list[Any]]):
     """The collector's `model_vars`. `batch_run` reads its items once a run is over, however the run ended."""
 
-    def __init__(self, collector: "Collector") -> None:
+    def __init__(self, collector: Collector) -> None:
         super().__init__()
         self.collector = collector
 
@@ -45,7 +45,7 @@ class Collector(ResidentCollector):
     """
 
     def __init__(
-        self, model: "CityModel", model_reporters: Mapping[str, Any], agent_reporters: Mapping[str, Any]
+        self, model: CityModel, model_reporters: Mapping[str, Any], agent_reporters: Mapping[str, Any]
     ) -> None:
         self._model = model
         self._scores: dict[str, float] | None = {}
@@ -59,7 +59,7 @@ class Collector(ResidentCollector):
         reporters = {"step": "steps", "seed": "seed", **measures, **model_reporters}
         super().__init__(_Columns(self), reporters, picklable)
 
-    def collect(self, model: "CityModel") -> None:
+    def collect(self, model: CityModel) -> None:
         """Add a row for the latest step."""
         super().collect(model)
         self._scores = None

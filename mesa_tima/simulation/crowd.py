@@ -30,7 +30,7 @@ _COLLECT_AFTER_BYTES = 500_000_000
 _SCANS_BEFORE_SORTING = 32
 # A branch of each resident's random stream, far from those that steps use.
 _OWN_STREAM = np.array([2**63], np.uint64)
-_alive: "weakref.WeakSet[Crowd]" = weakref.WeakSet()
+_alive: weakref.WeakSet[Crowd] = weakref.WeakSet()
 
 
 def check_memory(n_residents: int, n_steps: int) -> None:

@@ -69,7 +69,7 @@ def _streams(keys: NDArray[np.uint64], step: int, purpose: NDArray[np.uint64]) -
 class Plans:
     """Keeps the moves that residents would have made, and from them chooses their next."""
 
-    def __init__(self, movement: "Movement") -> None:
+    def __init__(self, movement: Movement) -> None:
         self._movement = movement
         own = ("position", "clock", "n_known", "known", "path", "action", "distance_km")
         self.state = movement.state._replace(**{name: getattr(movement.state, name).copy() for name in own})

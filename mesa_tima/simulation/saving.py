@@ -47,12 +47,12 @@ def part_name(index: int) -> str:
     return f"part-{index:06d}.parquet"
 
 
-def model_name(model_class: "type[CityModel]") -> str:
+def model_name(model_class: type[CityModel]) -> str:
     """Return a shipped model's name in the registry, or `module:Class` for anyone else's."""
     return vars(model_class).get("registered_as") or f"{model_class.__module__}:{model_class.__qualname__}"
 
 
-def save_model(model: "CityModel", path: StrPath, overwrite: bool) -> None:
+def save_model(model: CityModel, path: StrPath, overwrite: bool) -> None:
     """Write a model's run so far into the folder `path`."""
     with atomic_output(path, overwrite, MANIFEST) as folder:
         write_inputs(model, folder, model.length_so_far())
@@ -60,12 +60,12 @@ def save_model(model: "CityModel", path: StrPath, overwrite: bool) -> None:
             (folder / name).write_bytes(content)
 
 
-def result_files(model: "CityModel") -> dict[str, bytes]:
+def result_files(model: CityModel) -> dict[str, bytes]:
     """Return the residents and the results as Parquet, by the name of their file."""
     return {RESIDENTS: _parquet(model.population), run_format(model).table: _parquet(model.results())}
 
 
-def write_inputs(model: "CityModel", folder: Path, changed: Mapping[str, Any], **entries: Any) -> None:
+def write_inputs(model: CityModel, folder: Path, changed: Mapping[str, Any], **entries: Any) -> None:
     """Write all of a run folder but the results and the residents.
 
     Args:
@@ -100,7 +100,7 @@ def write_inputs(model: "CityModel", folder: Path, changed: Mapping[str, Any], *
     write_manifest(folder / MANIFEST, kind, format_version, content)
 
 
-def _city_to_keep(model: "CityModel") -> tuple[City, str | None]:
+def _city_to_keep(model: CityModel) -> tuple[City, str | None]:
     """Return a city and a `within` from which the model's scenario makes the model's city."""
     # A calibration and observed data are checked against the whole city, so that is kept if it will do.
     city, whole = model.city, model.city.whole

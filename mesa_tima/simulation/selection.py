@@ -1,7 +1,7 @@
 """The ways in which users point at some residents or places."""
 
 from collections.abc import Iterable
-from typing import Any, TypeAlias
+from typing import Any
 
 import mesa
 import numpy as np
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from mesa_tima.errors import TimaError
 
 # One agent or id, several of them, a boolean mask over the table's rows, or None for all.
-Selection: TypeAlias = mesa.Agent | str | int | Iterable[Any] | None
+type Selection = mesa.Agent | str | int | Iterable[Any] | None
 
 
 def selected_rows(

@@ -35,7 +35,7 @@ def _project(points: pd.DataFrame) -> tuple[pyproj.CRS, shapely.STRtree]:
 class CitySpace(mesa_geo.GeoSpace):
     """Holds a model's residents and places, and any other GeoAgents, of any model, that are added to it."""
 
-    def __init__(self, model: "CityModel") -> None:
+    def __init__(self, model: CityModel) -> None:
         self._model = model
         self._guests: dict[GeoAgent, None] = {}
         crs, self._index = self._projected()

@@ -86,4 +86,4 @@ def outlines(shapes: Any) -> tuple[list[Path], Any]:
     codes = np.full(len(points), Path.LINETO)
     codes[rings[:-1]] = Path.MOVETO
     cuts = rings[polygons[1:-1]]
-    return list(map(Path, np.split(points, cuts), np.split(codes, cuts))), owner[is_polygon]
+    return list(map(Path, np.split(points, cuts), np.split(codes, cuts), strict=False)), owner[is_polygon]

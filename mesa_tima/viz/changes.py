@@ -36,10 +36,10 @@ _DRAWN_BY_INCOME = ("visits", "explored", "km", "segregation")
 _COLOURS = ("#a9b4c2", "#7b3294")
 
 
-def weeks(report: "Report") -> tuple[pd.DataFrame, pd.DataFrame]:
+def weeks(report: Report) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Return a resident's week and experienced segregation by income level, for each of the two runs."""
 
-    def of(entry: "Entry") -> pd.DataFrame:
+    def of(entry: Entry) -> pd.DataFrame:
         table = entry.activity.by_income
         names = [f"experienced_segregation_{level}".removesuffix(f"_{ALL}") for level in table.index]
         return table.assign(segregation=entry.result.scores[names].to_numpy())
@@ -53,7 +53,7 @@ def percent_change(before: float, after: float) -> str:
     return percent_text(100 * (after / before - 1)) if before > 0 else ""
 
 
-def change_table(report: "Report") -> pd.DataFrame:
+def change_table(report: Report) -> pd.DataFrame:
     """List each measure of a resident's week in the two runs, with its change, for each income level."""
     (first, second), (before, after) = _pair(report), weeks(report)
     names = [*MEASURES, *_purposes(before, after)]
@@ -68,7 +68,7 @@ def change_table(report: "Report") -> pd.DataFrame:
     return table
 
 
-def change_cells(report: "Report") -> pd.DataFrame:
+def change_cells(report: Report) -> pd.DataFrame:
     """Write the page's table: "before → after" and the change, by measure and income level."""
     before, after = weeks(report)
 
@@ -85,7 +85,7 @@ def change_cells(report: "Report") -> pd.DataFrame:
     return table[["Everyone", *columns[:-1]]]
 
 
-def summary(report: "Report") -> str:
+def summary(report: Report) -> str:
     """Say in one sentence how a resident's week differs between the two runs."""
     (first, second), (before, after) = _pair(report), (table.loc[ALL] for table in weeks(report))
 
@@ -101,7 +101,7 @@ def summary(report: "Report") -> str:
 
 
 @styled
-def plot_change_by_category(report: "Report") -> Figure:
+def plot_change_by_category(report: Report) -> Figure:
     """Plot a resident's weekly visits for each purpose in two runs, and the change."""
     names = _purposes(*weeks(report))
     before, after = (table.loc[ALL, list(names)] for table in weeks(report))
@@ -111,7 +111,7 @@ def plot_change_by_category(report: "Report") -> Figure:
 
 
 @styled
-def plot_change_by_income(report: "Report") -> Figure:
+def plot_change_by_income(report: Report) -> Figure:
     """Plot weekly visits, new places, distance and segregation in two runs, by the home's income level."""
     before, after = (
         table.rename(index=lambda level: level.capitalize().replace("Medium", "Mid"))
@@ -130,7 +130,7 @@ def plot_change_by_income(report: "Report") -> Figure:
 
 
 @styled
-def plot_change_maps(report: "Report") -> Figure:
+def plot_change_maps(report: Report) -> Figure:
     """Map the change from the first run to the second: in visits received, and in distance by home."""
     level, runs = map_level(report.city), _pair(report)
     area = area_of_zone(report.city, level)
@@ -145,7 +145,7 @@ def plot_change_maps(report: "Report") -> Figure:
     return draw_change_maps(report.city, percents, f"Change from {runs[0].label} to {runs[1].label}")
 
 
-def _pair(report: "Report") -> tuple["Entry", "Entry"]:
+def _pair(report: Report) -> tuple[Entry, Entry]:
     if report.pair is None:
         raise TimaError("A change needs exactly two runs: give [run, other], or report(run, other).")
     return report.pair
@@ -160,7 +160,7 @@ def _purposes(before: pd.DataFrame, after: pd.DataFrame) -> dict[str, str]:
     }
 
 
-def _paired_bars(report: "Report", panels: dict[str, tuple[pd.Series, pd.Series]]) -> Figure:
+def _paired_bars(report: Report, panels: dict[str, tuple[pd.Series, pd.Series]]) -> Figure:
     figure = new_figure(2.5)
     for axes, (before, after) in zip(
         figure.subplots(1, len(panels), squeeze=False).flat, panels.values(), strict=True

@@ -33,7 +33,7 @@ _INCOME_MARKERS = {"low": "v", "medium": "s", "high": "^"}
 
 
 @styled
-def plot_trip_distances(report: "Report") -> Figure:
+def plot_trip_distances(report: Report) -> Figure:
     """Plot how far from home the visits are: the density, and the share within each distance."""
     curves = {label: side.distances for label, side in report.profiles.items() if side.distances.any()}
     styles, figure = line_styles(curves), new_figure(2.9)
@@ -58,7 +58,7 @@ def plot_trip_distances(report: "Report") -> Figure:
 
 
 @styled
-def plot_category_mix(report: "Report") -> Figure:
+def plot_category_mix(report: Report) -> Figure:
     """Plot each category's share of all visits, against its share of the city's places."""
     mixes = {label: side.category_mix for label, side in report.profiles.items()}
     shares = {label: mix / mix.sum() for label, mix in mixes.items() if mix is not None and mix.any()}
@@ -84,7 +84,7 @@ def plot_category_mix(report: "Report") -> Figure:
 
 
 @styled
-def plot_category_shares(report: "Report") -> Figure:
+def plot_category_shares(report: Report) -> Figure:
     """Plot how each category's share of a zone's visits varies between home zones."""
     tables = {
         label: table
@@ -113,7 +113,7 @@ def plot_category_shares(report: "Report") -> Figure:
 
 
 @styled
-def plot_mobility_laws(report: "Report") -> Figure:
+def plot_mobility_laws(report: Report) -> Figure:
     """Plot visits by rank of place, returners against explorers, and the radius of gyration."""
     name = "zone_laws" if report.laws_are_of_zones else "resident_laws"
     laws: dict[str, Laws] = {
@@ -150,7 +150,7 @@ def plot_mobility_laws(report: "Report") -> Figure:
 
 
 @styled
-def plot_segregation(report: "Report") -> Figure:
+def plot_segregation(report: Report) -> Figure:
     """Plot experienced income segregation: overall, by income level, and along the income ranks of homes."""
     sides = {
         label: side

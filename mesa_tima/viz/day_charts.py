@@ -26,7 +26,7 @@ _SHOWN_SHARE = 0.98
 
 
 @styled
-def plot_days(report: "DayReport") -> Figure:
+def plot_days(report: DayReport) -> Figure:
     """Plot real against generated days: hours, intents, steps' distances and intervals, and days' reach."""
     styles, figure = line_styles([OBSERVED, *report.models]), new_figure(4.7)
     hours, intents, *others = panels = figure.subplots(2, 3).ravel()
@@ -71,7 +71,7 @@ def plot_days(report: "DayReport") -> Figure:
 
 
 @styled
-def plot_epidemic(report: "DayReport") -> Figure:
+def plot_epidemic(report: DayReport) -> Figure:
     """Plot the same infection over the real days and over each model's."""
     styles, figure = line_styles([OBSERVED, *report.models]), new_figure(2.6)
     panels, n_seeds = figure.subplots(1, 3), report.setup["n_seeds"]

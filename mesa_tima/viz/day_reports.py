@@ -84,7 +84,7 @@ class DayReport(BaseReport):
         return self.trials[0]
 
     @cached_property
-    def check(self) -> "DayReport | None":
+    def check(self) -> DayReport | None:
         """The same generated days, scored against the other file."""
         return replace(self, trials=self.trials[1:]) if self.trials[1:] else None
 
@@ -196,7 +196,7 @@ class DayReport(BaseReport):
         }
 
     @property
-    def _by_data(self) -> dict[str, "DayReport"]:
+    def _by_data(self) -> dict[str, DayReport]:
         return {"test": self, "check": self.check} if self.check else {"test": self}
 
     def _rows(self) -> pd.DataFrame:

@@ -41,7 +41,7 @@ def map_level(city: City) -> Level:
     return "tract" if city.zones["tract"].nunique() >= _MIN_TRACTS else "zone"
 
 
-def visit_densities(report: "Report") -> pd.DataFrame:
+def visit_densities(report: Report) -> pd.DataFrame:
     """Return visits per km² over the city's mean, with a column for each run and a row for each area."""
     by_tract = map_level(report.city) == "tract" or report.entries[0].profile.arrivals.index.name == "tract"
     sides = {
@@ -69,7 +69,7 @@ def density_breaks(densities: pd.DataFrame) -> np.ndarray:
 
 
 @styled
-def plot_density_maps(report: "Report") -> Figure:
+def plot_density_maps(report: Report) -> Figure:
     """Map the visits per km² for each model, in five Fisher–Jenks classes that all the maps share."""
     densities = visit_densities(report)
     breaks = density_breaks(densities)

@@ -25,7 +25,7 @@ _MAX_DOTS = 60  # a longer trail is so faint that its gaps do not show
 
 
 @styled
-def plot_moves(report: "Report") -> Figure:
+def plot_moves(report: Report) -> Figure:
     """Draw a sample of the first run's moves, as trails coloured by the income level of the mover's home."""
     basemap, entry = Basemap(report.city), report.entries[0]
     height_inches = float(np.clip(WIDTH_INCHES * basemap.tallness, 3, 5.4))

@@ -5,7 +5,7 @@ import io
 import itertools
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -17,8 +17,6 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, NullFormatter
 
 from mesa_tima.metrics.names import OBSERVED
-
-ReportT = TypeVar("ReportT")
 
 WIDTH_INCHES = 7.2
 INK, MUTED, GRID = "#1c1f24", "#666b73", "#e4e6ea"
@@ -106,7 +104,7 @@ def percent_text(percent: float, decimals: int | None = None) -> str:
     return f"{percent:+.{decimals}f}%".replace("-", "−") if abs(percent) >= 0.005 else "0%"
 
 
-def styled(draw: Callable[[ReportT], Figure]) -> Callable[[ReportT], Figure]:
+def styled[ReportT](draw: Callable[[ReportT], Figure]) -> Callable[[ReportT], Figure]:
     """Decorate a function that draws a report, so that it has this look and marks a synthetic city."""
 
     @functools.wraps(draw)

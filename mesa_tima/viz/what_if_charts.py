@@ -38,7 +38,7 @@ _MAX_DOTS = 3000
 
 
 @styled
-def plot_effects_by_purpose(report: "WhatIf") -> Figure:
+def plot_effects_by_purpose(report: WhatIf) -> Figure:
     """Plot the daily visits for each purpose without and with the scenario, and their change."""
     effects = report.rows("purpose", "visits")
     figure, rows = new_figure(0.9 + 0.24 * len(effects)), np.arange(len(effects))
@@ -56,7 +56,7 @@ def plot_effects_by_purpose(report: "WhatIf") -> Figure:
 
 
 @styled
-def plot_effects_by_group(report: "WhatIf") -> Figure:
+def plot_effects_by_group(report: WhatIf) -> Figure:
     """Plot the change in trips, time at home, distance and visits, by age and by income."""
     groups = [(by, group) for by in ("age", "income") for group in report.rows(by, "trips").index]
     if not groups:
@@ -74,7 +74,7 @@ def plot_effects_by_group(report: "WhatIf") -> Figure:
 
 
 @styled
-def plot_effects_by_day(report: "WhatIf") -> Figure:
+def plot_effects_by_day(report: WhatIf) -> Figure:
     """Plot each day's trips and time at home, without and with the scenario."""
     figure = new_figure(2.3)
     panels = figure.subplots(1, 2)
@@ -100,7 +100,7 @@ def plot_effects_by_day(report: "WhatIf") -> Figure:
 
 
 @styled
-def plot_effect_maps(report: "WhatIf") -> Figure:
+def plot_effect_maps(report: WhatIf) -> Figure:
     """Map the change in residents' trips by home area, and in the visits that each area receives."""
     areas = report.frame.areas
     titles = {"trips": f"Trips, by home {areas.name}", "visits_received": f"Visits received, by {areas.name}"}
@@ -124,7 +124,7 @@ def plot_effect_maps(report: "WhatIf") -> Figure:
 
 
 @styled
-def plot_visitors(report: "WhatIf") -> Figure:
+def plot_visitors(report: WhatIf) -> Figure:
     """Plot who visits each new or closed place: by hour, age, income and distance from home."""
     sites = [
         site
@@ -169,7 +169,7 @@ def plot_visitors(report: "WhatIf") -> Figure:
 
 
 @styled
-def plot_place_effects(report: "WhatIf") -> Figure:
+def plot_place_effects(report: WhatIf) -> Figure:
     """Map the places that gain or lose visits, around those that the scenario opens or closes."""
     if not report.frame.sites or (places := report.other_places).empty:
         raise TimaError("No other place gains or loses a visit.")

@@ -90,7 +90,7 @@ def wrapped(paragraph: str) -> str:
     return textwrap.fill(paragraph, 100)
 
 
-def days_text(report: "WhatIf") -> str:
+def days_text(report: WhatIf) -> str:
     """Name the days that the figures are of, or nothing if they are of the whole run."""
     names, days = report.rows("day", "trips").index, list(report.frame.days)
     if len(days) == len(names):
@@ -102,7 +102,7 @@ def days_text(report: "WhatIf") -> str:
     return f"on the {len(days)} days on which it acts"
 
 
-def city_answer(report: "WhatIf") -> str:
+def city_answer(report: WhatIf) -> str:
     """Say how everyone's trips, time at home, distance and visits change."""
     effects = report.headline
     if (effects["percent"].abs() < NEGLIGIBLE_PERCENT).all():
@@ -138,7 +138,7 @@ def city_answer(report: "WhatIf") -> str:
     return " ".join([f"{opening}, {sentences[0]}", *map(capitalised, sentences[1:])])
 
 
-def purpose_answer(report: "WhatIf") -> str:
+def purpose_answer(report: WhatIf) -> str:
     """Say which purposes lose or gain the most visits."""
     effects = report.rows("purpose", "visits")
     effects = effects[is_clear(effects) & (effects["percent"].abs() >= 1)].sort_values("percent")
@@ -155,7 +155,7 @@ def purpose_answer(report: "WhatIf") -> str:
     return " ".join(sentences)
 
 
-def group_answer(report: "WhatIf") -> str:
+def group_answer(report: WhatIf) -> str:
     """Say which ages, incomes and areas change their trips most, where they stand out."""
     sentences = []
     for by, who in {"age": "those aged {}", "income": "residents of {}-income zones"}.items():
@@ -177,7 +177,7 @@ def group_answer(report: "WhatIf") -> str:
     return " ".join(sentences)
 
 
-def site_answer(report: "WhatIf", site: str) -> str:
+def site_answer(report: WhatIf, site: str) -> str:
     """Say how many visit a new or closed place, when, and from how near."""
     effect = report.rows("site", name=site).iloc[0]
     side = visited_side(report, site)
@@ -197,7 +197,7 @@ def site_answer(report: "WhatIf", site: str) -> str:
     return f"{text} {near:.0%} of the visits are by people who live within 1 km."
 
 
-def competitors_answer(report: "WhatIf") -> str:
+def competitors_answer(report: WhatIf) -> str:
     """Say which places a new one takes its visits from, and where those of a closed one go."""
     places, sentences = report.other_places, []
     for sign, verb, rest in ((-1, "lose", "would have stayed at home"), (1, "gain", "stay at home")):
@@ -221,7 +221,7 @@ def _share_of_its_visits(effect: pd.Series) -> str:
     return f", or {abs(effect['percent']):.0f}% of its usual visits" if abs(effect["percent"]) >= 1 else ""
 
 
-def visited_side(report: "WhatIf", site: str) -> str:
+def visited_side(report: WhatIf, site: str) -> str:
     """Name the column in which a site has its visitors: "scenario" for a new one, else "baseline"."""
     is_new = report.frame.sites[site]["poi_id"].isin(report.scenario.new_place_ids).all()
     return "scenario" if is_new else "baseline"

@@ -9,7 +9,7 @@ from mesa_tima.arrays import Rows
 from mesa_tima.city import City
 from mesa_tima.days.clocked.diaries import ADULT_YEARS, profile_codes
 from mesa_tima.engine.days.log import MIN_STAY_MINUTES
-from mesa_tima.engine.days.plans import AGENDA, CARES, USUAL_HOURS, NOBODY, NOWHERE, UNDECIDED
+from mesa_tima.engine.days.plans import AGENDA, CARES, NOBODY, NOWHERE, UNDECIDED, USUAL_HOURS
 from mesa_tima.engine.streams import as_uniform, branch, zone_keys
 from mesa_tima.population import Population, day_points
 

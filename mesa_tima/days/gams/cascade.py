@@ -32,7 +32,7 @@ class Cascade:
     """Asks where profiles have one anchor, "home" or "work". Only `reflected` depends on who is simulated."""
 
     def __init__(
-        self, llm: LLM, city: City, addresses: Addresses, anchor: str, trajectories: "Trajectories"
+        self, llm: LLM, city: City, addresses: Addresses, anchor: str, trajectories: Trajectories
     ) -> None:
         self.llm, self.anchor = llm, anchor
         self.plain = anchor_regions(city, addresses, anchor, None)

@@ -62,7 +62,7 @@ class _Similar(Reply):
     similar: Annotated[list[Annotated[int, Field(ge=1, le=_SHORTLIST)]], Field(min_length=1)]
 
 
-def records(trajectories: "Trajectories", people: Rows) -> list[str]:
+def records(trajectories: Trajectories, people: Rows) -> list[str]:
     """The statistics and addresses of some templates, and one of each one's days, in words."""
     city, stops = trajectories.venue_city, outings(trajectories)
     stops = stops.assign(label=place_labels(city, stops), minute=since_dawn(stops["minute"].to_numpy()))
@@ -91,7 +91,7 @@ def _habits(stops: pd.DataFrame) -> str:
     )
 
 
-def notes(llm: LLM, trajectories: "Trajectories", people: Rows) -> pd.DataFrame:
+def notes(llm: LLM, trajectories: Trajectories, people: Rows) -> pd.DataFrame:
     """Compress each template's record, then find the rules that rebuild it. Those that fail are left out."""
     prompts = [Prompt(_COMPRESS, record) for record in records(trajectories, people)]
     replies = llm.try_ask(prompts, Compression, max_tokens=160, label="Compressing templates")
@@ -126,7 +126,7 @@ def fuse(llm: LLM, profiles: pd.DataFrame, similar: Rows, notes: pd.DataFrame) -
 
 
 def nearest_by_asking(
-    llm: LLM, profiles: pd.DataFrame, trajectories: "Trajectories", k: int, embedder: LLM | None
+    llm: LLM, profiles: pd.DataFrame, trajectories: Trajectories, k: int, embedder: LLM | None
 ) -> Rows:
     """As `profiles.nearest`, but the model ranks a shortlist of the templates' profiles."""
     theirs, profile_of = distinct_profiles(trajectories.people)

@@ -64,7 +64,7 @@ class _Plan(Reply):
 
 
 class Planner:
-    def __init__(self, llm: LLM, trajectories: "Trajectories") -> None:
+    def __init__(self, llm: LLM, trajectories: Trajectories) -> None:
         self.llm = llm
         stops = outings(trajectories)
         stops = stops.assign(label=place_labels(trajectories.venue_city, stops))

@@ -1,7 +1,7 @@
 """Names of places that a language model recalls, and the real places that they stand for (GAMS 3.2.2)."""
 
 from collections.abc import Iterable, Sequence
-from typing import Annotated, TypeAlias
+from typing import Annotated
 
 import numpy as np
 import pandas as pd
@@ -30,7 +30,7 @@ KINDS = {
     "food": "Restaurants, cafes and hotels",
 }
 
-Categories: TypeAlias = Sequence[str] | Sequence[int] | np.ndarray | pd.Series
+type Categories = Sequence[str] | Sequence[int] | np.ndarray | pd.Series
 
 
 class Names(Reply):
@@ -54,7 +54,7 @@ def recall_names(
 
 
 def recall_at(llm: LLM, descriptions: Iterable[str], categories: Categories) -> list[list[str]]:
-    prompts = list(map(recall_prompt, descriptions, _labels(categories)))
+    prompts = list(map(recall_prompt, descriptions, _labels(categories), strict=False))
     replies = llm.try_ask(prompts, Names, max_tokens=160, label="Recalling places")
     return [reply.names if reply else [] for reply in replies]
 

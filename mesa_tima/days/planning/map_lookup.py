@@ -33,11 +33,11 @@ class MapLookup(NamedTuple):
         return {"alpha": self.alpha, "habit_share": self.habit_share}
 
 
-def fit_lookup(city: City, trajectories: "Trajectories") -> MapLookup:
+def fit_lookup(city: City, trajectories: Trajectories) -> MapLookup:
     return city.cached(("map lookup", trajectories.fingerprint), lambda: _fit(city, trajectories))
 
 
-def _fit(city: City, trajectories: "Trajectories") -> MapLookup:
+def _fit(city: City, trajectories: Trajectories) -> MapLookup:
     venues, visits = trajectories.venue_city.pois, trajectories.visits
     both = pd.concat([city.pois, venues])
     place_km, venue_km = np.split(

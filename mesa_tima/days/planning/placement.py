@@ -103,7 +103,7 @@ def draw_homes(placement: Placement, profile: Rows, keys: Keys) -> Rows:
 
 def draw_workplaces(
     city: City,
-    trajectories: "Trajectories | None",
+    trajectories: Trajectories | None,
     homes: Rows,
     keys: Keys,
     picked: tuple[Placement, Rows] | None = None,
@@ -124,7 +124,7 @@ def draw_workplaces(
     return offers[(appeal[:-1] <= as_uniform(last_key) * appeal[-1]).sum(0), np.arange(len(keys))]
 
 
-def template_zones(city: City, trajectories: "Trajectories", anchor: str) -> Rows:
+def template_zones(city: City, trajectories: Trajectories, anchor: str) -> Rows:
     """The row in `city.zones` of each template's "home" or "work", or -1."""
     people = trajectories.people
     if anchor == "home":
@@ -133,7 +133,7 @@ def template_zones(city: City, trajectories: "Trajectories", anchor: str) -> Row
     return np.where(people["work"] >= 0, zone_rows(city.zones, venues["longitude"], venues["latitude"]), -1)
 
 
-def anchor_regions(city: City, book: Addresses, anchor: str, trajectories: "Trajectories | None") -> Regions:
+def anchor_regions(city: City, book: Addresses, anchor: str, trajectories: Trajectories | None) -> Regions:
     """Where homes are by population, or work by places; with `trajectories`, where the templates' are."""
 
     def build() -> Regions:

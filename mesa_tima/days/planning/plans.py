@@ -35,7 +35,7 @@ def plan_days(n_plans: int) -> list[tuple[str, bool]]:
     return [(name, False) for name in weekdays] + [(name, True) for name in weekend]
 
 
-def outings(trajectories: "Trajectories") -> pd.DataFrame:
+def outings(trajectories: Trajectories) -> pd.DataFrame:
     """The visits away from home as stops of plans: `plan` numbers the days, and `intent` is a code."""
     visits = trajectories.visits[trajectories.visits["place"] >= 0]
     stops = visits.assign(
@@ -49,7 +49,7 @@ def outings(trajectories: "Trajectories") -> pd.DataFrame:
 class StayLengths:
     """Plans give only arrivals. This is when someone goes home instead of waiting for their next stop."""
 
-    def __init__(self, trajectories: "Trajectories") -> None:
+    def __init__(self, trajectories: Trajectories) -> None:
         visits = trajectories.visits
         seen = (visits["end_minute"] - visits["minute"]).groupby(visits["intent"], observed=False).median()
         usual = pd.Series(

@@ -74,16 +74,14 @@ def commonest_profiles(profiles: pd.DataFrame, n_people: Floats, limit: int) -> 
     return picked, followed
 
 
-def by_evidence(trajectories: "Trajectories") -> Rows:
+def by_evidence(trajectories: Trajectories) -> Rows:
     """The rows of its people, those with enough days first, and otherwise in no meaningful order."""
     people = trajectories.people
     lottery = [zlib.crc32(person.encode()) for person in people["person"].tolist()]
     return np.lexsort([lottery, -people["n_days"].clip(upper=_ENOUGH_DAYS)])
 
 
-def nearest(
-    profiles: pd.DataFrame, trajectories: "Trajectories", k: int, embedder: LLM | None = None
-) -> Rows:
+def nearest(profiles: pd.DataFrame, trajectories: Trajectories, k: int, embedder: LLM | None = None) -> Rows:
     """[profile, k or fewer]: the rows of the people whose profiles are most similar."""
     order = by_evidence(trajectories)
     theirs, row = distinct_profiles(trajectories.people)

@@ -132,7 +132,7 @@ def _simulate(chain: Chain, trip_minutes: Any, streams: Any) -> Any:
 
 
 def _timetables(
-    trajectories: "Trajectories", day: Integers, trips: Integers
+    trajectories: Trajectories, day: Integers, trips: Integers
 ) -> tuple[Timetables, dict[str, float]]:
     """Each day of a worker's week is a template worker's weekday or weekend day, worked or not."""
     visits, rng = trajectories.visits, np.random.default_rng(0)
@@ -168,7 +168,7 @@ def _timetables(
 class _Target:
     """The trajectories' arrivals, and how far from them a chain's are when they are recorded alike."""
 
-    def __init__(self, trajectories: "Trajectories") -> None:
+    def __init__(self, trajectories: Trajectories) -> None:
         visits = trajectories.visits
         self.min_visits, self.sees_home = trajectories.min_visits, visits["end_minute"].notna().any()
         is_first = ~visits.duplicated(["person", "date"]).to_numpy()
@@ -210,7 +210,7 @@ class _Target:
         return rate, abs(shares - self.real[0]).sum() + _COST_OF_A_VISIT * abs(per_day - self.real[1])
 
 
-def fit_chain(trajectories: "Trajectories") -> tuple[Chain, dict[str, float]]:
+def fit_chain(trajectories: Trajectories) -> tuple[Chain, dict[str, float]]:
     """The chain and its constants. Run with the data's own rhythm, it would sharpen every peak."""
     target = _Target(trajectories)
     trials: dict[tuple[int, int], tuple[Floats, float]] = {}

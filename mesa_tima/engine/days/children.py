@@ -97,7 +97,7 @@ def follow(
 ) -> None:
     """Take a child along on the trip that its adult is about to make, or to day care if that is to work."""
     point, intent = agendas[adult].next_point, agendas[adult].next_intent
-    if intent == WORK or intent == SCHOOL:
+    if intent in (WORK, SCHOOL):
         point, intent = agendas[child].school, SCHOOL
     if log.intent[child] != SCHOOL and (point != log.position[child] or intent != log.intent[child]):
         leave = max(agendas[adult].leave_minute, log.arrive_minute[child])

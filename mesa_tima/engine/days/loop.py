@@ -174,7 +174,7 @@ def _move(diaries: Diaries, memory: Memory, log: Log, agenda: Any, row: int) -> 
         minutes = activity.end - activity.start
         # Whoever is late cuts an outing short, but by no more than half.
         least_minutes = min(minutes if agenda.slot % MAX_REPEATS else minutes // 2, _MAX_REPEAT_MINUTES)
-        if intent == WORK or intent == SCHOOL:
+        if intent in (WORK, SCHOOL):
             least_minutes = 0
         agenda.free_minute = max(
             agenda.free_minute, arrive + least_minutes, agenda.day * DAY_MINUTES + activity.end
@@ -270,7 +270,7 @@ def reconsider(
     """
     for row in rows:
         agenda, intent = agendas[row], log.intent[row]
-        if intent == WORK or intent == SCHOOL:
+        if intent in (WORK, SCHOOL):
             may_stay = (agenda.work_share if intent == WORK else agenda.school_share) > 0
             may_stay &= not must_mind_child(diaries, agendas, row)
         else:

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import ollama
 
@@ -18,7 +18,6 @@ TOLERANCE = 0.1
 UPLOAD_TIMEOUT_S = 3600.0
 _PART = r"\w[\w.-]{0,79}"
 
-T = TypeVar("T")
 Probe = tuple[Messages, Sequence[tuple[str, float]]]
 
 
@@ -86,7 +85,7 @@ class Deployment:
         unload(self.llm)
         self._call(lambda client: client.delete(self.name))
 
-    def _call(self, request: Callable[[ollama.Client], T], timeout_s: float | None = None) -> T:
+    def _call[T](self, request: Callable[[ollama.Client], T], timeout_s: float | None = None) -> T:
         return self.llm.server.call(self.name, request, attempts=2, timeout_s=timeout_s)
 
 

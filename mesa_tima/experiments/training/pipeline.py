@@ -149,7 +149,7 @@ def train(
 
 
 def _examples(questions: pd.DataFrame) -> list[Example]:
-    prompts = map(recall_prompt, questions["address"], questions["category"])
+    prompts = map(recall_prompt, questions["address"], questions["category"], strict=False)
     return [
         {
             "prompt": chat(system=prompt.instructions, user=prompt.question),

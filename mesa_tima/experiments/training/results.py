@@ -36,7 +36,7 @@ class Training:
     floor: pd.Series
     log: pd.DataFrame
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Figure:
         """Draw the JSDs by round, as in the GAMS paper's Figure 2b."""
         from mesa_tima.viz.style import styled  # Matplotlib is slow to import
 
@@ -67,7 +67,7 @@ class Training:
         return "\n\n".join([*parts, f"Kept {self.best} as {self.name}."])
 
 
-def _draw_rounds(training: Training) -> "Figure":
+def _draw_rounds(training: Training) -> Figure:
     from matplotlib.ticker import MaxNLocator
 
     from mesa_tima.viz.style import MUTED, add_line_legend, line_styles, new_figure

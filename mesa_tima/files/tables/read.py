@@ -7,7 +7,6 @@ from collections.abc import Collection, Generator, Iterator
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -20,7 +19,7 @@ from mesa_tima.files.outputs import StrPath
 from mesa_tima.files.tables.grid import from_rows, from_workbook, text_pieces, wanted_columns
 from mesa_tima.files.tables.table import Table
 
-Source: TypeAlias = StrPath | pd.DataFrame
+type Source = StrPath | pd.DataFrame
 
 BATCH_ROWS = 250_000
 PARQUET = (".parquet", ".geoparquet", ".pq")
@@ -55,7 +54,7 @@ def table_columns(source: Source) -> list[str]:
 
 def read_table_batches(
     source: Source, columns: Collection[str] | None = None, batch_rows: int = BATCH_ROWS
-) -> Generator[Table, None, None]:
+) -> Generator[Table]:
     """Yield a table in pieces of at most `batch_rows` rows: always one, even if it is empty."""
     name = "the table" if isinstance(source, pd.DataFrame) else str(source)
     try:

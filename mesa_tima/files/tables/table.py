@@ -54,7 +54,7 @@ class Table:
             raise TimaError(f"{self.name} has no column {aliases[0]}{others}. Found: {found or 'none'}.")
         return column
 
-    def take(self, keep: Any) -> "Table":
+    def take(self, keep: Any) -> Table:
         """Return the rows picked by a mask or by positions. Errors still name the file's own rows."""
         keep = np.asarray(keep)
         return replace(self, frame=self.frame.iloc[keep].reset_index(drop=True), rows=self.rows[keep])

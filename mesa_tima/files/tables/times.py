@@ -134,7 +134,7 @@ def _as_seconds(times: Any) -> Seconds:
 def _is_zone(name: str) -> bool:
     try:
         return bool(zoneinfo.ZoneInfo(name))
-    except (KeyError, ValueError, OSError):
+    except KeyError, ValueError, OSError:
         return False
 
 

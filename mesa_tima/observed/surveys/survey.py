@@ -74,7 +74,7 @@ class Survey:
     name: str
 
     @classmethod
-    def read(cls, source: Source) -> "Survey":
+    def read(cls, source: Source) -> Survey:
         """Read a survey from a file or a data frame, whose columns the manual's page on timed days lists."""
         table = read_table(source, max_rows=MAX_ROWS)
         if not len(table):

@@ -58,7 +58,7 @@ class Trajectories:
         profiles: Source | None = None,
         time_zone: str | None = None,
         min_visits: int | None = None,
-    ) -> "Trajectories":
+    ) -> Trajectories:
         """Read check-ins, or stays with an end time, from a file or a data frame.
 
         `profiles` is a table of people's real attributes and homes. `time_zone`, such as "America/New_York",
@@ -110,7 +110,7 @@ class Trajectories:
             poi_id=venues["poi_id"].array, category=venues["category"].fillna("home").array
         )
 
-    def take(self, person_rows: ArrayLike) -> "Trajectories":
+    def take(self, person_rows: ArrayLike) -> Trajectories:
         """Return these rows of `people`, in this order, with their visits."""
         wanted = np.asarray(person_rows)
         rows = np.arange(len(self.people))[wanted if wanted.size else []]
@@ -121,7 +121,7 @@ class Trajectories:
         people = self.people.iloc[rows]
         return replace(self, visits=visits.reset_index(drop=True), people=people.reset_index(drop=True))
 
-    def split(self, n_test: int, seed: int = 0) -> tuple["Trajectories", "Trajectories"]:
+    def split(self, n_test: int, seed: int = 0) -> tuple[Trajectories, Trajectories]:
         """Split the people into templates and `n_test` others. A seed's larger test sets hold its smaller."""
         if not (isinstance(n_test, int | np.integer) and 0 < n_test < len(self.people)):
             raise TimaError(
@@ -140,7 +140,7 @@ class Trajectories:
             f"{len(self.visits):,} visits>"
         )
 
-    def __deepcopy__(self, memo: Any) -> "Trajectories":
+    def __deepcopy__(self, memo: Any) -> Trajectories:
         return self
 
 

@@ -38,7 +38,7 @@ class Colouring:
     labels: tuple[str, ...]
 
     @classmethod
-    def classes(cls, title: str, codes: ArrayLike, colours: Mapping[str, str]) -> "Colouring":
+    def classes(cls, title: str, codes: ArrayLike, colours: Mapping[str, str]) -> Colouring:
         """Colour residents by class.
 
         Args:
@@ -50,7 +50,7 @@ class Colouring:
         return cls(title, wrapped.astype(np.uint8), tuple(colours.values()), tuple(colours))
 
     @classmethod
-    def log_scale(cls, title: str, values: ArrayLike, low: float, high: float) -> "Colouring":
+    def log_scale(cls, title: str, values: ArrayLike, low: float, high: float) -> Colouring:
         """Colour residents by `values`, on a logarithmic scale that is clipped at `low` and `high`."""
         edges = np.geomspace(low, high, len(_RAMP) + 1)[1:-1]
         codes = np.searchsorted(edges, np.asarray(values)).astype(np.uint8)
