@@ -8,6 +8,9 @@
 # The embedding model all-minilm is always there.
 # It needs micromamba, uv and curl. Downloads are kept in the user's cache folder, so only the first run is slow.
 
+# A slow mirror needs patience, but a timeout of more than some weeks overflows in the Hub's client.
+export HF_HUB_ETAG_TIMEOUT=600
+
 stop_ollama() {
     [ -n "${ollama_pid:-}" ] || return 0
     kill "$ollama_pid" 2>/dev/null || true
