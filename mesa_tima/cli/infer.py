@@ -36,7 +36,6 @@ def infer(
     /,
     *,
     llm: str = defaults.LLM,
-    method: Literal["direct", "shift"] | None = None,
     temperature: float = defaults.TEMPERATURE,
     seed: int = defaults.SEED,
     wording: str = defaults.WORDING,
@@ -49,8 +48,6 @@ def infer(
     Args:
         city: A saved city, or "example".
         llm: The Ollama model.
-        method: By default the model writes the numbers. With shift, its Yes/No answers move the routine
-            priors, which suits small models.
         temperature: The model's temperature.
         seed: The model's seed.
         wording: The prompt: observer, resident or survey.
@@ -64,7 +61,7 @@ def infer(
     with claim_priors_file(output.out, output.overwrite, inputs=[question.scenario]):
         start = time.perf_counter()
         model = server.connect(llm, temperature=temperature, seed=seed)
-        priors = inference.infer(city, model, wording=wording, **given(question, method=method))
+        priors = inference.infer(city, model, wording=wording, **given(question))
         priors.save(output.out, output.overwrite)
     seconds = time.perf_counter() - start
     print(priors.summary)

@@ -1,4 +1,4 @@
-"""The direct method: the model writes each persona's parameters."""
+"""Having a language model write each persona's parameters."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -125,7 +125,7 @@ def _check(llm: LLM, mixes: Mapping[int, np.ndarray], wording: str) -> str:
         raise TimaError(
             f"{llm.name} cannot tell personas apart: its interests for {len(CHECKED)} of them agree with the "
             f"shipped routine table at {score:.2f}, where 1 is perfect and {MIN_AGREEMENT} is needed. Use "
-            "a larger model or, for a scenario, --method shift, which asks less of it. --skip-check goes on "
-            "anyway, and marks the priors as unchecked."
+            "a larger model or, for a scenario, `mesa-tima what-if`, which asks less of it. --skip-check "
+            "goes on anyway, and marks the priors as unchecked."
         )
     return f"passed (agreement {score:.2f})"

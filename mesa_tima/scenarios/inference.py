@@ -10,7 +10,6 @@ from mesa_tima.files.outputs import StrPath
 from mesa_tima.llm import DEFAULT_MODEL, LLM
 from mesa_tima.priors.direct import infer_directly
 from mesa_tima.priors.prompts import PROMPT_VERSION, WORDINGS
-from mesa_tima.priors.shift import infer_shifts
 from mesa_tima.priors.table import Priors
 from mesa_tima.scenarios.scenario import Scenario, as_scenario, is_sentence
 
@@ -20,7 +19,6 @@ def infer(
     llm: LLM | str = DEFAULT_MODEL,
     scenario: Scenario | StrPath | None = None,
     *,
-    method: Literal["direct", "shift"] = "direct",
     budget: int | Literal["all"] = defaults.BUDGET,
     within: str | None = None,
     wording: str = defaults.WORDING,
@@ -29,10 +27,18 @@ def infer(
 ) -> Priors:
     """Ask a language model for the priors of all personas, in an ordinary week or in a scenario.
 
-    `scenario` is a `Scenario`, a TOML file, a shipped name or a sentence. The "direct" method asks `budget`
-    personas of the city, or of its zones whose ids start with `within`, and fits the rest. The "shift"
-    method, for small models, moves the shipped routine table by the model's answers to Yes/No questions.
-    `llm_options` (`host`, `temperature`, `seed` and so on) are those of `mesa_tima.llm.LLM`.
+    Args:
+        city: A `City`, the path of a saved one, or "example".
+        llm: An `LLM`, or the name of a model on an Ollama server.
+        scenario: A sentence, a `Scenario`, its TOML file or a shipped name. By default, an ordinary week.
+        budget: How many of the city's personas to ask, or "all". The rest are fitted.
+        within: Keep only the zones whose ids start with this.
+        wording: The prompt's phrasing: "observer", "resident" or "survey".
+        skip_check: Use a model without testing that it tells personas apart, and mark the priors so.
+        **llm_options: Those of `mesa_tima.llm.LLM`, such as `host`, `temperature` and `seed`.
+
+    Returns:
+        The priors, whose `metadata` records how they were made.
     """
     if budget != "all" and not (isinstance(budget, Integral) and budget >= 2):
         raise TimaError(f"The budget must be 'all' or a number of personas from 2 up, not {budget!r}.")
@@ -48,22 +54,14 @@ def infer(
         raise TimaError(f'Scenario {scenario.name!r} needs its situation in words: situation = "..."')
     city = as_city(city, within)
 
-    if method == "direct":
-        limit = None if budget == "all" else int(budget)
-        table, record = infer_directly(city, llm, scenario, limit, wording, not skip_check)
-    elif method != "shift":
-        raise TimaError(f"There is no method {method!r}. Use direct or shift.")
-    elif scenario is None or (budget, wording) != (defaults.BUDGET, defaults.WORDING):
-        raise TimaError("The shift method needs a scenario, and takes neither a budget nor a wording.")
-    else:
-        table, record = infer_shifts(llm, scenario, not skip_check)
+    limit = None if budget == "all" else int(budget)
+    table, record = infer_directly(city, llm, scenario, limit, wording, not skip_check)
 
     metadata = {
         "name": scenario.name if scenario else "inferred routine",
         "provenance": "Model-labelled estimates and not observations.",
         "model": llm.name,
         "digest": llm.digest,
-        "method": method,
         "prompt_version": PROMPT_VERSION,
         "temperature": llm.temperature,
         "seed": llm.seed,

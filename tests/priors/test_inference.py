@@ -1,17 +1,15 @@
 import json
-import math
 import re
 
 import numpy as np
-import pandas as pd
 import pytest
-from ollama_stub import first_tokens, persona_in, question
+from ollama_stub import persona_in, question
 
 import mesa_tima as mt
 from mesa_tima.cli import main
 from mesa_tima.llm import LLM
 from mesa_tima.population import persona_counts
-from mesa_tima.priors import INTEREST, PARAMETERS, direct, personas
+from mesa_tima.priors import PARAMETERS, direct, personas
 from mesa_tima.vocabulary import PERSONA
 
 COLUMNS = list(PARAMETERS)
@@ -152,8 +150,6 @@ def test_a_value_out_of_range_leaves_no_file(server, tmp_path, capsys):
         {"budget": 0},
         {"budget": "many"},
         {"wording": "x"},
-        {"method": "x"},
-        {"method": "shift"},
         {"within": "x"},
         {"temperature": -1},
     ],
@@ -165,38 +161,7 @@ def test_bad_options_cost_no_call(example, server, options):
     assert not server.requests
 
 
-def yes_no(request):
-    situation = request["messages"][0]["content"]
-    log_odds = 1.0 + ("festival" in situation) - ("blizzard" in situation)
-    if "Floods" in situation:
-        log_odds += {"restaurants": -math.log(3), "far": -math.log(3), "new places": -30}.get(
-            next(iter(re.findall("restaurants|far|new places", question(request))), None), 0
-        )
-    return first_tokens(Yes=log_odds - 5, No=-5)
-
-
-def test_shifts_move_the_routine_odds(example, server):
-    server.answer = yes_no
-    table = infer(example, server, "Floods everywhere.", method="shift").table
-    routine = mt.Priors.load("routine").table
-    expected = routine.assign(alpha_multiplier=1.5, source="shifted")
-    for name in COLUMNS:
-        if name == "interest_food" or name.startswith("explore"):
-            odds = routine[name] / (1 - routine[name]) / (3 if name in INTEREST else math.exp(2))
-            expected[name] = odds / (1 + odds)
-    pd.testing.assert_frame_equal(table, expected, atol=6e-4)
-    assert len(server.requests) == 32
-
-
-def test_shifts_need_a_model_that_tells_situations_apart(example, server):
-    server.answer = lambda _: first_tokens(Yes=-0.1, No=-3)
-    with pytest.raises(mt.TimaError, match="cannot tell situations apart"):
-        infer(example, server, "pandemic", method="shift")
-
-
-def test_the_smallest_real_model_writes_valid_priors_and_fails_a_check(example, ollama_host, tmp_path):
+def test_the_smallest_real_model_writes_valid_priors(example, ollama_host, tmp_path):
     llm = LLM("smollm2-135m", ollama_host, cache=tmp_path)
     table = mt.infer(example, llm, "pandemic", budget=2, skip_check=True).table
     assert (table["source"] == "asked").sum() == 2
-    with pytest.raises(mt.TimaError, match="cannot tell situations apart"):
-        mt.infer(example, llm, "pandemic", method="shift")
