@@ -169,6 +169,8 @@ class Planning:
     "The Ollama model."
     plans_per_profile: Annotated[int | None, option(default=defaults.PLANS_PER_PROFILE)] = None
     "From 2 to 7."
+    max_profiles: int | None = None
+    "Ask for only this many of the commonest profiles. Each other follows the most similar."
     align_hours: Annotated[bool | None, Parameter(negative="--no-align-hours")] = None
     "Shift the plans to the hours of the real days, or keep their own times."
     streets: File = None

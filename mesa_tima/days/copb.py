@@ -20,11 +20,12 @@ from mesa_tima.days.planning.activity_model import (
     real_days,
 )
 from mesa_tima.days.planning.planned_model import Planning
-from mesa_tima.days.planning.profiles import by_evidence, describe, has_job, profile_codes
+from mesa_tima.days.planning.profiles import by_evidence, describe, has_job
 from mesa_tima.errors import TimaError
 from mesa_tima.files.outputs import StrPath
 from mesa_tima.llm import Prompt, Reply
-from mesa_tima.vocabulary import HOME, WORK
+from mesa_tima.priors.personas import combined_codes
+from mesa_tima.vocabulary import HOME, PROFILE, WORK
 
 _TEMPERATURE = 1.0
 _N_EXAMPLES, _EXAMPLE_STOPS = 8, 6
@@ -51,7 +52,7 @@ class _Character(Reply):
 
 @cache
 def _choice_schema(options: tuple[Activity, ...], reason_letters: int) -> Any:
-    """Perceived control, then the intention, in the order in which the model should think of them."""
+    """Make the schema of a choice: what is feasible, a reason, then the intention, in that order."""
     option: Any = Literal[options]
     fields: dict[str, Any] = {"can": tuple[option, option]}
     if reason_letters:
@@ -62,7 +63,7 @@ def _choice_schema(options: tuple[Activity, ...], reason_letters: int) -> Any:
 
 @dataclass
 class _Chain:
-    """One plan in the making."""
+    """Holds one plan while it is being made."""
 
     heading: str
     works: bool
@@ -78,7 +79,7 @@ class _Chain:
 
     @property
     def options(self) -> tuple[Activity, ...]:
-        """Going home or to work from there would be no move."""
+        """The activities on offer, without home or work for someone who is already there."""
         last = self.stops[-1][1] if self.stops else HOME
         barred = {last} & {HOME, WORK} | (set() if self.works else {WORK})
         return tuple(activity for intent, activity in enumerate(ACTIVITIES) if intent not in barred)
@@ -99,10 +100,13 @@ class _Chain:
 
 
 class CoPB(ActivityModel):
-    """The model states a profile's likes and habits, then chooses its activities one at a time.
+    """Asks a language model for a profile's likes and habits, and then for its activities one at a time.
 
     Args:
-        reason_letters: the longest reason that it may give before each choice. 0 asks for none.
+        city: A `City`, the path of a saved one, or "example".
+        trajectories: The template people's days, or their file.
+        reason_letters: The longest reason that the model may give before each choice. 0 asks for none.
+        **kwargs: The arguments of `PromptedModel`, such as `llm`.
     """
 
     label, registered_as = "CoPB", "copb"
@@ -118,6 +122,7 @@ class CoPB(ActivityModel):
         super().__init__(city, trajectories, **kwargs)
 
     def plan(self, profiles: pd.DataFrame) -> Planning:
+        """Ask for each profile's habits, then extend all plans by one activity at a time until they end."""
         llm, days = self.llm.at(_TEMPERATURE), real_days(self.trajectories.visits)
         prompts = [Prompt(_CHARACTER, text) for text in describe(profiles)]
         characters = llm.try_ask(prompts, _Character, max_tokens=128, label="Asking for habits")
@@ -138,9 +143,9 @@ class CoPB(ActivityModel):
         self, profiles: pd.DataFrame, characters: list[_Character | None], days: pd.DataFrame
     ) -> list[_Chain]:
         lengths = [sum(intent != HOME for _, intent in stops) for stops in days["stops"]]
-        chains = []
+        codes, chains = combined_codes(profiles, PROFILE), []
         for text, code, works, character in zip(
-            describe(profiles), profile_codes(profiles), has_job(profiles), characters, strict=True
+            describe(profiles), codes, has_job(profiles), characters, strict=True
         ):
             about, start_minute = f"{text}.", _USUAL_START_MINUTE
             if character:

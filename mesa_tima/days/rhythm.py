@@ -1,16 +1,13 @@
-"""When in the week people arrive at places."""
+"""When in the week real people arrive at places. Several families of day models are fitted to it."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mesa_tima.clock import DAY_SLOTS, IS_WEEKEND, SLOT_MINUTES, WEEK_SLOTS
 from mesa_tima.errors import TimaError
-
-if TYPE_CHECKING:
-    from mesa_tima.observed.timed.trajectories import Trajectories
+from mesa_tima.observed.timed.trajectories import Trajectories
 
 # The middle of each slot of a day.
 SLOT_HOURS = (np.arange(DAY_SLOTS) + 0.5) * SLOT_MINUTES / 60

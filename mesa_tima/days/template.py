@@ -16,6 +16,7 @@ class NearestTemplate(PlannedModel):
     label, registered_as = "Nearest template", "template"
 
     def plan(self, profiles: pd.DataFrame) -> Planning:
+        """Take the days of each profile's most similar template as its plans."""
         stops = outings(self.trajectories)[["person", "is_weekend", "plan", "minute", "intent"]]
         ranking = nearest(profiles, self.trajectories, len(self.trajectories.people))
         copies = []

@@ -1,5 +1,6 @@
 """The 1,566 personas: their order, and how they are weighed when an attribute is unknown."""
 
+from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
@@ -47,15 +48,21 @@ def row_of(persona: tuple[str, ...]) -> int:
     return int(ROW_OF[codes])
 
 
-def attribute_codes(personas: pd.DataFrame) -> tuple[np.ndarray, ...]:
+def attribute_codes(personas: pd.DataFrame, names: Sequence[str] = tuple(PERSONA)) -> tuple[np.ndarray, ...]:
     """Find the category codes of each attribute, with -1 where it is missing."""
     codes = []
-    for name, values in PERSONA.items():
-        column = personas[name].astype("category").cat
+    for name in names:
+        column, values = personas[name].astype("category").cat, PERSONA[name]
         if unknown := set(column.categories) - set(values):
             raise TimaError(f"{min(unknown)!r} is no {name} of a persona. Use one of: {', '.join(values)}.")
         codes.append(column.set_categories(values).cat.codes.to_numpy())
     return tuple(codes)
+
+
+def combined_codes(personas: pd.DataFrame, names: Sequence[str] = tuple(PERSONA)) -> np.ndarray:
+    """Give each row one number for these attributes' values, missing ones too, the same in every table."""
+    shifted = [codes + 1 for codes in attribute_codes(personas, names)]
+    return np.ravel_multi_index(shifted, [len(PERSONA[name]) + 1 for name in names])
 
 
 def with_averages(values: np.ndarray) -> np.ndarray:

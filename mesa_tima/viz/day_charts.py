@@ -57,7 +57,8 @@ def plot_days(report: DayReport) -> Figure:
         for label, share in table.groupby(np.arange(len(table)).clip(max=last)).sum(min_count=1).items():
             axes.plot(share, **styles[label])
         ticks = range(last % bins_a_tick, last + 1, bins_a_tick)
-        axes.set_xticks(ticks, [f"{table.index[i] / divisor:g}" + "+" * (i == last) for i in ticks])
+        edges = [f"{table.index[i] / divisor:g}" for i in ticks]
+        axes.set_xticks(ticks, [*edges[:-1], f"{edges[-1]}+"])
         axes.set_xlabel(unit)
     others[1].set_ylabel("Share")
     for axes in panels:

@@ -1,7 +1,5 @@
 """The anchor extractor (GAMS 3.2.1): a borough, a neighbourhood and a street for each profile, in turn."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 
@@ -12,10 +10,7 @@ from mesa_tima.days.gams.words import json_object
 from mesa_tima.days.planning.placement import LEVELS, Regions, anchor_regions, template_zones
 from mesa_tima.errors import TimaError
 from mesa_tima.llm import LLM, Narrowed, Prompt, Reply
-
-if TYPE_CHECKING:
-    from mesa_tima.observed.timed.trajectories import Trajectories
-
+from mesa_tima.observed.timed.trajectories import Trajectories
 
 _OPTIONS = 12
 _NAMED_IN_FEEDBACK = 3
@@ -29,7 +24,19 @@ class _Choice(Reply):
 
 
 class Cascade:
-    """Asks where profiles have one anchor, "home" or "work". Only `reflected` depends on who is simulated."""
+    """Asks a language model where people of each profile live, or where they work.
+
+    Args:
+        llm: The model.
+        city: The city.
+        addresses: Its addresses.
+        anchor: "home" or "work".
+        trajectories: The templates.
+
+    Attributes:
+        plain: The regions, weighed by the city's population or places.
+        collective: The same, weighed by where the templates live or work.
+    """
 
     def __init__(
         self, llm: LLM, city: City, addresses: Addresses, anchor: str, trajectories: Trajectories
@@ -47,11 +54,17 @@ class Cascade:
         self._summaries = [_summaries(people, list(LEVELS[: i + 1])) for i in range(len(LEVELS) - 1)] + [{}]
 
     def first_choices(self, profiles: list[str]) -> Rows:
-        """[profile, level]: the regions that the model picks, knowing nothing of anybody else."""
+        """Ask for each profile's region (rows) at each level (columns), whoever else is simulated."""
         return self.reflected(profiles, np.ones(len(profiles)), n_rounds=0)
 
     def reflected(self, profiles: list[str], people: Floats, n_rounds: int) -> Rows:
-        """The same, but those sent to a crowded borough or neighbourhood are told so and asked again."""
+        """Ask as `first_choices` does, then tell those in a crowded region so and ask them again.
+
+        Args:
+            profiles: The profiles in words.
+            people: How many have each.
+            n_rounds: How often to ask again, for the borough and for the neighbourhood.
+        """
         picks = np.zeros((len(profiles), len(LEVELS)), np.intp)
         for level in range(len(LEVELS)):
             parents = picks[:, level - 1] if level else np.zeros(len(profiles), np.intp)
@@ -136,13 +149,13 @@ class Cascade:
         return chosen
 
     def points(self, picks: Rows) -> Rows:
-        """A point in the middle of each picked street's list."""
+        """Find the point in the middle of each picked street's list."""
         edges = np.append(self.plain.first[-1], len(self.plain.points))
         return self.plain.points[(edges[picks[:, -1]] + edges[picks[:, -1] + 1]) // 2]
 
 
 def _summaries(people: pd.DataFrame, levels: list[str]) -> dict[tuple[str, ...], str]:
-    """The commonest levels of income and education among each region's people."""
+    """Describe the commonest levels of income and education among each region's people."""
     summaries: dict[tuple[str, ...], str] = {}
     for name in ("income", "education"):
         weights = people.groupby([*levels, name])["weight"].sum().sort_values(kind="stable")

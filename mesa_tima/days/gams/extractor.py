@@ -1,6 +1,6 @@
 """MobExtractor (GAMS 3.1): template users' habits in words, and their fusion for a new profile."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import numpy as np
 import pandas as pd
@@ -14,9 +14,7 @@ from mesa_tima.days.planning.plans import outings, since_dawn
 from mesa_tima.days.planning.profiles import by_evidence, describe, distinct_profiles, similarities
 from mesa_tima.geometry import haversine_km
 from mesa_tima.llm import LLM, Narrowed, Prompt, Reply, Sentence
-
-if TYPE_CHECKING:
-    from mesa_tima.observed.timed.trajectories import Trajectories
+from mesa_tima.observed.timed.trajectories import Trajectories
 
 _SHORTLIST = 10
 _FAVOURITES = 4
@@ -43,16 +41,22 @@ _RETRIEVE = (
 
 
 class Compression(Reply):
+    """Holds a template's habits, and the traits that explain them."""
+
     habits: Sentence  # c1
     traits: Sentence  # c2
 
 
 class Reconstruction(Reply):
+    """Holds the rules by which a template's days could be rebuilt."""
+
     expectation: Sentence  # r1
     schedule: Sentence  # r2
 
 
 class Pattern(Reply):
+    """Holds a profile's pattern, fused from the notes on similar templates."""
+
     traits: Sentence  # c2, fused
     description: Sentence  # by r1 and r2
     habits: Sentence  # c1, fused
@@ -63,7 +67,7 @@ class _Similar(Reply):
 
 
 def records(trajectories: Trajectories, people: Rows) -> list[str]:
-    """The statistics and addresses of some templates, and one of each one's days, in words."""
+    """Describe each of these rows of the templates: profile, neighbourhoods, usual stops and one day."""
     city, stops = trajectories.venue_city, outings(trajectories)
     stops = stops.assign(label=place_labels(city, stops), minute=since_dawn(stops["minute"].to_numpy()))
     area = addresses(city).table["neighbourhood"].to_numpy()
@@ -71,7 +75,8 @@ def records(trajectories: Trajectories, people: Rows) -> list[str]:
     for row, profile in zip(people, describe(trajectories.people.iloc[people]), strict=True):
         home, work = trajectories.people["home_zone"].array.codes[row], trajectories.people["work"].iloc[row]
         heading = f"Profile: {profile}. Lives in {area[len(city.pois) + int(home)]}."
-        heading += f" Works in {area[work]}." * int(work >= 0)
+        if work >= 0:
+            heading += f" Works in {area[work]}."
         habits = _habits(stops.iloc[rows_of[row]]) if row in rows_of else "Stays at home."
         texts.append(f"{heading}\n{habits}")
     return texts
@@ -84,15 +89,21 @@ def _habits(stops: pd.DataFrame) -> str:
     by_label = stops.groupby("label")["minute"].agg(["size", "median"]).nlargest(_FAVOURITES, "size")
     favourites = (f"{label} around {clock(m + DAWN_MINUTE)}" for label, m in by_label["median"].items())
     typical = days.get_group((days.size() - days.size().median()).abs().idxmin())
+    apart = f", {step_km:.1f} km apart" if step_km > 0 else ""
     return (
-        f"Makes {days.size().median():.0f} stops a day{f', {step_km:.1f} km apart' * int(step_km > 0)}.\n"
+        f"Makes {days.size().median():.0f} stops a day{apart}.\n"
         f"Most often: {', '.join(favourites)}.\n"
         f"One day: {day_in_words(typical['minute'] + DAWN_MINUTE, typical['label'])}."
     )
 
 
 def notes(llm: LLM, trajectories: Trajectories, people: Rows) -> pd.DataFrame:
-    """Compress each template's record, then find the rules that rebuild it. Those that fail are left out."""
+    """Ask the model to compress templates' records, and then for the rules that would rebuild them.
+
+    Returns:
+        By row in `people`, the `profile` and the fields of `Compression` and `Reconstruction`. A template
+        without both valid replies is left out.
+    """
     prompts = [Prompt(_COMPRESS, record) for record in records(trajectories, people)]
     replies = llm.try_ask(prompts, Compression, max_tokens=160, label="Compressing templates")
     table = pd.DataFrame({"profile": describe(trajectories.people.iloc[people])}, people).join(
@@ -113,7 +124,13 @@ def _table(replies: list[Compression | None] | list[Reconstruction | None], peop
 
 
 def fuse(llm: LLM, profiles: pd.DataFrame, similar: Rows, notes: pd.DataFrame) -> list[Pattern | None]:
-    """One reply takes the paper's three steps: fuse c2, describe the day by r1 and r2, and fuse c1."""
+    """Ask for each profile's pattern, from the `notes` on its `similar` templates.
+
+    One reply takes the paper's three steps: fuse c2, describe the day by r1 and r2, and fuse c1.
+
+    Returns:
+        The patterns, with None where no reply was valid.
+    """
     lines = {r.Index: f"- {r.traits} {r.expectation} {r.schedule} {r.habits}" for r in notes.itertuples()}
     prompts = [
         Prompt(
@@ -128,7 +145,7 @@ def fuse(llm: LLM, profiles: pd.DataFrame, similar: Rows, notes: pd.DataFrame) -
 def nearest_by_asking(
     llm: LLM, profiles: pd.DataFrame, trajectories: Trajectories, k: int, embedder: LLM | None
 ) -> Rows:
-    """As `profiles.nearest`, but the model ranks a shortlist of the templates' profiles."""
+    """Find templates as `profiles.nearest` does, but let the model rank the ten nearest profiles."""
     theirs, profile_of = distinct_profiles(trajectories.people)
     texts, order = describe(theirs), by_evidence(trajectories)
     # In the profiles' own order, so that the list does not give the embedding's answer away.

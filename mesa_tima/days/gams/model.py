@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from mesa_tima import defaults
 from mesa_tima.arrays import Rows
 from mesa_tima.city import City
 from mesa_tima.city.addresses import FORMS, Addresses, addresses
@@ -32,18 +33,29 @@ _NEARBY = 20
 
 
 class GAMS(PromptedModel):
-    """The second paper's model. It takes `PromptedModel`'s arguments, and these.
+    """Has a language model plan each profile's days, from what it has read of real people's.
 
     Args:
-        trajectories: the template users.
-        city_llm: a model trained on the city, to recall places and write plans in `llm`'s stead.
-        embedder: an Ollama embedding model, for profiles and names. Without one, spelling is compared.
-        streets: a map layer of named lines, for addresses.
-        address_form: "hierarchy", or "corner", which needs `streets`.
-        retrieval: how the `n_similar` nearest templates are found: "embedding" or "llm".
-        mapper: "map" looks places up; with "recall", residents go only where the model can name.
-        choose_homes: whether the model chooses homes too, as in the paper, though they are known.
-        individual, collective: false for the paper's ablations: no patterns, and no reflection on anchors.
+        city: A `City`, the path of a saved one, or "example".
+        trajectories: The template people's days, or their file.
+        city_llm: A model from `train`, which recalls places and writes the plans in place of `llm`.
+        embedder: An Ollama embedding model for profiles and names. Without one, spellings are compared.
+        streets: A map layer of lines with a `name` column. Without it, a zone stands for a street.
+        address_form: "hierarchy" (from the borough down to the place), or "corner", which needs `streets`.
+        retrieval: Whether the nearest templates are found by "embedding", or ranked by the "llm".
+        n_similar: How many templates each profile's pattern is fused from, from 1 to 10.
+        mapper: "map" looks places up. With "recall", residents go only to places that the model names.
+        choose_homes: Whether the model chooses homes too, as in the paper, although they are known.
+        individual: False leaves out the patterns and example days, as the paper's first ablation does.
+        collective: False leaves out the reflection on homes and workplaces, as its second does.
+        **kwargs: The arguments of `PromptedModel`, such as `llm`.
+
+    Attributes:
+        template_notes: What the language model wrote about each template that it read.
+        briefs: What it was told of each profile.
+        diagnostics: Its calls, tokens and seconds, and the shares of plans that were asked for twice
+            (`retried_share`), were still wrong (`repaired_share`), had no sound stop (`empty_share`) or only
+            repeat an example (`copied_share`).
     """
 
     label, registered_as = "GAMS", "gams"
@@ -58,7 +70,7 @@ class GAMS(PromptedModel):
         streets: Any = None,
         address_form: Literal["hierarchy", "corner"] = "hierarchy",
         retrieval: Literal["embedding", "llm"] = "embedding",
-        n_similar: int = 3,
+        n_similar: int = defaults.N_SIMILAR,
         mapper: Literal["map", "recall"] = "map",
         choose_homes: bool = False,
         individual: bool = True,
@@ -85,10 +97,12 @@ class GAMS(PromptedModel):
         self.n_similar = int(n_similar)
         super().__init__(city, trajectories, **kwargs)
 
-    def languages(self) -> list[LLM]:
-        return [self.llm, *filter(None, [self.city_llm])]
+    def language_models(self) -> list[LLM]:
+        """List `llm`, and `city_llm` if there is one."""
+        return [self.llm, self.city_llm] if self.city_llm else [self.llm]
 
     def plan(self, profiles: pd.DataFrame) -> Planning:
+        """Ask for each profile's home, workplace and pattern, offer it places, and ask for its plans."""
         self.city_llm, self.embedder = (self.llm.other_model(m) if m else None for m in self._other_models)
         book, lookup = addresses(self.city, self.streets), fit_lookup(self.city, self.trajectories)
         texts, works = describe(profiles), has_job(profiles)
@@ -110,7 +124,7 @@ class GAMS(PromptedModel):
         self.briefs = [
             Brief(
                 texts[i],
-                f"Home: {homes[i]}." + f" Work: {workplaces[i]}." * int(works[i]),
+                f"Home: {homes[i]}. Work: {workplaces[i]}." if works[i] else f"Home: {homes[i]}.",
                 brief_places(names, categories, candidates[i], works[i]),
                 patterns[i],
                 similar[i].tolist(),
@@ -128,7 +142,7 @@ class GAMS(PromptedModel):
     def _anchor(
         self, book: Addresses, anchor: str, texts: list[str], has_it: NDArray[np.bool_], is_placed: bool
     ) -> tuple[Placement | None, Rows]:
-        """How residents get this anchor, and the point where each profile's plans suppose it to be.
+        """Return what draws residents' homes or workplaces, and the point that each profile's plans suppose.
 
         Plans use the first choice, which no other profile sways, so that they stay cached for any sample.
         """
@@ -153,7 +167,7 @@ class GAMS(PromptedModel):
         return [rows[rows >= 0].tolist() for rows in np.hstack(best)]
 
     def _recalled(self, book: Addresses, anchors: Rows) -> tuple[list[list[int]], float]:
-        """The real places behind the names that the model gives near each profile's anchors, and its TVR."""
+        """Return the real places that the model names near each profile's anchors, and its TVR."""
         distinct, which = np.unique(anchors, return_inverse=True)
         points, categories = (
             distinct.repeat(len(CATEGORIES)),
@@ -177,7 +191,7 @@ class GAMS(PromptedModel):
     def _patterns(
         self, profiles: pd.DataFrame, diagnostics: dict[str, float]
     ) -> tuple[Rows, list[extractor.Pattern | None]]:
-        """Each profile's nearest templates and fused pattern. Only templates that are retrieved are read."""
+        """Return each profile's nearest templates and its pattern. Only those templates are read."""
         if not self.individual:
             return np.zeros((len(profiles), 0), np.intp), [None] * len(profiles)
         if self.retrieval == "llm":

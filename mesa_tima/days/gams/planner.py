@@ -5,7 +5,7 @@ import json
 import zlib
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import TYPE_CHECKING, Annotated, NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,10 +17,8 @@ from mesa_tima.days.gams.extractor import Pattern
 from mesa_tima.days.gams.words import WORK_LABEL, clock, day_in_words, json_object, place_labels
 from mesa_tima.days.planning.plans import outings, plan_days
 from mesa_tima.llm import LLM, Narrowed, Prompt, Reply
+from mesa_tima.observed.timed.trajectories import Trajectories
 from mesa_tima.vocabulary import FIRST_CATEGORY, HOME, INTENTS, WORK
-
-if TYPE_CHECKING:
-    from mesa_tima.observed.timed.trajectories import Trajectories
 
 MAX_STOPS = 10
 _RETRIES = 1
@@ -37,7 +35,15 @@ Day = list[tuple[int, str]]
 
 
 class Brief(NamedTuple):
-    """What the planner knows of one profile."""
+    """Holds what the planner is told of one profile.
+
+    Attributes:
+        profile: The profile in words.
+        anchors: Its home and workplace in words.
+        places: By the label of each candidate, its intent and its row of `city.pois` (-1 for work).
+        pattern: Its fused pattern, if it has one.
+        similar: The rows of its nearest templates.
+    """
 
     profile: str
     anchors: str
@@ -47,6 +53,8 @@ class Brief(NamedTuple):
 
 
 class Request(NamedTuple):
+    """Holds the prompt for one plan, with the number of stops that it asks for and its example days."""
+
     brief: Brief
     prompt: Prompt
     n_stops: int
@@ -54,6 +62,8 @@ class Request(NamedTuple):
 
 
 class Outcome(NamedTuple):
+    """Holds a finished plan, whether it was asked for twice, and whether it was still wrong then."""
+
     day: Day
     was_retried: bool
     was_repaired: bool
@@ -64,11 +74,20 @@ class _Plan(Reply):
 
 
 class Planner:
+    """Asks a language model for days' plans, and checks them.
+
+    Args:
+        llm: The model that writes the plans.
+        trajectories: The templates, whose days serve as examples.
+
+    Attributes:
+        real_days: A row for each of the templates' days, with `person`, `is_weekend` and `n_stops`.
+    """
+
     def __init__(self, llm: LLM, trajectories: Trajectories) -> None:
         self.llm = llm
         stops = outings(trajectories)
         stops = stops.assign(label=place_labels(trajectories.venue_city, stops))
-        # The templates' days: `person`, `is_weekend`, and the range of their stops.
         self.real_days = stops.groupby("plan").agg(
             person=("person", "first"), is_weekend=("is_weekend", "first"), n_stops=("person", "size")
         )
@@ -76,10 +95,11 @@ class Planner:
         self._stops = list(
             zip(*(stops[name].tolist() for name in ("minute", "intent", "label")), strict=True)
         )
+        self._n_visits = np.bincount(stops["intent"], minlength=len(INTENTS))
         self._days_of = self.real_days.groupby(["person", "is_weekend"]).indices
 
     def real_day(self, number: int, brief: Brief) -> Day:
-        """A row of `real_days` in a brief's own places: the same label, or else one of the same category."""
+        """Retell a row of `real_days` with a brief's places: the same label, or one of its category."""
         day: dict[int, str] = {}
         for minute, intent, label in self._stops[self._first[number] : self._first[number + 1]]:
             alike = [name for name, (its_intent, _) in brief.places.items() if its_intent == intent]
@@ -91,7 +111,10 @@ class Planner:
         return [stop for stop in day.items() if stop[0] < DAWN_MINUTE + DAY_MINUTES][:MAX_STOPS]
 
     def request(self, brief: Brief, day_name: str, is_weekend: bool, n_stops: int | None = None) -> Request:
-        """Unless given, the day's length is that of a real one: small models do not know when to stop."""
+        """Write the prompt for one of a profile's days.
+
+        Without `n_stops`, the day is as long as a real one: small models do not know when to stop.
+        """
         rng = np.random.default_rng(zlib.crc32(f"{brief.profile} {day_name}".encode()))
         theirs = [
             self._days_of.get((row, is_weekend)) for row in rng.permutation(np.array(brief.similar, int))
@@ -109,7 +132,11 @@ class Planner:
             lines.append(
                 f"Pattern: {brief.pattern.traits} {brief.pattern.description} {brief.pattern.habits}"
             )
-        listed = (", ".join(v) + f" ({INTENTS[k]})" * (k >= FIRST_CATEGORY) for k, v in by_intent.items())
+        # Small models favour what they read first, so the templates' commonest intents lead.
+        listed = []
+        for intent in sorted(by_intent, key=lambda intent: -self._n_visits[intent]):
+            names = ", ".join(by_intent[intent])
+            listed.append(names if intent == WORK else f"{names} ({INTENTS[intent]})")
         lines.append(f"Places: {'; '.join(listed)}.")
         lines += [
             f"A similar person's day: {day_in_words(*zip(*day, strict=True))}." for day in examples[::-1]
@@ -118,7 +145,7 @@ class Planner:
         return Request(brief, Prompt(_INSTRUCTIONS, "\n".join(lines)), n_stops, examples)
 
     def ask(self, requests: Sequence[Request]) -> list[Outcome]:
-        """A wrong plan is asked for again, with its fault. If still wrong, what is sound in it is kept."""
+        """Ask for plans. A wrong one is asked for again with its fault, and then its sound stops are kept."""
         prompts, outcomes = [request.prompt for request in requests], {}
         pending = list(range(len(requests)))
         for attempt in range(_RETRIES + 1):
@@ -137,7 +164,11 @@ class Planner:
         return [outcomes[i] for i in range(len(requests))]
 
     def plan(self, briefs: list[Brief], n_plans: int) -> tuple[pd.DataFrame, dict[str, float]]:
-        """`Planning.stops`, and the shares of plans that needed help or only repeat an example."""
+        """Ask for `n_plans` plans for each brief.
+
+        Returns:
+            The table of `Planning.stops`, and the shares of plans that needed help or only repeat an example.
+        """
         days = plan_days(n_plans)
         # Calls that run at once are of different profiles, so that each finds its brief already read.
         jobs = sorted(
@@ -168,7 +199,7 @@ class Planner:
 
 
 def as_reply(day: Day) -> str:
-    """A day as the model would write it."""
+    """Write a day in the JSON that the model is asked for."""
     stops = [(clock(minute), label) for minute, label in day]
     return json.dumps({"stops": stops}, ensure_ascii=False, separators=(",", ":"))
 
@@ -176,7 +207,7 @@ def as_reply(day: Day) -> str:
 def brief_places(
     labels: NDArray[np.object_], categories: NDArray[np.integer], rows: Sequence[int], has_job: bool
 ) -> dict[str, tuple[int, int]]:
-    """`Brief.places` for some candidates. Of those with one name, the first stands."""
+    """Make `Brief.places` from candidate `rows` of `city.pois`. Of those with one name, the first is kept."""
     places = {WORK_LABEL: (WORK, -1)} if has_job else {}
     for row in rows:
         places.setdefault(labels[row], (FIRST_CATEGORY + int(categories[row]), int(row)))
@@ -193,7 +224,7 @@ def _schema(labels: tuple[str, ...], n_stops: int) -> Narrowed[_Plan]:
 
 
 def _checked(reply: _Plan | None, brief: Brief) -> tuple[Day, str]:
-    """The stops that can be kept, in order, and what was wrong, if anything."""
+    """Return a reply's sound stops in order of time, and its fault in words, if it has one."""
     if reply is None:
         return [], "answer in the JSON form"
     day = [(_MINUTE_OF[at], to) for at, to in reply.stops if at in _MINUTE_OF and to in brief.places]

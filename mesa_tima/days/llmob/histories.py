@@ -21,7 +21,7 @@ Dates = NDArray[np.datetime64]
 
 
 def summarise(visits: pd.DataFrame) -> str:
-    """One person's habits in a few lines."""
+    """Describe one person's visits in a few sentences: distance, first and last stops, and usual ones."""
     date, place, minute = (visits[name].to_numpy() for name in ("date", "place", "minute"))
     intent, latitude, longitude = (
         visits["intent"].array.codes,
@@ -50,14 +50,14 @@ def summarise(visits: pd.DataFrame) -> str:
 
 
 def date_features(target: Dates, past: Dates) -> NDArray[np.float64]:
-    """[..., 3]: the years between two dates, and whether they share their weekday and their month."""
+    """Compute, on a new last axis, the years between dates and whether they share a weekday and a month."""
     gap_days = (target.astype("M8[D]") - past.astype("M8[D]")).astype(int)
     gap_months = (target.astype("M8[M]") - past.astype("M8[M]")).astype(int)
     return np.stack([gap_days / 365, gap_days % 7 == 0, gap_months % 12 == 0], axis=-1)
 
 
 def similarities(days: list[Day]) -> NDArray[np.float64]:
-    """[day, day]: the non-zero cells that two hour × intent tables share, over the fuller table's."""
+    """Score each pair of days from 0 to 1: the share of the fuller's hour × intent counts that agree."""
     tables = np.zeros((len(days), 24 * len(INTENTS)), np.int16)
     for table, day in zip(tables, days, strict=True):
         np.add.at(table, [minute // 60 * len(INTENTS) + intent for minute, intent in day], 1)
@@ -67,7 +67,7 @@ def similarities(days: list[Day]) -> NDArray[np.float64]:
 
 
 def fit_retrieval(days: pd.DataFrame) -> NDArray[np.float64]:
-    """Weights of `date_features` by which a day's most similar predecessor outscores two dissimilar ones."""
+    """Fit weights of `date_features`, so that a day's most similar forerunner outscores two unlike ones."""
     rng, contrasts = np.random.default_rng(0), []
     all_dates, all_stops = days["date"].to_numpy(), days["stops"].tolist()
     for rows in sorted(days.groupby("person").indices.values(), key=len)[-_MAX_PEOPLE:]:

@@ -90,23 +90,25 @@ def _plan_schema(options: tuple[Activity, ...], max_stops: int) -> Any:
 
 
 class _History(NamedTuple):
-    """The past of one template user."""
+    """Holds the past of one template."""
 
     summary: str
     dates: Dates
     days: list[Day]
-    rated: list[
-        tuple[Day, float]
-    ]  # some own days and some of others', with their weights in a pattern's score
+    rated: list[tuple[Day, float]]  # own days with the weight 1, and other people's with -1
 
 
 class LLMob(ActivityModel):
-    """Each profile borrows the past of the most similar template user, from which the model plans its days.
+    """Lends each profile the past of the most similar template, from which a language model plans its days.
 
     Args:
-        n_patterns: the candidate patterns, from 1 to 11: one for an inferred role, and the rest for stock
-            roles. Each stock role adds three of the user's days, and three of others', to those rated.
-        motivation: from the day that a "learned" score picks, or from the latest ("evolving").
+        city: A `City`, the path of a saved one, or "example".
+        trajectories: The template people's days, or their file.
+        n_patterns: The candidate routines, from 1 to 11: one for an inferred role, and the rest for stock
+            roles. Each stock role adds three of the template's days, and three of others', to those rated.
+        motivation: Whether a day's motive comes from the past day that a "learned" score picks, or from the
+            latest ("evolving").
+        **kwargs: The arguments of `PromptedModel`, such as `llm`.
     """
 
     label, registered_as = "LLMob", "llmob"
@@ -128,6 +130,7 @@ class LLMob(ActivityModel):
         super().__init__(city, trajectories, **kwargs)
 
     def plan(self, profiles: pd.DataFrame) -> Planning:
+        """Find each borrowed template's best routine, then ask for a motive and a plan for each day."""
         llm, days = self.llm.at(_TEMPERATURE), real_days(self.trajectories.visits)
         people, borrowed = np.unique(nearest(profiles, self.trajectories, 1)[:, 0], return_inverse=True)
         histories = [self._history(person, days) for person in people]
@@ -199,7 +202,7 @@ class LLMob(ActivityModel):
         return [[reply.routine for reply in islice(replies, self.n_patterns) if reply] for _ in histories]
 
     def _best_patterns(self, histories: list[_History], candidates: list[list[str]]) -> list[str | None]:
-        """Self-consistency: the pattern under which a user's own days most outscore other people's."""
+        """Pick the routine under which a template's own days most outscore other people's."""
         jobs = [
             (i, pattern, history.rated[first : first + _DAYS_PER_CALL])
             for i, history in enumerate(histories)
@@ -219,6 +222,6 @@ class LLMob(ActivityModel):
 
 
 def _recall(history: _History, day_name: str, weights: np.ndarray) -> Day:
-    """The past day that scores highest for the first such day after the history's end."""
+    """Pick the past day that scores highest for the first such weekday after the history's end."""
     target = np.busday_offset(history.dates[-1].astype("M8[D]"), 1, "backward", weekmask=day_name[:3])
     return history.days[(date_features(target, history.dates) @ weights).argmax()][:_MAX_STOPS]

@@ -27,11 +27,12 @@ _NEAREST_KM = 0.001
 
 
 def by_the_hour(day: Iterable[tuple[int, int]]) -> str:
+    """Write a day's arrivals for a prompt, as in "9h work, 12h food"."""
     return ", ".join(f"{minute // 60}h {ACTIVITIES[intent]}" for minute, intent in day)
 
 
 def real_days(visits: pd.DataFrame) -> pd.DataFrame:
-    """A row for each `person` and `date`, with its `stops`."""
+    """Gather visits into a row for each `person` and `date`, with a `Day` as its `stops`."""
     first = np.flatnonzero(~visits.duplicated(["person", "date"]))
     stops = list(zip(visits["minute"].tolist(), visits["intent"].cat.codes.tolist(), strict=True))
     days = [stops[start:end] for start, end in zip(first, [*first[1:], len(stops)], strict=True)]
@@ -39,8 +40,15 @@ def real_days(visits: pd.DataFrame) -> pd.DataFrame:
 
 
 class ActivityModel(PromptedModel):
+    """The base of CoPB and LLMob, whose plans name activities and leave places to a gravity rule."""
+
     def planning_of(self, plans: Sequence[Day], was_repaired: Sequence[bool]) -> Planning:
-        """From each profile's plans in turn, in the order of `days`."""
+        """Gather written plans into a `Planning`.
+
+        Args:
+            plans: Each profile's plans in turn, in the order of `self.days`.
+            was_repaired: Whether an invalid reply went into each.
+        """
         stops = [
             (profile, self.days[number][1], number, *stop)
             for i, plan in enumerate(plans)
@@ -54,7 +62,7 @@ class ActivityModel(PromptedModel):
         )
 
     def choose(self, rows: Rows, categories: Rows) -> Rows:
-        """CoPB's rule: draw 50 candidates by d^-0.5, then one within 10 km by its ring's density over d²."""
+        """Draw 50 places by d^-0.5, and take one within 10 km by its ring's density over d², as CoPB does."""
         diary, each = self.diary, np.arange(len(rows))
         candidates = diary.draw(rows.repeat(_N_CANDIDATES), categories.repeat(_N_CANDIDATES))
         candidates = candidates.reshape(-1, _N_CANDIDATES)

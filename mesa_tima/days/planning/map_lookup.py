@@ -1,6 +1,6 @@
 """The map lookup that turns an intent into a place: by popularity × d^-α, both fitted to the templates."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,10 +11,8 @@ from mesa_tima.arrays import Rows
 from mesa_tima.city import City
 from mesa_tima.days.planning.plans import StayLengths
 from mesa_tima.engine.forest import MIN_DISTANCE_KM, to_xyz_km
+from mesa_tima.observed.timed.trajectories import Trajectories
 from mesa_tima.vocabulary import CATEGORIES, FIRST_CATEGORY
-
-if TYPE_CHECKING:
-    from mesa_tima.observed.timed.trajectories import Trajectories
 
 # What a place counts as when no template was seen there. One template's single visit counts 1.
 _UNSEEN_MASS = 0.5
@@ -24,16 +22,20 @@ _BINS_PER_LOG = 8
 
 
 class MapLookup(NamedTuple):
+    """Holds the fitted `mass`, `alpha` and `habit_share` of a `Planning`."""
+
     mass: NDArray[np.float64]  # [place]
     alpha: float
     habit_share: float  # of trips from one place to one category, those that end where the last one did
 
     @property
     def constants(self) -> dict[str, float]:
+        """The fitted numbers by name, for a model's diagnostics."""
         return {"alpha": self.alpha, "habit_share": self.habit_share}
 
 
 def fit_lookup(city: City, trajectories: Trajectories) -> MapLookup:
+    """Fit the lookup of a city's places to the templates, once for each pair."""
     return city.cached(("map lookup", trajectories.fingerprint), lambda: _fit(city, trajectories))
 
 
@@ -81,7 +83,7 @@ def _likeliest_alpha(
     pools: list[Rows],
     mass: NDArray[np.float64],
 ) -> float:
-    """The likelihood peaks where the mean log length of the model's steps equals that of the real ones."""
+    """Find the α at which the model's steps have the real ones' mean log length: the likelihood's peak."""
     if steps.empty:
         return 2.0  # TIMA's, for data in which nobody goes straight from one place to another
     origins_km = venue_km[steps["origin"]]

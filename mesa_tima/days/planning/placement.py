@@ -1,6 +1,4 @@
-"""Homes and workplaces, drawn down the address hierarchy."""
-
-from typing import TYPE_CHECKING
+"""Homes and workplaces, drawn by borough, then neighbourhood, then street."""
 
 import numpy as np
 import pandas as pd
@@ -13,9 +11,7 @@ from mesa_tima.city.places import zone_rows
 from mesa_tima.city.points import point_coordinates
 from mesa_tima.engine.streams import as_uniform, branch
 from mesa_tima.geometry import haversine_km
-
-if TYPE_CHECKING:
-    from mesa_tima.observed.timed.trajectories import Trajectories
+from mesa_tima.observed.timed.trajectories import Trajectories
 
 LEVELS = ("borough", "neighbourhood", "street")
 # A few dozen templates miss most neighbourhoods, so the city's own distribution counts as this many more.
@@ -29,7 +25,22 @@ Keys = NDArray[np.uint64]
 
 
 class Regions:
-    """Points with their shares of a distribution, grouped into nested regions. Lists are by level."""
+    """Groups weighted points into boroughs, neighbourhoods and streets.
+
+    Args:
+        book: The city's addresses.
+        points: Rows of `book.table`.
+        weight: Each point's number of homes or jobs, in any unit.
+
+    Attributes:
+        points: Those with a weight, region by region.
+        weight: Their shares, which sum to 1.
+        region: For each level, each point's region.
+        first: For each level, where each region's points begin.
+        name: For each level, each region's name.
+        share: For each level, each region's share of the weight.
+        parent: For each level, the region that holds each.
+    """
 
     def __init__(self, book: Addresses, points: Rows, weight: Floats) -> None:
         table = book.table.iloc[points][list(LEVELS)].assign(point=points, weight=weight)
@@ -48,17 +59,20 @@ class Regions:
         self.parent = [region[first] for region, first in zip(above, self.first, strict=True)]
 
     def crowding(self, level: int, demand: Floats) -> Floats:
-        """How many times its share of its parent each region is asked to hold. 0 where nobody asks."""
+        """Divide each region's share of its parent's `demand` by its share of its parent's weight."""
         parent, share = self.parent[level], self.share[level]
         asked = demand / np.bincount(parent, demand)[parent].clip(1e-300)
         return asked / (share / np.bincount(parent, share)[parent])
 
 
 class Placement:
-    """Draws points for people whose profiles have each picked a region at every level.
+    """Draws homes or workplaces for people whose profiles have each picked a region at every level.
 
-    Given how many `people` have each profile, a pick is honoured only as far as the region has room, and
-    the overflow fills the regions that are short. All draws together then follow `regions` exactly.
+    Args:
+        regions: The points to draw from.
+        picks: The region of each profile (rows) at each level. Without them, points are drawn by weight.
+        people: How many have each profile. With it, a pick is honoured only as far as its region has room,
+            and the overflow fills the regions that are short, so that all draws together follow `regions`.
     """
 
     def __init__(self, regions: Regions, picks: Rows | None = None, people: Floats | None = None) -> None:
@@ -76,10 +90,10 @@ class Placement:
             self._weights[level] = regions.weight * (1 - crowding).clip(1e-9)[regions.region[level]]
 
     def draw(self, profile: Rows, keys: Keys) -> Rows:
-        """A point for each person, from their profile's row and a random key."""
+        """Draw a point for each person, given their profile's row and the key of their random stream."""
         regions = self.regions
-        luck, spot = as_uniform(_branches(keys, 0, 2))
-        depth = (luck[:, None] < self._reach[profile]).sum(1)
+        for_level, for_point = as_uniform(_branches(keys, 0, 2))
+        depth = (for_level[:, None] < self._reach[profile]).sum(1)
         chosen = np.empty(len(keys), np.intp)
         for level, weight in enumerate(self._weights):
             rows = np.flatnonzero(depth == level)
@@ -88,7 +102,7 @@ class Placement:
                 edges, region = np.append(regions.first[level - 1], end), self.picks[profile[rows], level - 1]
                 start, end = edges[region], edges[region + 1]
             before = np.append(0, weight.cumsum())
-            target = before[start] + spot[rows] * (before[end] - before[start])
+            target = before[start] + for_point[rows] * (before[end] - before[start])
             chosen[rows] = (before.searchsorted(target, "right") - 1).clip(start, end - 1)
         return regions.points[chosen]
 
@@ -98,6 +112,7 @@ def _branches(keys: Keys, first: int, n: int) -> Keys:
 
 
 def draw_homes(placement: Placement, profile: Rows, keys: Keys) -> Rows:
+    """Draw a home's point for each person, given their profile's row and their random key."""
     return placement.draw(profile, _branches(keys, _HOME_BRANCH, 1)[0])
 
 
@@ -108,9 +123,17 @@ def draw_workplaces(
     keys: Keys,
     picked: tuple[Placement, Rows] | None = None,
 ) -> Rows:
-    """One of a few draws, the nearer to home the likelier.
+    """Draw four workplaces for each person, and keep one, the nearer to home the likelier.
 
-    They are spread like the templates' workplaces, or by a placement and each person's profile in it.
+    Args:
+        city: The city.
+        trajectories: The templates, like whose workplaces the draws are spread.
+        homes: Each person's home, as a point.
+        keys: The keys of their random streams.
+        picked: A placement, and each person's profile in it, to draw from instead.
+
+    Returns:
+        Rows of `city.pois`.
     """
     placement, profile = picked or (
         Placement(anchor_regions(city, addresses(city), "work", trajectories)),
@@ -125,7 +148,7 @@ def draw_workplaces(
 
 
 def template_zones(city: City, trajectories: Trajectories, anchor: str) -> Rows:
-    """The row in `city.zones` of each template's "home" or "work", or -1."""
+    """Find the row in `city.zones` of each template's "home" or "work", or -1."""
     people = trajectories.people
     if anchor == "home":
         return pd.Index(city.zones["zone"]).get_indexer(people["home_zone"].astype(str))
@@ -134,7 +157,14 @@ def template_zones(city: City, trajectories: Trajectories, anchor: str) -> Rows:
 
 
 def anchor_regions(city: City, book: Addresses, anchor: str, trajectories: Trajectories | None) -> Regions:
-    """Where homes are by population, or work by places; with `trajectories`, where the templates' are."""
+    """Weigh the possible homes by population, or the possible workplaces equally, and group them.
+
+    Args:
+        city: The city.
+        book: Its addresses.
+        anchor: "home" or "work".
+        trajectories: If given, each neighbourhood's weight follows its number of these people.
+    """
 
     def build() -> Regions:
         n_places = len(city.pois)

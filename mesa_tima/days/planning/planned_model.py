@@ -12,16 +12,17 @@ from mesa_tima.city import City, as_city
 from mesa_tima.clock import DAY_MINUTES
 from mesa_tima.days.planning.placement import Placement, draw_homes, draw_workplaces
 from mesa_tima.days.planning.plans import PlanBook, StayLengths
-from mesa_tima.days.planning.profiles import commonest_profiles, distinct_profiles, has_job, profile_codes
+from mesa_tima.days.planning.profiles import commonest_profiles, distinct_profiles, has_job
 from mesa_tima.days.rhythm import Rhythm
 from mesa_tima.errors import TimaError
 from mesa_tima.files.outputs import StrPath
 from mesa_tima.observed.timed.trajectories import as_trajectories
 from mesa_tima.population import synthesise
+from mesa_tima.priors.personas import combined_codes
 from mesa_tima.simulation.behaviour import Behaviour, category_pools
 from mesa_tima.simulation.day_model import DayModel
 from mesa_tima.simulation.diary import travel_minutes
-from mesa_tima.vocabulary import CATEGORIES, FIRST_CATEGORY, HOME, WORK
+from mesa_tima.vocabulary import CATEGORIES, FIRST_CATEGORY, HOME, PROFILE, WORK
 
 # A plan serves everyone with its profile, so a place that it names is for those within a walk of it.
 _WALK_KM = 1.0
@@ -31,22 +32,41 @@ _MAX_LATENESS_MINUTES = 180
 
 
 class Planning(NamedTuple):
-    """All that a planned model decides before it steps."""
+    """Holds all that a planned model decides before it steps.
 
-    # profile (a row), is_weekend, plan (a number), minute (of arrival), intent (a code), and maybe place
+    Attributes:
+        stops: A row for each stop, with its `profile` (a row), `is_weekend`, `plan` (a number), `minute` of
+            arrival, `intent` (a code in `INTENTS`) and, optionally, `place` (a row of `city.pois`, or -1).
+        work: Draws the workplaces. By default they are spread like the templates'.
+        mass: Each place's pull.
+        alpha: The exponent of distance, for all profiles or for each.
+        habit_share: The share of trips from one place to one category that end where the last such trip did.
+        diagnostics: Numbers to add to the model's.
+        home: Draws new homes. By default everyone keeps theirs.
+    """
+
     stops: pd.DataFrame
-    work: Placement | None = None  # by default like the templates'
-    mass: ArrayLike = 1.0  # [place]
-    alpha: ArrayLike = 2.0  # [profile]
-    habit_share: float = 0.0  # of trips from one place to one category, those that end where the last did
+    work: Placement | None = None
+    mass: ArrayLike = 1.0
+    alpha: ArrayLike = 2.0
+    habit_share: float = 0.0
     diagnostics: Mapping[str, float] = {}
-    home: Placement | None = None  # by default everyone keeps theirs
+    home: Placement | None = None
 
 
 class PlannedModel(DayModel):
-    """Each day a resident follows one of their profile's plans. A subclass gives `plan`.
+    """Has each resident follow one of their profile's plans every day. A subclass gives `plan`.
 
-    With `align_hours`, the plans' times are shifted, in order, until start hours follow the trajectories'.
+    Args:
+        city: A `City`, the path of a saved one, or "example".
+        trajectories: The template people's days, or their file.
+        align_hours: Whether to shift the plans' times, in order, until start hours follow the trajectories'.
+        **kwargs: The arguments of `DayModel`.
+
+    Attributes:
+        profiles: The profiles that have plans.
+        people_by_profile: How many people follow each.
+        planning: What `plan` returned.
     """
 
     max_profiles: int | None = None
@@ -63,17 +83,19 @@ class PlannedModel(DayModel):
         super().__init__(city, **kwargs)
 
     def plan(self, profiles: pd.DataFrame) -> Planning:
-        """Plans for the distinct profiles. `self.people_by_profile` says how many people have each."""
+        """Make the plans of some distinct profiles."""
         raise NotImplementedError("A planned model must make its plans.")
 
     def settle(self, population: pd.DataFrame, keys: NDArray[np.uint64]) -> pd.DataFrame:
+        """Make the plans, give workers their workplaces, and return the residents with any new homes."""
         everyone = self._everyone(population)
         profiles, row = distinct_profiles(everyone)
         n_people = np.bincount(row, everyone["weight"])
         planned, followed = commonest_profiles(profiles, n_people, self.max_profiles or len(profiles))
         self.profiles = profiles.iloc[planned].reset_index(drop=True)
         self.people_by_profile = np.bincount(followed, n_people)
-        self._profile = followed[profile_codes(profiles).searchsorted(profile_codes(population))]
+        own = combined_codes(profiles, PROFILE).searchsorted(combined_codes(population, PROFILE))
+        self._profile = followed[own]
         self.planning = planning = self.plan(self.profiles)
 
         stops = planning.stops
@@ -95,7 +117,7 @@ class PlannedModel(DayModel):
         return population
 
     def _everyone(self, population: pd.DataFrame) -> pd.DataFrame:
-        """Those to plan for. A run over some homes plans for all, so that it moves as in the whole run."""
+        """Return those to plan for. A run over some homes plans for all, so as to move as the whole does."""
         if self.people is not None:
             return population
         settings = self.residents_per_zone, self.sample, None, self.seed
@@ -108,13 +130,22 @@ class PlannedModel(DayModel):
         return self.city.cached(("people by profile", settings), by_profile)
 
     def behaviour(self) -> Behaviour:
+        """Draw places within a category, by the planning's mass × distance^-α."""
         parameters = pd.DataFrame({"alpha": self.planning.alpha}, self.profiles.index)
         return Behaviour(
             parameters, self._profile, has_memory=False, pools=category_pools, mass=self.planning.mass
         )
 
     def choose(self, rows: Rows, categories: Rows) -> Rows:
-        """A place of its category for each resident, or -1: where the same trip last ended, or a draw."""
+        """Choose a place for each resident: where the same trip last ended, or else a new draw.
+
+        Args:
+            rows: Rows of the population.
+            categories: For each, a code in `CATEGORIES`.
+
+        Returns:
+            Rows of `city.pois`, with -1 where none is open.
+        """
         diary = self.diary
         trip = diary.state.position[rows] * len(CATEGORIES) + categories
         slot = trip % _HABITS
@@ -126,16 +157,14 @@ class PlannedModel(DayModel):
         return places
 
     def begin(self) -> None:
+        """Give everyone a plan, and set when they first leave home."""
         n = len(self.population)
         self._habit_trip, self._habit_place = np.full((2, n, _HABITS), -1, np.int32)
         # The evening before the run reaches into its first night.
         self._plan_day = np.full(n, -2)
         self._stop, self._plan_end, self._due_minute, self._place, self._intent = np.zeros((5, n), np.intp)
-        self._earliness, self._is_weekend, self._is_homeward = (
-            np.zeros(n),
-            np.zeros(n, bool),
-            np.zeros(n, bool),
-        )
+        self._earliness = np.zeros(n)
+        self._is_weekend, self._is_homeward = np.zeros((2, n), bool)
         rows = np.arange(n)
         self.diary.leave_minute[:] = 0
         self._take_next_stop(rows, np.zeros(n, int))
@@ -144,6 +173,7 @@ class PlannedModel(DayModel):
         self.diagnostics |= self.planning.diagnostics
 
     def depart(self, rows: Rows) -> None:
+        """Send residents home or to their next stop, unless they have missed it, and set their next trip."""
         diary, now = self.diary, self.diary.leave_minute[rows]
         is_homeward, is_missed = self._is_homeward[rows], now > self._due_minute[rows] + _MAX_LATENESS_MINUTES
         is_going = is_homeward | ~is_missed

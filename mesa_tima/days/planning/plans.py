@@ -1,7 +1,5 @@
 """Plans of a day, and the times at which residents keep them."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -9,34 +7,33 @@ from numpy.typing import NDArray
 from mesa_tima.arrays import Rows
 from mesa_tima.clock import DAWN_MINUTE, DAY_MINUTES
 from mesa_tima.errors import TimaError
+from mesa_tima.observed.timed.trajectories import Trajectories
 from mesa_tima.vocabulary import HOME, INTENTS
-
-if TYPE_CHECKING:
-    from mesa_tima.observed.timed.trajectories import Trajectories
 
 JITTER_MINUTES = 45
 _DAY_NAMES = ("Tuesday", "Thursday", "Friday", "Monday", "Wednesday"), ("Saturday", "Sunday")
-_USUAL_STAY_MINUTES = {"work": 8 * 60, "education": 5 * 60}
+USUAL_STAY_MINUTES = {"work": 8 * 60, "education": 5 * 60}
 _OTHER_STAY_MINUTES = 2 * 60
 # Going home between two stops is worth it only for this long.
 _LEAST_BREAK_MINUTES = 2 * 60
 
 
 def since_dawn(minute: NDArray[np.integer]) -> NDArray[np.integer]:
+    """Convert minutes since midnight into minutes since 04:00, when a planned day begins."""
     return (minute - DAWN_MINUTE) % DAY_MINUTES
 
 
 def plan_days(n_plans: int) -> list[tuple[str, bool]]:
-    """A day's name, and whether it is at the weekend, for each of a profile's plans."""
+    """List the name of the day of each of a profile's plans, and whether it is at the weekend."""
     if not isinstance(n_plans, int | np.integer) or not 2 <= n_plans <= 7:
         raise TimaError(f"plans_per_profile must be from 2 to 7, not {n_plans!r}.")
-    n_weekend = 1 + (n_plans > 5)
+    n_weekend = 2 if n_plans > 5 else 1
     weekdays, weekend = _DAY_NAMES[0][: n_plans - n_weekend], _DAY_NAMES[1][:n_weekend]
     return [(name, False) for name in weekdays] + [(name, True) for name in weekend]
 
 
 def outings(trajectories: Trajectories) -> pd.DataFrame:
-    """The visits away from home as stops of plans: `plan` numbers the days, and `intent` is a code."""
+    """List the visits away from home as stops of plans: `plan` numbers the days, `intent` is a code."""
     visits = trajectories.visits[trajectories.visits["place"] >= 0]
     stops = visits.assign(
         plan=visits.groupby(["person", "date"]).ngroup(),
@@ -47,24 +44,36 @@ def outings(trajectories: Trajectories) -> pd.DataFrame:
 
 
 class StayLengths:
-    """Plans give only arrivals. This is when someone goes home instead of waiting for their next stop."""
+    """Decides how long stays last, since plans give only arrivals.
+
+    Attributes:
+        usual_minutes: By intent, the trajectories' median stay, or a typical length if they have no ends.
+    """
 
     def __init__(self, trajectories: Trajectories) -> None:
         visits = trajectories.visits
         seen = (visits["end_minute"] - visits["minute"]).groupby(visits["intent"], observed=False).median()
-        usual = pd.Series(
-            {intent: _USUAL_STAY_MINUTES.get(intent, _OTHER_STAY_MINUTES) for intent in INTENTS}
-        )
+        usual = pd.Series({intent: USUAL_STAY_MINUTES.get(intent, _OTHER_STAY_MINUTES) for intent in INTENTS})
         self.usual_minutes = np.where(seen > 0, seen, usual).astype(np.int32)
 
     def goes_home(self, intent: NDArray[np.integer], gap_minutes: NDArray[np.integer]) -> NDArray[np.bool_]:
+        """Tell who goes home between two arrivals `gap_minutes` apart, the first with this `intent`."""
         return (intent != HOME) & (gap_minutes > self.usual_minutes[intent] + _LEAST_BREAK_MINUTES)
 
 
 class PlanBook:
-    """Every profile's plans as flat arrays, with one order-keeping map from their times to the data's.
+    """Stores every profile's plans as flat arrays of stops, and maps their times onto the data's hours.
 
-    `people` is the number with each profile, and `rhythm` the data's share of arrivals by slot of the week.
+    Args:
+        stops: The table of `Planning.stops`.
+        people: The number of people with each profile.
+        rhythm: The data's share of arrivals in each ten minutes of the week. None keeps the plans' times.
+
+    Attributes:
+        minute: Each stop's planned arrival, in minutes since dawn.
+        intent: Its code in `INTENTS`.
+        place: The row of `city.pois` that it names, or -1.
+        first_stop_of: The first stop of its plan.
     """
 
     def __init__(
@@ -100,16 +109,26 @@ class PlanBook:
                 self._kept_at[is_weekend] = np.interp(quantile, real / real[-1], minutes)
 
     def draw(
-        self, profile: Rows, is_weekend: NDArray[np.bool_], luck: NDArray[np.float64]
+        self, profile: Rows, is_weekend: NDArray[np.bool_], uniform: NDArray[np.float64]
     ) -> tuple[Rows, Rows]:
-        """The first stop of a plan for each, and the one after its last."""
+        """Pick a plan for each resident, by their profile, the kind of day and a random number in [0, 1).
+
+        Returns:
+            The plan's first stop, and the one after its last.
+        """
         kind = 2 * profile + is_weekend
-        plan = self._first_plan[kind] + (luck * self._n_plans[kind]).astype(int)
+        plan = self._first_plan[kind] + (uniform * self._n_plans[kind]).astype(int)
         return self._first_stop[plan], self._first_stop[plan + 1]
 
     def arrival_minute(
         self, stop: Rows, is_weekend: NDArray[np.bool_], earliness: NDArray[np.float64]
     ) -> Rows:
-        """From the midnight before the plan. `earliness`, in [0, 1), is a resident's own for the day."""
+        """Compute when residents arrive at stops, in minutes since the midnight before their plans.
+
+        Args:
+            stop: Each resident's stop.
+            is_weekend: The kind of their day.
+            earliness: Their random number for the day, in [0, 1), which shifts it by up to 45 minutes.
+        """
         jittered = self.minute[stop] + (earliness * (2 * JITTER_MINUTES + 1)).astype(int)
         return DAWN_MINUTE + self._kept_at[is_weekend.astype(int), jittered]

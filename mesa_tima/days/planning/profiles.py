@@ -1,7 +1,6 @@
-"""Profiles: who has which, how they read, and which template users are most like them."""
+"""Profiles (sex, age, industry, income and education): in words, and which templates are most like them."""
 
 import zlib
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -9,36 +8,27 @@ from numpy.typing import NDArray
 
 from mesa_tima.arrays import Floats, Rows
 from mesa_tima.llm import LLM, embed
-from mesa_tima.vocabulary import AGES, NOT_EMPLOYED, PERSONA, PROFILE
-
-if TYPE_CHECKING:
-    from mesa_tima.observed.timed.trajectories import Trajectories
+from mesa_tima.observed.timed.trajectories import Trajectories
+from mesa_tima.priors.personas import combined_codes
+from mesa_tima.vocabulary import AGES, NOT_EMPLOYED, PROFILE
 
 # More days than this make a template no more trustworthy.
 _ENOUGH_DAYS = 10
 
 
-def profile_codes(people: pd.DataFrame) -> NDArray[np.int64]:
-    """A number for each row that stands for its profile, the same in every table."""
-    code = np.zeros(len(people), np.int64)
-    for name in PROFILE:
-        code = code * (len(PERSONA[name]) + 1) + people[name].array.codes + 1
-    return code
-
-
 def distinct_profiles(people: pd.DataFrame) -> tuple[pd.DataFrame, Rows]:
-    """The profiles that occur, in the order of their codes, and each person's row among them."""
-    _, first, row = np.unique(profile_codes(people), return_index=True, return_inverse=True)
+    """List the profiles that occur, in the order of their codes, and each person's row among them."""
+    _, first, row = np.unique(combined_codes(people, PROFILE), return_index=True, return_inverse=True)
     return people[list(PROFILE)].iloc[first].reset_index(drop=True), row
 
 
 def has_job(profiles: pd.DataFrame) -> NDArray[np.bool_]:
-    """Where the census does not tell, adults do."""
+    """Tell which rows are of workers. An adult whose industry is unknown counts as one."""
     return ((profiles["industry"] != NOT_EMPLOYED) & (profiles["age"] != AGES[0])).to_numpy()
 
 
 def describe(profiles: pd.DataFrame) -> list[str]:
-    """Each row in words, leaving out what is unknown."""
+    """Put each row's profile into words, leaving out what is unknown."""
     phrases = ("{}", "aged {}", "works in {}", "{} income", "{} education")
     texts = []
     for values in zip(*(profiles[name].tolist() for name in PROFILE), strict=True):
@@ -48,7 +38,7 @@ def describe(profiles: pd.DataFrame) -> list[str]:
 
 
 def similarities(profiles: pd.DataFrame, others: pd.DataFrame, embedder: LLM | None) -> NDArray[np.float32]:
-    """[profile, other]: cosines, rounded so that equal ones tie on every machine."""
+    """Compute the cosine between each profile and each other, rounded to tie alike on every machine."""
     return (embed(describe(profiles), embedder) @ embed(describe(others), embedder).T).round(4)
 
 
@@ -75,14 +65,24 @@ def commonest_profiles(profiles: pd.DataFrame, n_people: Floats, limit: int) -> 
 
 
 def by_evidence(trajectories: Trajectories) -> Rows:
-    """The rows of its people, those with enough days first, and otherwise in no meaningful order."""
+    """Order the rows of the people by their number of days, up to ten, and then arbitrarily."""
     people = trajectories.people
-    lottery = [zlib.crc32(person.encode()) for person in people["person"].tolist()]
-    return np.lexsort([lottery, -people["n_days"].clip(upper=_ENOUGH_DAYS)])
+    tie_breaker = [zlib.crc32(person.encode()) for person in people["person"].tolist()]
+    return np.lexsort([tie_breaker, -people["n_days"].clip(upper=_ENOUGH_DAYS)])
 
 
 def nearest(profiles: pd.DataFrame, trajectories: Trajectories, k: int, embedder: LLM | None = None) -> Rows:
-    """[profile, k or fewer]: the rows of the people whose profiles are most similar."""
+    """Find the templates whose profiles are most similar to each profile.
+
+    Args:
+        profiles: Distinct profiles.
+        trajectories: The templates.
+        k: The most to find.
+        embedder: An embedding model. Without one, spellings are compared.
+
+    Returns:
+        For each profile, rows of `trajectories.people`, the most similar first.
+    """
     order = by_evidence(trajectories)
     theirs, row = distinct_profiles(trajectories.people)
     cosines = similarities(profiles, theirs, embedder)

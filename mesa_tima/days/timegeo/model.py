@@ -21,10 +21,15 @@ from mesa_tima.vocabulary import WORK
 
 
 class TimeGeo(DayModel):
-    """Tours from home, around working hours, with one set of constants fitted to all the `trajectories`.
+    """Sends residents on tours from home around their working hours, as in Jiang et al. (2016).
 
     Knowing S places, a resident explores with probability ρS^-γ, to the k-th nearest new place with a chance
     in proportion to k^-`rank_exponent`. Otherwise they return to a place by their visits to it.
+
+    Args:
+        city: A `City`, the path of a saved one, or "example".
+        trajectories: Real people's days, or their file. One set of constants is fitted to all of them.
+        **kwargs: The arguments of `DayModel`.
     """
 
     label, registered_as = "TimeGeo", "timegeo"
@@ -42,10 +47,12 @@ class TimeGeo(DayModel):
         super().__init__(city, **kwargs)
 
     def behaviour(self) -> Behaviour:
+        """Remember visited places, and show the three constants as each resident's `parameters`."""
         constants = {name: getattr(self, name) for name in ("rho", "gamma", "rank_exponent")}
         return Behaviour(pd.DataFrame({"alpha": [0.0], **constants}))
 
     def begin(self) -> None:
+        """Give everyone a working week and a workplace, or none, and set when they first leave home."""
         diary, rows = self.diary, np.arange(len(self.population))
         self._timetable = (diary.uniform(rows) * N_TIMETABLES).astype(np.intp)
         workers = np.flatnonzero(np.diff(self._chain.timetables.first)[self._timetable])
@@ -62,8 +69,9 @@ class TimeGeo(DayModel):
         self._schedule(rows, diary.arrive_minute)
 
     def depart(self, rows: Rows) -> None:
+        """Send residents home, to work or to another place, and draw when they next leave."""
         diary, now = self.diary, self.diary.leave_minute[rows]
-        # Whoever was kept home past their time waits anew, or a lockdown would end in a stampede.
+        # Whoever was kept home past their time draws a new wait, or a lockdown would end in a stampede.
         is_on_time = now <= self._planned_minute[rows]
         if len(movers := rows[is_on_time]):
             intents = next_intents(*self._situation(movers, now[is_on_time]))
@@ -78,14 +86,14 @@ class TimeGeo(DayModel):
         self.diary.leave_minute[rows] = self._planned_minute[rows] = minutes
 
     def _situation(self, rows: Rows, minute: NDArray[np.int64]) -> tuple[Any, ...]:
-        """The arguments of the chain's rules."""
+        """Gather the arguments of `leave_minutes` and `next_intents`."""
         diary = self.diary
         commute = travel_minutes(diary.distance_km(diary.state.position[rows], self.work_rows[rows].clip(0)))
         minute = minute + self._minutes_since_monday
         return self._chain, self._timetable[rows], diary.intent[rows], minute, commute, diary.uniform(rows)
 
     def _places_to_go(self, rows: Rows) -> Rows:
-        """Whoever has nowhere to return to explores, and the other way round. -1 if neither can be."""
+        """Explore or return, or do the other where one is impossible. -1 where both are."""
         diary = self.diary
         returns = diary.revisit(rows)
         chance = self.rho * np.maximum(diary.state.n_known[rows], 1) ** -self.gamma
@@ -95,7 +103,11 @@ class TimeGeo(DayModel):
         return np.where(places < 0, returns, places)
 
     def explore(self, rows: Rows) -> Rows:
-        """An open place that each does not know, by its rank in distance; or -1. It moves nobody."""
+        """Draw an open place that each resident does not know, by its rank in distance. It moves nobody.
+
+        Returns:
+            Rows of `city.pois`, with -1 for those who know every open place.
+        """
         diary, (forest, masses, _) = self.diary, self.diary.tables
         if self._ranking.masses is not masses:  # places have closed or reopened
             self._ranking = rank_places(forest, masses)
