@@ -16,6 +16,10 @@ COMPARED_SCENARIO = "pandemic"
 HELD_OUT = 0.2
 N_TEST_PEOPLE = 50
 
+# Exports
+MATSIM_MODE = "car"
+WALK_KM = 1.0
+
 # Data
 ACS_YEAR = 2024
 MIN_MATCH = 0.95

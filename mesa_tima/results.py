@@ -1,6 +1,7 @@
 """What a run is, to everything that scores, exports or draws one. Models and saved runs both fit."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from numbers import Integral
 from typing import Any, Protocol, TypeIs
 
 import numpy as np
@@ -9,6 +10,10 @@ import pandas as pd
 from mesa_tima.arrays import Floats
 from mesa_tima.city import City
 from mesa_tima.city.points import point_coordinates
+from mesa_tima.errors import TimaError
+
+# A day or several, counted from 0. None is all of them.
+Days = int | Iterable[int] | None
 
 
 class _Results(Protocol):
@@ -70,6 +75,23 @@ Results = StepResults | DayResults
 def has_clock(run: Results) -> TypeIs[DayResults]:
     """Tell whether a run has timed stays, as opposed to visits by step."""
     return hasattr(run, "stay_batches")
+
+
+def checked_days(run: DayResults, days: Days = None) -> list[int]:
+    """List the given days, each once, or all that have begun. Raise `TimaError` for any outside the run."""
+    n_days = -((run.start - run.end) // pd.Timedelta(days=1))
+    if not n_days:
+        raise TimaError("The model has taken no step. Run it first.")
+    if days is None:
+        return list(range(n_days))
+    listed = list(days) if isinstance(days, Iterable) and not isinstance(days, str) else [days]
+    for day in listed:
+        if not isinstance(day, Integral) or isinstance(day, bool) or not 0 <= day < n_days:
+            raise TimaError(
+                f"The run has no day {day!r}: days count from 0, and its last is {n_days - 1}. "
+                "Choose one of those, or run the model for longer."
+            )
+    return list(dict.fromkeys(map(int, listed)))
 
 
 def row_coordinates(city: City, table: pd.DataFrame) -> tuple[Floats, Floats]:

@@ -35,6 +35,7 @@ __all__ = [
     "claim_output",
     "csv_text",
     "has_text",
+    "inert",
     "move_folder",
     "read_manifest",
     "refuse_users_files",
@@ -170,12 +171,13 @@ def has_text(*texts: str) -> Recogniser:
     return is_ours
 
 
+def inert(cell: Any) -> Any:
+    """Put an apostrophe before text that a spreadsheet would run as a formula. Return all else unchanged."""
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
+
+
 def csv_text(table: pd.DataFrame) -> str:
     """Return a table as CSV in which no text can run as a spreadsheet formula."""
-
-    def inert(cell: Any) -> Any:
-        return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
-
     texts = table.select_dtypes(exclude=["number", "bool"]).columns
     safe = table.copy()
     for column in texts:

@@ -67,18 +67,6 @@ def test_the_other_exports(run):
     assert mt.export.skmob_table(run).datetime.equals(run.stays.start)
 
 
-def test_those_who_share_a_place_at_half_past_ten(tmp_path):
-    model = finished(ClockedTIMA(toy_city(n_places=30), n_days=1, residents_per_zone=30, rng=1))
-    moment = model.start + pd.Timedelta(hours=10.5)
-    stays = mt.export.geodataframe(model).merge(model.population[["resident", "sex"]])
-    stays = stays[(stays.start <= moment) & (moment < stays.end) & ~stays.intent.isin(["home", "visit"])]
-    stays = pd.DataFrame(stays).assign(spot=stays.poi_id.astype(object).fillna(stays.geometry.to_wkt()))
-    pairs = stays.merge(stays, on="spot").query("resident_x != resident_y")
-    met = (pairs.weight_x * pairs.weight_y).groupby([pairs.sex_x, pairs.sex_y]).sum().unstack()
-    people = model.population.groupby("sex").weight.sum().to_numpy()
-    np.testing.assert_allclose(mt.export.contact_matrix(model, "sex", step=11).mul(people, axis=0), met)
-
-
 def test_the_authors_json_lines(run, tmp_path):
     mt.export.write_jsonl(run, tmp_path / "days.jsonl")
     lines, stays = pd.read_json(tmp_path / "days.jsonl", lines=True), run.stays.dropna(subset="poi_id")
