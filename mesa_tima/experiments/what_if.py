@@ -16,9 +16,10 @@ from mesa_tima.files.outputs import StrPath
 from mesa_tima.metrics.diversion import alternatives, itineraries
 from mesa_tima.metrics.effects import Frame, effect_table
 from mesa_tima.metrics.totals import Totals, measure_totals
-from mesa_tima.population import day_points
+from mesa_tima.population import day_points, population_notes
 from mesa_tima.results import Results, has_clock
 from mesa_tima.scenarios import Scenario, as_scenario
+from mesa_tima.simulation.day_model import DayModel
 from mesa_tima.simulation.model import CityModel, Seed, as_seed
 from mesa_tima.simulation.settings import checked_count
 from mesa_tima.viz.what_if import WhatIf
@@ -83,7 +84,7 @@ def what_if(
     samples: dict[str, dict[str, Any]] = {"": {}}
     if is_local and not _SIZE_SETTINGS & factory.keywords.keys():
         samples = _samples_near_sites(frame)
-    setup = _setup(probe, label)
+    setup, notes = _setup(probe, label), _assumptions(probe)
     del probe
 
     seeds = range(first_seed, first_seed + n_seeds)
@@ -91,7 +92,7 @@ def what_if(
     baseline, changed, diverted, n_residents = zip(*pairs, strict=True)
     setup.insert(1, _sample_in_words(n_residents[0]))
     effects = effect_table(frame, baseline, changed, diverted if is_local else ())
-    return WhatIf(frame, scenario, effects, list(seeds), ", ".join(setup), is_local)
+    return WhatIf(frame, scenario, effects, list(seeds), ", ".join(setup), is_local, notes)
 
 
 def _run_pair(
@@ -175,11 +176,18 @@ def _samples_near_sites(frame: Frame) -> dict[str, dict[str, Any]]:
     return samples
 
 
+def _assumptions(model: CityModel) -> list[str]:
+    """List what stands in for the data that a day model's city lacks."""
+    if not isinstance(model, DayModel):
+        return []
+    of_people = population_notes(model.city.base) if model.people is None else []
+    return [*of_people, *model.manifest_entries().get("notes", ())]
+
+
 def _setup(model: CityModel, label: str) -> list[str]:
-    setup = [
-        label,
-        f"{model.n_days} days from {model.start_date}" if has_clock(model) else f"{model.n_steps} steps",
-    ]  # type: ignore[attr-defined]
+    setup = [label, f"{model.n_steps} steps"]
+    if isinstance(model, DayModel):
+        setup[1] = f"{model.n_days} days from {model.start_date}" if model.n_days != 1 else model.start_date
     if priors := model.settings().get("priors"):
         setup.append(f"{priors.name} priors")
     if model.settings().get("calibration"):

@@ -172,6 +172,9 @@ def _figures(frame: Frame, totals: Totals) -> pd.DataFrame:
     tables.append(_per_person(frame, "area", totals.sums["home_zone"].groupby(areas).sum()))
     received = pd.Series(totals.by_zone / n_days).groupby(areas).sum()
     tables.append(_rows("area", received, "visits_received", "a day"))
+    if frame.first_date is not None:
+        present = pd.Series(totals.at_noon / n_days).groupby(areas).sum()
+        tables += [_rows("area", present, "present_at_noon", "people"), _by_hour(frame, totals)]
     by_place = totals.by_place.reindex(pois["poi_id"], fill_value=0) / n_days
     by_kind = by_place.groupby(pois["kind"].array, observed=True).sum()
     tables.append(_rows("kind", by_kind, "visits_received", "a day"))
@@ -211,6 +214,13 @@ def _by_purpose(totals: Totals) -> pd.DataFrame:
             values["home"] = max(rates["km"] - values.sum(), 0)
         tables.append(_rows("purpose", values, measure, _UNITS[measure], values.index))
     return pd.concat(tables)
+
+
+def _by_hour(frame: Frame, totals: Totals) -> pd.DataFrame:
+    """List the share of the residents who are out or travelling in each hour of the run."""
+    hours = pd.date_range(frame.first_date, periods=len(totals.home_by_hour), freq="h")
+    away = 100 * (1 - totals.home_by_hour / totals.sums["day"].at[0, "person_days"]).clip(0)
+    return _rows("hour", pd.Series(away, hours.strftime("%Y-%m-%d %H:%M")), "away_from_home", "percent")
 
 
 def _day_name(frame: Frame, day: int) -> str:

@@ -31,6 +31,9 @@ class Totals:
             clock, so its `home_hours` are 24 × the share of steps that are spent at home.
         by_place: The visits to each place, by `poi_id`.
         by_zone: The visits that end in each zone, in the order of `city.zones`.
+        at_noon: The people in each zone at noon, summed over the days. One who is travelling counts where
+            the trip began.
+        home_by_hour: The mean number of people at home in each hour of the run.
         visitors: The visits to each watched site by group, under the site's label and a way of grouping:
             "all", "hour" of arrival, "purpose", "age", "income" or "home_zone".
     """
@@ -38,6 +41,8 @@ class Totals:
     sums: dict[str, pd.DataFrame]
     by_place: pd.Series
     by_zone: Floats
+    at_noon: Floats
+    home_by_hour: Floats
     visitors: dict[tuple[str, str], pd.Series]
 
     def rates(self, by: str = ALL) -> pd.DataFrame:
@@ -51,6 +56,8 @@ class Totals:
             {by: sums + other.sums[by] for by, sums in self.sums.items()},
             self.by_place + other.by_place,
             self.by_zone + other.by_zone,
+            self.at_noon + other.at_noon,
+            self.home_by_hour + other.home_by_hour,
             {key: counts + other.visitors[key] for key, counts in self.visitors.items()},
         )
 
@@ -74,7 +81,8 @@ def measure_totals(
     weight = run.population["weight"].to_numpy()
     places = pd.Index(run.city.pois["poi_id"], name="poi_id")
     parts: dict[str, list[pd.DataFrame]] = {by: [] for by in (*groups, "day")}
-    by_place, by_zone = np.zeros(len(places) + 1), np.zeros(len(run.city.zones))
+    by_place, (by_zone, at_noon) = np.zeros(len(places) + 1), np.zeros((2, len(run.city.zones)))
+    home_by_hour = pd.Series(dtype=float)
     visitors: dict[tuple[str, str], pd.Series] = {}
     length_days = 0.0
 
@@ -83,7 +91,9 @@ def measure_totals(
         day, n_days = moves.start_day.astype(np.intp), int(np.ceil(moves.end_day.max()))
         is_counted_day = _day_mask(days, n_days)
         counted = moves.weight * is_counted_day[day]
-        parts["day"].append(_summed(moves, day, n_days, moves.weight, _home_days_by_day(moves, n_days)))
+        at_home = _home_by_hour(moves, 24 * n_days)
+        home_by_hour = home_by_hour.add(pd.Series(at_home), fill_value=0)
+        parts["day"].append(_summed(moves, day, n_days, moves.weight, at_home.reshape(-1, 24).mean(axis=1)))
 
         nth, rows = moves.is_first.cumsum() - 1, moves.resident[moves.is_first]
         home_days = np.bincount(nth, _counted_home_days(moves, is_counted_day), len(rows))
@@ -94,6 +104,7 @@ def measure_totals(
         visits = counted * moves.is_visit
         by_place += np.bincount(moves.place + 1, visits, len(by_place))
         by_zone += np.bincount(moves.zone, visits, len(by_zone))
+        at_noon += np.bincount(moves.zone, moves.weight * _noons(moves, is_counted_day), len(at_noon))
         for key, counts in _visitors(moves, visits, sites or {}, groups).items():
             visitors[key] = visitors.get(key, 0) + counts
     if not length_days:
@@ -106,7 +117,7 @@ def measure_totals(
     for by, labels in groups.items():
         sums[by].insert(0, "person_days", _weighted_counts(labels, weight).to_numpy() * n_counted_days)
     sums = {by: table.set_axis(pd.Index(list(table.index), name=by)) for by, table in sums.items()}
-    return Totals(sums, pd.Series(by_place[1:], places), by_zone, visitors)
+    return Totals(sums, pd.Series(by_place[1:], places), by_zone, at_noon, home_by_hour.to_numpy(), visitors)
 
 
 def _groups(population: pd.DataFrame) -> dict[str, pd.Categorical]:
@@ -151,16 +162,24 @@ def _counted_home_days(moves: Moves, is_counted_day: Floats) -> Floats:
     return (end - start) * moves.weight * (moves.purpose == HOME)
 
 
-def _home_days_by_day(moves: Moves, n_days: int) -> Floats:
-    """Return the weighted time at home on each day. A stay may span many."""
-    is_home, total = moves.purpose == HOME, np.zeros(n_days + 1)
+def _home_by_hour(moves: Moves, n_hours: int) -> Floats:
+    """Return the weighted hours at home in each hour of the run. A stay may span many."""
+    is_home, total = moves.purpose == HOME, np.zeros(n_hours + 1)
     weight = moves.weight[is_home]
-    # Coming home adds the rest of that day and every later day, and leaving takes them away again.
-    for time, sign in ((moves.start_day[is_home], 1), (moves.end_day[is_home], -1)):
-        day = time.astype(np.intp)
-        from_that_day_on = np.bincount(day, weight, n_days + 1).cumsum()
-        total += sign * (from_that_day_on - np.bincount(day, weight * (time - day), n_days + 1))
-    return total[:n_days]
+    # Coming home adds the rest of that hour and every later hour, and leaving takes them away again.
+    for time, sign in ((24 * moves.start_day[is_home], 1), (24 * moves.end_day[is_home], -1)):
+        hour = time.astype(np.intp)
+        from_that_hour_on = np.bincount(hour, weight, n_hours + 1).cumsum()
+        total += sign * (from_that_hour_on - np.bincount(hour, weight * (time - hour), n_hours + 1))
+    return total[:n_hours]
+
+
+def _noons(moves: Moves, is_counted_day: Floats) -> Floats:
+    """Count the noons of the counted days from each move's start until the same resident's next."""
+    counted_until = np.append(0, is_counted_day.cumsum())
+    earlier = counted_until[np.ceil(moves.start_day - 0.5).astype(np.intp)]
+    until_the_end = counted_until[int(np.ceil(moves.end_day.max() - 0.5))]
+    return np.where(np.roll(moves.is_first, -1), until_the_end, np.roll(earlier, -1)) - earlier
 
 
 def _weighted_counts(labels: pd.Categorical, weight: Floats) -> pd.Series:

@@ -14,9 +14,10 @@ from .city_map import plot_city as plot_city
 from .day_charts import plot_days as plot_days
 from .day_charts import plot_epidemic as plot_epidemic
 from .reports import Report as Report
-from .what_if_charts import plot_effect_maps as plot_effect_maps
 from .what_if_charts import plot_effects_by_day as plot_effects_by_day
 from .what_if_charts import plot_effects_by_group as plot_effects_by_group
 from .what_if_charts import plot_effects_by_purpose as plot_effects_by_purpose
-from .what_if_charts import plot_place_effects as plot_place_effects
 from .what_if_charts import plot_visitors as plot_visitors
+from .what_if_maps import plot_effect_maps as plot_effect_maps
+from .what_if_maps import plot_overview as plot_overview
+from .what_if_maps import plot_place_effects as plot_place_effects

@@ -11,7 +11,7 @@ from mesa_tima.files.outputs import StrPath, claim_output, has_text, resolve_pat
 PAGE = "report.html"
 RUN_FILES = ("scores.csv", "places.csv", "changes.csv")
 DAY_FILES = ("scores.csv", "days.png", "epidemic.png", "scores.json")
-WHAT_IF_FILES = ("effects.csv",)
+WHAT_IF_FILES = ("effects.csv", "what-if.json")
 
 _is_day_manifest = has_text('"format": "mesa-tima day comparison"')
 _HEADERS = {
@@ -19,6 +19,7 @@ _HEADERS = {
     "places.csv": (("poi_id,", ",visits of "), ("poi_id,", ',"visits of ')),
     "changes.csv": (("from_run,to_run,income,measure,",),),
     "effects.csv": (("by,group,name,measure,purpose,unit,",),),
+    "what-if.json": (('"format": "mesa-tima what-if"',),),
 }
 
 
@@ -27,7 +28,7 @@ def is_report_file(path: Path) -> bool:
     if path.suffix == ".png":
         manifest = path.with_name("scores.json")
         return manifest.is_file() and _is_day_manifest(manifest)
-    if path.suffix == ".json":
+    if path.name == "scores.json":
         return _is_day_manifest(path)
     spellings = _HEADERS.get(path.name, [['<meta name="generator" content="mesa-tima ']])
     return any(has_text(*texts)(path) for texts in spellings)

@@ -1,21 +1,24 @@
 """`WhatIf`: the effects of a scenario, in plain words, as a table and as a page."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from importlib.metadata import version
 from typing import Any, ClassVar
 
 import pandas as pd
 
 from mesa_tima.city import City
+from mesa_tima.files.manifests import manifest_text
 from mesa_tima.files.outputs import csv_text
 from mesa_tima.metrics.effects import CONFIDENCE, MEASURES, Frame
 from mesa_tima.metrics.totals import ALL
 from mesa_tima.scenarios import Scenario
-from mesa_tima.viz import what_if_charts, wording
+from mesa_tima.viz import what_if_charts, what_if_maps, wording
 from mesa_tima.viz.document import BaseReport
 from mesa_tima.viz.files import WHAT_IF_FILES
 from mesa_tima.viz.wording import is_clear
 
+FORMAT_VERSION = 1
 _N_LISTED = 8
 
 
@@ -30,6 +33,7 @@ class WhatIf(BaseReport):
         seeds: The seeds of the pairs of runs.
         setup: The model and the size of its runs, in words.
         is_local: Whether the scenario only opens or closes a few places, so that they are the answer.
+        notes: What the model assumed where the city's data lacks something.
     """
 
     frame: Frame
@@ -38,15 +42,17 @@ class WhatIf(BaseReport):
     seeds: list[int]
     setup: str
     is_local: bool
+    notes: list[str] = field(default_factory=list)
 
     template, file_names = "what_if.html.jinja", WHAT_IF_FILES
     figures: ClassVar = {
+        what_if_maps.plot_overview: "png",
         what_if_charts.plot_effects_by_purpose: "svg",
         what_if_charts.plot_effects_by_group: "svg",
         what_if_charts.plot_effects_by_day: "svg",
-        what_if_charts.plot_effect_maps: "png",
+        what_if_maps.plot_effect_maps: "png",
         what_if_charts.plot_visitors: "svg",
-        what_if_charts.plot_place_effects: "png",
+        what_if_maps.plot_place_effects: "png",
     }
 
     @property
@@ -108,11 +114,23 @@ class WhatIf(BaseReport):
         )
 
     def file_contents(self) -> dict[str, bytes]:
-        """Return effects.csv."""
+        """Return effects.csv, and what-if.json, which states the folder's format and what was run."""
         rounded = self.effects.copy()
         numbers = rounded.select_dtypes("number").columns
         rounded[numbers] = rounded[numbers].round(6) + 0.0  # adding 0 turns −0 into 0
-        return {"effects.csv": csv_text(rounded).encode()}
+        manifest = {
+            "format": "mesa-tima what-if",
+            "version": FORMAT_VERSION,
+            "made_with": version("mesa-tima"),
+            "city_name": self.city.name,
+            "city_fingerprint": self.city.base.fingerprint,
+            "setup": self.setup,
+            "seeds": self.seeds,
+            "days_counted": self.rows("day", "trips").index[list(self.frame.days)].tolist(),
+            "scenario": self.scenario.to_toml(),
+            "answer": [*self.answer, self.caveat],
+        }
+        return {"effects.csv": csv_text(rounded).encode(), "what-if.json": manifest_text(manifest).encode()}
 
     def page_values(self) -> dict[str, Any]:
         """Return the rows of the page's shorter tables, and the functions that word them."""

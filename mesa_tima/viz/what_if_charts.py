@@ -1,4 +1,4 @@
-"""The figures of a what-if study. Each takes the `WhatIf` that `mt.what_if` returns."""
+"""The charts of a what-if study. Each takes the `WhatIf` that `mt.what_if` returns."""
 
 import math
 from typing import TYPE_CHECKING, Any
@@ -6,20 +6,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.cm import ScalarMappable
-from matplotlib.colors import LinearSegmentedColormap, Normalize, to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from mesa_tima.errors import TimaError
-from mesa_tima.geometry import EARTH_RADIUS_KM
 from mesa_tima.metrics.effects import MEASURES
-from mesa_tima.viz.basemap import BLANK, Basemap
-from mesa_tima.viz.maps import CHANGE_COLOURS, map_panels
+from mesa_tima.viz.maps import CHANGE_COLOURS
 from mesa_tima.viz.style import (
     INK,
-    INTENT_COLOURS,
     MUTED,
     add_legend,
     new_figure,
@@ -27,14 +22,12 @@ from mesa_tima.viz.style import (
     styled,
     title_panels,
 )
-from mesa_tima.viz.wording import MEASURE_NAMES, amount, capitalised, group_name, is_clear, visited_side
+from mesa_tima.viz.wording import MEASURE_NAMES, capitalised, group_name, visited_side
 
 if TYPE_CHECKING:
     from mesa_tima.viz.what_if import WhatIf
 
 BASELINE, SCENARIO, LOSS, GAIN = "#a9b4c2", "#7b3294", CHANGE_COLOURS[1], CHANGE_COLOURS[-2]
-_DIVERGING = LinearSegmentedColormap.from_list("change", CHANGE_COLOURS)
-_MAX_DOTS = 3000
 
 
 @styled
@@ -43,13 +36,8 @@ def plot_effects_by_purpose(report: WhatIf) -> Figure:
     effects = report.rows("purpose", "visits")
     figure, rows = new_figure(0.9 + 0.24 * len(effects)), np.arange(len(effects))
     amounts, changes = figure.subplots(1, 2, sharey=True)
-    amounts.barh(rows - 0.19, effects["baseline"], 0.36, color=BASELINE)
-    amounts.barh(rows + 0.19, effects["scenario"], 0.36, color=SCENARIO)
-    amounts.set_yticks(rows, [group_name("purpose", group) for group in effects.index])
-    amounts.tick_params(axis="y", length=0)
-    amounts.grid(axis="x")
-    _percent_bars(changes, rows, effects, [INTENT_COLOURS[group] for group in effects.index])
-    amounts.invert_yaxis()
+    purpose_bars(amounts, effects)
+    percent_bars(changes, rows, effects, np.where(effects["change"] < 0, LOSS, GAIN))
     title_panels((amounts, changes), ("Visits a person and day", "Change"))
     add_legend(figure, {"Without the scenario": Patch(color=BASELINE), "With it": Patch(color=SCENARIO)})
     return figure
@@ -66,7 +54,7 @@ def plot_effects_by_group(report: WhatIf) -> Figure:
     panels = figure.subplots(1, len(MEASURES), sharey=True)
     for axes, measure in zip(panels, MEASURES, strict=True):
         effects = pd.concat(report.rows(by, measure) for by in ("age", "income"))
-        _percent_bars(axes, rows, effects, np.where(effects["change"] < 0, LOSS, GAIN))
+        percent_bars(axes, rows, effects, np.where(effects["change"] < 0, LOSS, GAIN))
     panels[0].set_yticks(rows, [group_name(by, group) for by, group in groups])
     panels[0].invert_yaxis()
     title_panels(panels, map(MEASURE_NAMES.get, MEASURES))
@@ -96,30 +84,6 @@ def plot_effects_by_day(report: WhatIf) -> Figure:
     title_panels(panels, ("Trips", "Time at home"))
     keys = {"Without the scenario": BASELINE, "With it": SCENARIO}
     add_legend(figure, {label: Line2D([], [], color=colour) for label, colour in keys.items()})
-    return figure
-
-
-@styled
-def plot_effect_maps(report: WhatIf) -> Figure:
-    """Map the change in residents' trips by home area, and in the visits that each area receives."""
-    areas = report.frame.areas
-    titles = {"trips": f"Trips, by home {areas.name}", "visits_received": f"Visits received, by {areas.name}"}
-    figure, panels, basemap = map_panels(report.city, len(titles))
-    for axes, measure in zip(panels, titles, strict=True):
-        effects = report.rows("area", measure)
-        percents = effects["percent"].where(is_clear(effects))
-        scale = _change_scale(percents.dropna())
-        basemap.fill(axes, scale.to_rgba(percents.reindex(areas).to_numpy()), edge="white")
-        bar = figure.colorbar(scale, ax=axes, location="bottom", shrink=0.8, aspect=30, pad=0.02)
-        if percents.isna().all():
-            bar.solids.set_visible(False)  # type: ignore[union-attr]
-            bar.set_ticks([0], labels=["No clear change anywhere"])
-        else:
-            bar.ax.xaxis.set_major_formatter(lambda x, _: f"{x:+.3g}%".replace("-", "−") if x else "0")
-            bar.ax.locator_params(nbins=5)
-        bar.outline.set_visible(False)
-    basemap.scale_bar(panels[0])
-    title_panels(panels, titles.values())
     return figure
 
 
@@ -168,52 +132,18 @@ def plot_visitors(report: WhatIf) -> Figure:
     return figure
 
 
-@styled
-def plot_place_effects(report: WhatIf) -> Figure:
-    """Map the places that gain or lose visits, around those that the scenario opens or closes."""
-    if not report.frame.sites or (places := report.other_places).empty:
-        raise TimaError("No other place gains or loses a visit.")
-    basemap, figure = Basemap(report.city), new_figure(4.6)
-    axes = figure.subplots()
-    basemap.fill(axes, to_rgba_array(["#e4e6ea"] * len(report.city.zones)))
-    axes.collections[0].set(linewidth=0.6 if report.is_local else 0, antialiased=report.is_local)
-    keys: dict[str, Any] = {}
-    if report.is_local:
-        sites = report.frame.all_sites
-        moved = places["change"].abs()
-        reach_km = max(np.quantile(places["km"], 0.6, weights=moved, method="inverted_cdf"), 0.5)
-        _zoom(axes, basemap, sites, reach_km)
-        star = axes.scatter(
-            basemap.unwrapped(sites["longitude"]),
-            sites["latitude"],
-            110,
-            INK,
-            marker="*",
-            zorder=4,
-            edgecolors="white",
-            linewidths=0.5,
-        )
-        keys["Opened or closed"] = star
-    shown = places.loc[places["change"].abs().nlargest(_MAX_DOTS).index]
-    largest = shown["change"].abs().max()
-    area_of_largest = 150 if report.is_local else 40
-    colours = to_rgba_array(np.where(shown["change"] < 0, LOSS, GAIN), np.where(is_clear(shown), 0.9, 0.25))
-    sizes = area_of_largest * shown["change"].abs() / largest
-    axes.scatter(
-        basemap.unwrapped(shown["longitude"]), shown["latitude"], sizes, colours, linewidths=0, zorder=3
-    )
-    basemap.scale_bar(axes)
-    dots = {
-        "Gains" if gains else "Loses": GAIN if gains else LOSS for gains in (shown["change"] > 0).unique()
-    }
-    for label, colour in (dots | {f"{amount(largest)} visits a day": MUTED}).items():
-        size = math.sqrt(area_of_largest) if colour == MUTED else 6
-        keys[label] = Line2D([], [], linestyle="", marker="o", color=colour, markersize=size, mew=0)
-    add_legend(figure, keys)
-    return figure
+def purpose_bars(axes: Axes, effects: pd.DataFrame) -> None:
+    """Draw two bars for each of some `effects` by purpose: without the scenario, and with it."""
+    rows = np.arange(len(effects))
+    axes.barh(rows - 0.19, effects["baseline"], 0.36, color=BASELINE)
+    axes.barh(rows + 0.19, effects["scenario"], 0.36, color=SCENARIO)
+    axes.set_yticks(rows, [group_name("purpose", group) for group in effects.index])
+    axes.tick_params(axis="y", length=0)
+    axes.grid(axis="x")
+    axes.invert_yaxis()
 
 
-def _percent_bars(axes: Axes, rows: np.ndarray, effects: pd.DataFrame, colours: Any) -> None:
+def percent_bars(axes: Axes, rows: np.ndarray, effects: pd.DataFrame, colours: Any) -> None:
     """Draw changes as bars with their intervals, and write each at its end."""
     percent, low, high = (effects[name].to_numpy() for name in ("percent", "percent_low", "percent_high"))
     axes.barh(rows, np.nan_to_num(percent), 0.62, color=colours)
@@ -230,25 +160,3 @@ def _percent_bars(axes: Axes, rows: np.ndarray, effects: pd.DataFrame, colours: 
     axes.set(xlim=(least - room * (percent < 0).any(), most + room * (~(percent < 0)).any()), xticks=[])
     axes.tick_params(axis="y", length=0)
     axes.spines[["left", "bottom"]].set_visible(False)
-
-
-def _change_scale(percents: pd.Series) -> ScalarMappable:
-    """Spread colours over all but the most extreme changes: blue for a fall and red for a rise."""
-    low, high = percents.quantile([0.02, 0.98]) if len(percents) else (0, 0)
-    reach = max(-low, high, 0.01)
-    span, part = (-reach, reach), (0.0, 1.0)
-    # Where all areas move the same way, one hue tells them apart. Too narrow a scale would only show noise.
-    if high < 0 or low > 0:
-        middle = (low + high) / 2
-        half = max(high - middle, abs(middle) / 8)
-        span, part = (middle - half, middle + half), (0.0, 0.38) if high < 0 else (0.62, 1.0)
-    colours = LinearSegmentedColormap.from_list("part", _DIVERGING(np.linspace(*part, 64)))
-    return ScalarMappable(Normalize(*span), colours.with_extremes(bad=BLANK))
-
-
-def _zoom(axes: Axes, basemap: Basemap, sites: pd.DataFrame, reach_km: float) -> None:
-    margin = math.degrees(reach_km / EARTH_RADIUS_KM)
-    longitude, latitude = basemap.unwrapped(sites["longitude"]), sites["latitude"]
-    across = 1.6 * margin * basemap.stretch
-    axes.set_xlim(max(longitude.min() - across, basemap.west), min(longitude.max() + across, basemap.east))
-    axes.set_ylim(max(latitude.min() - margin, basemap.south), min(latitude.max() + margin, basemap.north))

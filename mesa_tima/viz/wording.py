@@ -56,7 +56,7 @@ def change_text(effect: pd.Series) -> tuple[str, str]:
     change, *ends = (
         percent_text(each, 1 if high - low < 3 else None) for each in (effect["percent"], low, high)
     )
-    return change, " to ".join(ends)
+    return change, " to ".join(ends) if high - low > 1e-9 else "in every seed"
 
 
 def amount_text(effect: pd.Series) -> tuple[str, str]:

@@ -9,6 +9,7 @@ from toy_city import finished, toy_city
 import mesa_tima as mt
 from mesa_tima.cli import main
 from mesa_tima.experiments import what_if as study
+from mesa_tima.files.outputs import read_manifest
 from mesa_tima.metrics.diversion import AT_HOME, alternatives
 from mesa_tima.metrics.effects import paired_change
 from mesa_tima.vocabulary import FIRST_CATEGORY, HOME
@@ -53,6 +54,10 @@ def test_the_figures_are_of_the_days_and_the_group_that_the_scenario_touches(cit
     assert figure(result, "income", "low", "trips")["change"] == 0
     assert figure(result, "income", "high", "trips")["change"] < 0
     assert figure(result, "income", "high", "time_at_home")["change"] > 0
+    away, at_home = result.rows("hour")["scenario"], result.headline.at["time_at_home", "scenario"]
+    assert away["2024-01-02 00:00":"2024-01-02 23:00"].mean() == pytest.approx(100 - 100 * at_home / 24)
+    present = result.rows("area", "present_at_noon")["scenario"].sum()
+    assert present == pytest.approx(city.zones["population"].sum())
     assert "on 2024-01-02" in result.answer[0] and "chance only" in str(result).replace("\n", " ")
 
 
@@ -118,6 +123,12 @@ def test_the_command_answers_first_and_writes_every_figure(city, tmp_path, capsy
     assert page.index(sentence) < page.index("chance only") < page.index("<figure")
     assert page.count("<figure") == 6 and ">nan" not in page
     assert main(command.split()) == 1 and "already exists" in capsys.readouterr().err
+
+    manifest = read_manifest(tmp_path / "what-if.json", "what-if", 1)
+    assert manifest["seeds"] == [0, 1, 2, 3]
+    assert manifest["scenario"] == mt.Scenario.load(tmp_path / "shut.toml").to_toml()
+    (tmp_path / "what-if.json").write_text('{"my": "notes"}')
+    assert main([*command.split(), "--overwrite"]) == 1 and "not be replaced" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

@@ -45,6 +45,20 @@ def test_timed_totals_count_only_the_chosen_days(timed):
     np.testing.assert_allclose(totals.visitors["shop", "hour"], by_hour)
 
 
+def test_who_is_at_home_by_hour_and_where_all_are_at_noon(timed):
+    stays, totals = timed.stays, measure_totals(timed, days=[0, 2])
+    at_home = stays[stays["intent"] == "home"]
+    for hour in (0, 8, 41, 71):
+        first, last = (timed.start + pd.Timedelta(hours=each) for each in (hour, hour + 1))
+        overlap = at_home["end"].clip(first, last) - at_home["start"].clip(first, last)
+        assert totals.home_by_hour[hour] == pytest.approx(overlap.dt.seconds / 3600 @ at_home["weight"])
+    latest = pd.concat(
+        stays[stays["start"] <= timed.start + pd.Timedelta(hours=hour)].groupby("resident").tail(1)
+        for hour in (12, 60)
+    )
+    np.testing.assert_allclose(totals.at_noon, latest.groupby("zone", observed=False)["weight"].sum())
+
+
 def test_fifty_steps_are_seven_days(town):
     model = finished(mt.TIMA(town, n_steps=20, return_home=True, residents_per_zone=4, rng=3))
     visits, rates = model.visits, measure_totals(model).rates().loc["all"]

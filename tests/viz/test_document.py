@@ -35,14 +35,27 @@ def open_page(unavailable):
         yield opened
 
 
-def test_the_demo_writes_one_offline_page_that_calls_nothing_observed(
-    open_page, tmp_path, monkeypatch, capsys
-):
+def test_the_demo_opens_with_the_answer_to_a_timed_what_if(open_page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     assert main(["demo"]) == 0
     printed = capsys.readouterr().out
     assert (tmp_path / "demo/report.html").as_uri() in printed and "synthetic" in printed
+    effects = pd.read_csv("demo/effects.csv")
+    trips = effects.query("by == 'all' and measure == 'trips'").iloc[0]
+    assert trips["percent_high"] < -25 and (effects["by"] == "hour").sum() == 7 * 24
     page = open_page(tmp_path / "demo/report.html")
+    assert "synthetic" in page.inner_text("h1") and "chance only" in page.inner_text("#answer")
+    assert f"−{-trips['percent']:.1f}%" in page.inner_text("#headline")
+    assert page.locator("#headline").bounding_box()["y"] < 400
+    assert page.locator("figure").first.get_attribute("id") == "plot_overview"
+    page.set_viewport_size({"width": 375, "height": 700})
+    assert page.evaluate("document.documentElement.scrollWidth") == 375
+
+
+def test_a_comparison_without_data_calls_nothing_observed(open_page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert main("compare example --within 99001 --seeds 2 --out models".split()) == 0
+    page = open_page(tmp_path / "models/report.html")
     assert "synthetic" in page.title() and "synthetic" in page.inner_text("h1")
     assert page.locator("figure img").count() == 10
     assert page.locator("#descriptive tbody th").all_inner_texts() == [
@@ -56,8 +69,8 @@ def test_the_demo_writes_one_offline_page_that_calls_nothing_observed(
     assert "A ranking needs observed mobility" in page.inner_text("main")
     page.set_viewport_size({"width": 375, "height": 700})
     assert page.evaluate("document.documentElement.scrollWidth") == 375
-    assert len(pd.read_csv("demo/scores.csv")) == 15
-    changes = pd.read_csv("demo/changes.csv", index_col=["to_run", "income", "measure"])
+    assert len(pd.read_csv("models/scores.csv")) == 10
+    changes = pd.read_csv("models/changes.csv", index_col=["to_run", "income", "measure"])
     assert changes.loc[("TIMA (pandemic)", "all", "visits"), "percent_change"] < -25
 
 
