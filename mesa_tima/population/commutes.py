@@ -19,7 +19,8 @@ from mesa_tima.vocabulary import INDUSTRIES
 _N_DISTRICTS, _MAX_DISTRICT_KM = 640, 25
 # The pull of a job at distance d is d ** -_DECAY × exp(-d / _RANGE_KM).
 _DECAY, _RANGE_KM = 0.75, 30
-_BALANCING_ROUNDS, _MAX_BALANCING = 25, 1e4
+# A power under 1 keeps the balancing factors finite where a cut-off town has more workers than jobs, or fewer.
+_BALANCING_ROUNDS, _BALANCING_POWER = 25, 0.95
 
 
 class Commutes(NamedTuple):
@@ -84,7 +85,7 @@ def _fit(city: City) -> Commutes:
     factor = np.ones_like(offered)
     for _ in range(_BALANCING_ROUNDS):
         demand = ratio(seeking, (offered * factor) @ decay.T) @ decay
-        factor = 1 / demand.clip(1 / _MAX_BALANCING, _MAX_BALANCING)
+        factor = ratio(np.ones_like(demand), demand) ** _BALANCING_POWER
 
     order = np.argsort(cell, kind="stable")
     first_point = np.append(0, np.bincount(cell, minlength=n_cells).cumsum())

@@ -15,9 +15,11 @@ from mesa_tima.population.zone_figures import workers
 from mesa_tima.vocabulary import INDUSTRIES
 
 TEACHING = INDUSTRIES.index("education and health care")
-# Without a jobs table, known places hold at most this share of an industry's jobs. Of the rest, this share lies
-# where people live, and the remainder where places are, more than in proportion where they are dense.
-_MAX_SHARE_AT_PLACES, _SHARE_NEAR_HOMES, _CLUSTERING = 0.6, 0.2, 0.4
+# Unless a table gives jobs by sector, known places hold at most this share of an industry's jobs.
+_MAX_SHARE_AT_PLACES = 0.6
+# Without any table, this share of the other jobs lies where people live, and the remainder where places are,
+# more than in proportion where they are dense.
+_SHARE_NEAR_HOMES, _CLUSTERING = 0.2, 0.4
 # A place this far beyond its zone's width is outside the city, and none of the residents work there.
 _OUTSIDE_KM = 10
 
@@ -41,7 +43,7 @@ def count_jobs(city: City) -> Jobs:
     zone, industry, typical = (employers[name].to_numpy() for name in ("zone", "industry", "jobs"))
     known, n_workers = _by_zone_and_industry(city, zone, industry, typical), workers(city).count.sum(axis=0)
     if city.jobs is None:
-        held = known * np.minimum(ratio(_MAX_SHARE_AT_PLACES * n_workers, known.sum(axis=0)), 1)
+        held = _at_most(known, _MAX_SHARE_AT_PLACES * n_workers, axis=0)
         elsewhere = _likely_share_of_jobs(city)[:, None] * (n_workers - held.sum(axis=0))
     elif INDUSTRIES[0] in city.jobs:
         given = city.jobs[list(INDUSTRIES)].fillna(0).to_numpy()
@@ -49,11 +51,17 @@ def count_jobs(city: City) -> Jobs:
         elsewhere = given - held
     else:
         total = city.jobs[["jobs"]].fillna(0).to_numpy()
-        held = known * np.minimum(ratio(total, known.sum(axis=1, keepdims=True)), 1)
+        # The industries must add up as the workers' do, or filling them would change the zones' totals.
         wanted = n_workers * ratio(total.sum(), n_workers.sum())
-        lacking = np.maximum(wanted - held.sum(axis=0), (1 - _MAX_SHARE_AT_PLACES) * wanted)
+        held = _at_most(_at_most(known, total, axis=1), _MAX_SHARE_AT_PLACES * wanted, axis=0)
+        lacking = wanted - held.sum(axis=0)
         elsewhere = (total - held.sum(axis=1, keepdims=True)).clip(0) * ratio(lacking, lacking.sum())
     return Jobs(employers.assign(jobs=typical * ratio(held, known)[zone, industry]), elsewhere)
+
+
+def _at_most(jobs: Floats, limit: Floats, axis: int) -> Floats:
+    """Scale down the jobs whose sum along an axis is over its limit."""
+    return jobs * np.minimum(ratio(limit, jobs.sum(axis=axis, keepdims=True)), 1)
 
 
 def _by_zone_and_industry(city: City, zone: Rows, industry: Rows, jobs: Floats) -> Floats:

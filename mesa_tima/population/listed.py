@@ -71,7 +71,8 @@ def _everyone(city: City, people: Source, seed: int) -> Population:
     ids = residents["resident"].to_numpy()
     members = _members(city, table, residents, branch(zone_keys(seed, _NO_ZONE), ids.astype(np.uint64)))
     first, stop = (sites(city).first_home[members.zone + end] for end in (0, 1))
-    home = (first + uniform(members.keys[members.head], Draw.HOME) * (stop - first)).astype(np.int32)
+    site = uniform(members.keys[members.head], Draw.HOME) * (stop - first)
+    home = (first + np.where(members.in_group_quarters, 0, site)).astype(np.int32)
 
     workplaces, schools = _ids(table, "workplace"), _ids(table, "school")
     industry = residents["industry"].cat.codes.to_numpy(copy=True)
@@ -91,6 +92,8 @@ def _everyone(city: City, people: Source, seed: int) -> Population:
     school = draw_school_points(city, members, year)
     work, workplace_ids = _locate(city, table, "workplace", work, members.keys)
     school, school_ids = _locate(city, table, "school", school, members.keys)
+    if workplaces is not None and schools is not None:
+        _move_staff_to_schools(work, workplaces, school, schools)
 
     residents = residents.assign(
         age=pd.Categorical.from_codes(age_group_codes(members.age_years), PERSONA["age"]),
@@ -104,6 +107,17 @@ def _everyone(city: City, people: Source, seed: int) -> Population:
     heads = heads[np.argsort(members.zone[heads], kind="stable")]
     households = pd.DataFrame({"household": ids[heads], "zone": members.zone[heads], "home": home[heads]})
     return Population(residents, members.keys, home, work, school, len(ids), households)
+
+
+def _move_staff_to_schools(work: Rows, workplaces: pd.Series, school: Rows, schools: pd.Series) -> None:
+    """Give those whose workplace has a school's id that school's point, in place.
+
+    Ids that are plain numbers do not count, since schools and workplaces are often numbered apart.
+    """
+    named = schools.reset_index(drop=True).dropna().drop_duplicates()
+    named = named[pd.to_numeric(named, errors="coerce").isna()]
+    row = pd.Index(named).get_indexer(workplaces)
+    work[row >= 0] = school[named.index[row[row >= 0]]]
 
 
 def _members(city: City, table: Table, residents: pd.DataFrame, keys: Keys) -> Members:

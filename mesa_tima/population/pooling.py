@@ -54,8 +54,12 @@ def _pool(city: City, rows: Rows, sort: Rows, size: Floats, chance: Floats, seed
     stratum = ((sort * 2 + is_kept) * 2048 + north.astype(np.int64)) * 2048 + east.astype(np.int64)
     order = np.lexsort((zone_order(city)[points["zone"].cat.codes.to_numpy()[rows]], stratum))
     chance = np.minimum(chance[order], 1)
-    begins = is_kept[order] | (np.diff(np.floor(chance.cumsum() - chance / 2), prepend=-1) > 0)
-    begins[1:] |= np.diff(stratum[order]) != 0
+    _, stratum = np.unique(stratum[order], return_inverse=True)
+    # A stratum is cut into equal pools, since a small one left over would hold no whole team or class.
+    total = np.bincount(stratum, chance)
+    reached = chance.cumsum() - chance / 2 - (total.cumsum() - total)[stratum]
+    pool = np.floor(reached * (np.floor(total) / total)[stratum])
+    begins = is_kept[order] | (np.diff(pool, prepend=-1) != 0) | (np.diff(stratum, prepend=-1) != 0)
     first = np.flatnonzero(begins)
     numbers = uniform(zone_keys(seed, rows[order[first]]), Draw.POOL)
     drawn = draw_in_runs(

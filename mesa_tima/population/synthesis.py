@@ -130,8 +130,9 @@ def _all_households(city: City, counts: Rows, keys: Rows) -> tuple[pd.DataFrame,
     first_home = sites(city).first_home
     n_sites = np.diff(first_home)
     zone = np.repeat(zones.astype(np.int32), n_alike)
-    # Households take their zone's sites in turn, from a random one.
+    # Households take their zone's sites in turn, from a random one. Its group quarters are at the first.
     turn = index_in_runs(n_in_zone) + (uniform(keys, Draw.HOME) * n_sites).astype(np.intp)[zone]
-    home = (first_home[zone] + turn % n_sites[zone]).astype(np.int32)
+    in_quarters = np.repeat(survey().is_group_quarters[types], n_alike)
+    home = (first_home[zone] + np.where(in_quarters, 0, turn % n_sites[zone])).astype(np.int32)
     table = pd.DataFrame({"household": size.cumsum() - size + 1, "zone": zone, "home": home}, copy=False)
-    return table, np.repeat(~survey().is_group_quarters[types], n_alike)
+    return table, ~in_quarters

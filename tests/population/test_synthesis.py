@@ -180,6 +180,16 @@ def test_workplaces_fill_the_jobs_of_each_industry_and_prefer_the_near(toy):
     assert f"{n_left:,} are left to people from outside" in population_notes(city)[3]
 
 
+def test_jobs_without_sectors_are_filled_in_proportion(toy):
+    # So few that the known places alone could hold all of them.
+    jobs = pd.DataFrame({"zone": toy.zones.zone, "jobs": 0.0})
+    jobs.loc[[0, 4, 8], "jobs"] = 10, 20, 70
+    city = replace(toy, jobs=jobs)
+    work = synthesise(city, "all", homes=toy.zones.zone[:9]).work
+    shares = day_points(city).zone[work[work >= 0]].astype(str).value_counts(normalize=True)
+    assert shares.to_dict() == pytest.approx({"z0": 0.1, "z4": 0.2, "z8": 0.7}, abs=0.03)
+
+
 def test_pupils_fill_the_schools_of_their_grade(toy):
     enrolment = pd.DataFrame(0.0, range(3), [f"age_{age}" for age in range(3, 19)])
     enrolment.loc[:1, "age_5":"age_10"], enrolment.loc[2, "age_11":"age_17"] = [[150], [50]], 200
@@ -241,6 +251,16 @@ def test_own_people_keep_their_households_schools_and_workplaces(toy, tmp_path):
     part = synthesise(toy, people=str(tmp_path / "people.csv"), homes=["z1"])
     pd.testing.assert_frame_equal(part.residents, residents[1:2].reset_index(drop=True))
     assert part.work.tolist() == [people.work[1]]
+
+
+def test_own_staff_work_at_their_school_unless_the_id_is_a_number(toy):
+    own = pd.DataFrame(
+        {"home_zone": "z0", "age": [9, 40], "school": ["Oak", None], "workplace": [None, "Oak"]}
+    )
+    own = own.assign(school_zone=["z1", None], work_zone=[None, "z5"])
+    named, numbered = (synthesise(toy, people=table) for table in (own, own.replace("Oak", "7")))
+    assert named.work[1] == named.school[0]
+    assert day_points(toy).zone[[numbered.school[0], numbered.work[1]]].tolist() == ["z1", "z5"]
 
 
 def test_a_drawn_population_can_be_given_back(toy, everyone):
