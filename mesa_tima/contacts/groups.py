@@ -1,4 +1,4 @@
-"""The groups that last a whole run: households, school classes and work groups."""
+"""The groups that last a whole run: households, school classes, work groups and wards."""
 
 from typing import NamedTuple
 
@@ -7,13 +7,14 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from mesa_tima.arrays import Floats, Rows
-from mesa_tima.population.draws import index_in_runs
+from mesa_tima.population.draws import index_in_runs, ratio
+from mesa_tima.population.schools import COLLEGE, FIRST_SCHOOL_YEAR
 from mesa_tima.vocabulary import HOME, SCHOOL, WORK
 
-CLASS_SIZE, DAY_CARE_GROUP_SIZE, WORK_GROUP_SIZE = 20, 10, 15
+DAY_CARE_GROUP_SIZE, CLASS_SIZE, COLLEGE_CLASS_SIZE = 10, 20, 30
+WORK_GROUP_SIZE, WARD_SIZE = 15, 6
 # Only an institution that a user lists as one household is large enough to be split.
 HOUSEHOLD_PART_SIZE = 16
-_FIRST_SCHOOL_YEARS = 5
 # A grade holds children of two ages.
 _CLASS_SPAN_YEARS = 2
 
@@ -40,6 +41,14 @@ def households(population: pd.DataFrame) -> Groups:
     return _groups(members, HOME, _split(sizes, HOUSEHOLD_PART_SIZE)[0])
 
 
+def wards(population: pd.DataFrame) -> Groups:
+    """Split each zone's people in group quarters, such as dormitories and nursing homes, into wards by age."""
+    zone = np.where(population["group_quarters"].to_numpy(bool), population["home_zone"].cat.codes, -1)
+    age_years = population["age_years"].to_numpy()
+    members = _sorted_by(zone, age_years / (age_years.max() + 1))
+    return _groups(members, HOME, _split(np.bincount(zone[members]), WARD_SIZE)[0])
+
+
 def classes_and_work_groups(population: pd.DataFrame, numbers: Floats) -> tuple[Groups, Groups]:
     """Split each school into classes by age, each with one of its staff, and each workplace into groups.
 
@@ -58,8 +67,10 @@ def classes_and_work_groups(population: pd.DataFrame, numbers: Floats) -> tuple[
     rank = age_years + _CLASS_SPAN_YEARS * numbers
     pupils = _sorted_by(school, rank / (rank.max() + 1))
     n_pupils = np.bincount(school[pupils], minlength=len(ids))
-    is_day_care = np.bincount(school[pupils], age_years[pupils], len(ids)) < _FIRST_SCHOOL_YEARS * n_pupils
-    class_of_pupil, n_classes = _split(n_pupils, np.where(is_day_care, DAY_CARE_GROUP_SIZE, CLASS_SIZE))
+    mean_age_years = ratio(np.bincount(school[pupils], age_years[pupils], len(ids)), n_pupils)
+    stage = np.digitize(mean_age_years, (FIRST_SCHOOL_YEAR, COLLEGE))
+    sizes = np.array([DAY_CARE_GROUP_SIZE, CLASS_SIZE, COLLEGE_CLASS_SIZE])
+    class_of_pupil, n_classes = _split(n_pupils, sizes[stage])
 
     staff = workers[school[workers] < 0]
     turn = index_in_runs(np.bincount(workplace[staff]))

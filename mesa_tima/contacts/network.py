@@ -10,7 +10,7 @@ import pandas as pd
 from mesa_tima.arrays import Rows
 from mesa_tima.clock import DAY_MINUTES, SLOT_MINUTES
 from mesa_tima.contacts.day_stays import read_day
-from mesa_tima.contacts.groups import Groups, classes_and_work_groups, households
+from mesa_tima.contacts.groups import Groups, classes_and_work_groups, households, wards
 from mesa_tima.contacts.pairs import SETTINGS, Pairs, Period, in_community, in_groups, joined
 from mesa_tima.engine.streams import as_uniform, branch, zone_keys
 from mesa_tima.errors import TimaError
@@ -28,8 +28,8 @@ class Contacts:
     """Who met whom in a day model or its saved run. A model may still be running.
 
     People meet the others of their household, school class and work group while both are there, those at home
-    in a household that they visit, and a few of those whose outings overlap with theirs. The same run always
-    gives the same contacts.
+    in a household that they visit, and a few of those whose outings overlap with theirs. In group quarters, a
+    ward counts as community. The same run always gives the same contacts.
 
     Args:
         run: A run whose residents all have the same weight: one with `sample=`, `people=` or
@@ -170,6 +170,10 @@ class Contacts:
         population = self.run.population
         return households(population), *classes_and_work_groups(population, as_uniform(self._keys(_GROUPS)))
 
+    @cached_property
+    def _wards(self) -> Groups:
+        return wards(self.run.population)
+
     def _keys(self, purpose: int) -> Keys:
         return branch(zone_keys(self.run.seed, np.array([purpose])), self._ids.astype(np.uint64))
 
@@ -180,7 +184,9 @@ class Contacts:
         for setting, of_setting in enumerate(groups):
             yield from in_groups(stays, of_setting, setting, period)
         household = self.run.population["household"].to_numpy(np.int32)
-        yield from in_community(stays, groups[0], household, self._keys(_FIRST_DAY + day), period)
+        yield from in_community(
+            stays, groups[0], self._wards, household, self._keys(_FIRST_DAY + day), period
+        )
 
     def _table(self, day: int, pairs: Pairs) -> pd.DataFrame:
         a, b = self._ids[pairs.a], self._ids[pairs.b]

@@ -57,26 +57,40 @@ def in_groups(stays: Stays, groups: Groups, setting: int, period: Period) -> Ite
     sizes = np.diff(groups.bounds)
     n_before = np.append(0, (sizes * (sizes - 1) // 2).cumsum())
     cuts = np.searchsorted(n_before, np.arange(0, n_before[-1], PAIRS_AT_ONCE))
+    largest, most_stays = sizes.max(initial=0), (stays.stop - stays.first).max()
+    scratch = np.empty((largest * most_stays, 3), np.int64), np.empty(largest + 1, np.int64)
     for first, stop in zip(cuts, [*cuts[1:], len(sizes)], strict=False):
         if room := n_before[stop] - n_before[first]:
-            arguments = stays, groups.members, groups.intents, groups.bounds[first : stop + 1], *period
+            arguments = (
+                stays,
+                groups.members,
+                groups.intents,
+                groups.bounds[first : stop + 1],
+                scratch,
+                *period,
+            )
             yield _found(pairs_in_groups, arguments, room, setting)
 
 
 def in_community(
-    stays: Stays, households: Groups, household: Rows, keys: Keys, period: Period
+    stays: Stays, households: Groups, wards: Groups, household: Rows, keys: Keys, period: Period
 ) -> Iterator[Pairs]:
-    """Yield the pairs who meet on outings and visits, a few million at a time.
+    """Yield the pairs who meet on outings, on visits and in wards, a few million at a time.
 
     Args:
         stays: The day's stays.
         households: The residents grouped by household.
+        wards: The groups within group quarters.
         household: Each resident's household id.
         keys: Each resident's random key for this day.
         period: The minutes to count.
     """
     met = joined(
-        [_at_places(stays, household, keys, period), _on_visits(stays, households, household, period)]
+        [
+            _at_places(stays, household, keys, period),
+            _on_visits(stays, households, household, period),
+            *in_groups(stays, wards, COMMUNITY, period),
+        ]
     )
     # Two people may meet more than once in a day.
     pair = np.minimum(met.a, met.b).astype(np.int64) << 32 | np.maximum(met.a, met.b)
@@ -100,7 +114,14 @@ def _at_places(stays: Stays, household: Rows, keys: Keys, period: Period) -> Pai
     # One site can stand in for the places of several categories that the city lacks.
     place = pd.factorize(stays.where[outings] * len(CATEGORIES) + stays.intent[outings])[0]
     columns = row, household[row], place, start, stays.end[outings]
-    arguments = columns, branch(keys[row], start.astype(np.uint64)), *period
+    n_outings = np.bincount(place)
+    scratch = (
+        n_outings.cumsum() - n_outings,
+        np.zeros_like(n_outings),
+        np.zeros_like(row),
+        np.zeros_like(start),
+    )
+    arguments = columns, branch(keys[row], start.astype(np.uint64)), scratch, *period
     pairs = _found(pairs_at_places, arguments, len(outings), COMMUNITY)
     if period == (0, DAY_MINUTES) and len(pairs.a) < _ENOUGH_OVERLAPS * PAIRS_PER_OUTING * len(outings):
         warnings.warn(

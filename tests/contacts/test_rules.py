@@ -38,7 +38,8 @@ def written(people, stays, minutes=1440):
     """People are (household, age, school, workplace); stays are (resident, start, end, intent, where)."""
     population = pd.DataFrame(people, columns=["household", "age_years", "school", "workplace"])
     population = population.astype({"school": str, "workplace": str})
-    population = population.assign(resident=population.index + 1, weight=10.0)
+    population = population.assign(resident=population.index + 1, weight=10.0, group_quarters=False)
+    population["home_zone"] = pd.Categorical(["z"] * len(population))
     rows = pd.DataFrame(stays, columns=["resident", "from", "to", "intent", "where"])
     rows = rows.sort_values(["resident", "from"])
     stays = rows.assign(
@@ -139,7 +140,7 @@ def test_contacts_are_overlaps_of_stays(town, day, monkeypatch):
     fixed = {key: minutes for key, minutes in truth.items() if key[2] in ("home", "school", "work")}
     assert found.drop("community", level=2).to_dict() == fixed
     community = found.xs("community", level=2, drop_level=False)
-    assert len(community) > 200 and all(0 < minutes <= truth[key] for key, minutes in community.items())
+    assert len(community) > 150 and all(0 < minutes <= truth[key] for key, minutes in community.items())
 
 
 def test_the_steps_add_up_to_the_day(town):
@@ -159,7 +160,7 @@ def test_the_steps_add_up_to_the_day(town):
 @pytest.mark.parametrize(
     ("intent", "person", "mean", "most"),
     [
-        ("food", lambda i: (i + 1, 30, None, None), 1.5, MAX_MET_PER_OUTING),
+        ("food", lambda i: (i + 1, 30, None, None), 1.2, MAX_MET_PER_OUTING),
         ("work", lambda i: (i + 1, 30, None, "plant"), 14, 15),
         ("school", lambda i: (i + 1, 5 + i % 12, "Oak", None), 19, 19),
         ("home", lambda i: (1, 30, None, None), 15, 15),
@@ -181,7 +182,15 @@ def test_an_empty_place_leaves_its_turn_to_a_crowded_one():
     with pytest.warns(match="fewer community contacts"):
         assert Contacts(written(people, alone)).table().empty
     crowd = [(i + 1, 20, 60, "food", "cafe") for i in range(200, 400)]
-    assert len(Contacts(written(people, alone + crowd)).table()) == 0.75 * 400
+    assert len(Contacts(written(people, alone + crowd)).table()) == pytest.approx(0.6 * 400, abs=1)
+
+
+def test_a_ward_is_community_for_people_of_similar_age_in_group_quarters():
+    people = [(i + 1, age, None, None) for i, age in enumerate([19, 85] * 6 + [40])]
+    run = written(people, [(i + 1, 0, 600, "home", "hall") for i in range(13)])
+    run.population["group_quarters"] = run.population.age_years != 40
+    wards = [*combinations(range(1, 13, 2), 2), *combinations(range(2, 13, 2), 2)]
+    assert listed(Contacts(run).table()) == sorted((0, a, b, "community", 600) for a, b in wards)
 
 
 @pytest.mark.parametrize("day", [2, -1, 0.5, "0", True, [0, 7]])

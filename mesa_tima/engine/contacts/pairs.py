@@ -2,6 +2,7 @@
 
 Each kernel counts the minutes from `first_minute` up to `last_minute`, writes the pairs that share any into
 `out`, a tuple of three arrays (one person, the other, and their minutes), and returns how many it wrote.
+Callers allocate every array, since NumPy's functions would take Numba longer to compile than all the rest.
 """
 
 from typing import Any, NamedTuple
@@ -9,11 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mesa_tima.engine.jit import compiled
+from mesa_tima.engine.jit import kernel
 from mesa_tima.engine.streams import as_uniform, branch
 
-# With each outing on either side, this gives about the 2.8 community contacts a day of Mistry et al. (2021).
-PAIRS_PER_OUTING = 0.75
+# With visits, this gives a little under the 2.8 community contacts a day of Mistry et al. (2021). It is about
+# the most that the overlapping outings of a 1% sample of a large city can supply.
+PAIRS_PER_OUTING = 0.6
 # An outing meets at most this many of those who are there already, and at most this many in all.
 MAX_MET_ON_ARRIVAL, MAX_MET_PER_OUTING = 6, 10
 _MAX_RELATIVES_SKIPPED = 16
@@ -41,9 +43,16 @@ class Stays(NamedTuple):
     where: NDArray[np.int64]
 
 
-@compiled
+@kernel
 def pairs_in_groups(
-    stays: Stays, members: Any, intents: Any, bounds: Any, first_minute: int, last_minute: int, out: Any
+    stays: Stays,
+    members: Any,
+    intents: Any,
+    bounds: Any,
+    scratch: Any,
+    first_minute: int,
+    last_minute: int,
+    out: Any,
 ) -> int:
     """Pair the members of each group while both are at one spot, each with the intent that is their role.
 
@@ -52,14 +61,14 @@ def pairs_in_groups(
         members: The residents of all groups.
         intents: The intent with which each of them attends.
         bounds: Where each group begins in `members`, and where the last ends.
+        scratch: Where a group's stays are gathered, since every pair reads them: an array with three columns
+            and a row for each stay, and one that is longer than the largest group.
         first_minute: The start of the period.
         last_minute: Its end.
         out: Arrays with room for every pair.
     """
     one, other, minutes = out
-    # The group's stays, gathered once since every pair reads them.
-    found = np.empty((256, 3), np.int64)
-    first_found = np.empty(np.diff(bounds).max() + 1, np.int64)
+    found, first_found = scratch
     n_pairs = 0
     for group in range(len(bounds) - 1):
         begin, size = bounds[group], bounds[group + 1] - bounds[group]
@@ -71,8 +80,6 @@ def pairs_in_groups(
             for stay in range(stays.first[row], stays.stop[row]):
                 start, end = max(stays.start[stay], first_minute), min(stays.end[stay], last_minute)
                 if start < end and stays.intent[stay] == intents[begin + i]:
-                    if n_found == len(found):
-                        found = np.concatenate((found, found))
                     found[n_found, 0], found[n_found, 1], found[n_found, 2] = start, end, stays.where[stay]
                     n_found += 1
         first_found[size] = n_found
@@ -95,7 +102,7 @@ def pairs_in_groups(
     return n_pairs
 
 
-@compiled
+@kernel
 def pairs_on_visits(
     stays: Stays,
     visits: Any,
@@ -120,10 +127,11 @@ def pairs_on_visits(
     """
     one, other, minutes = out
     n_pairs = 0
-    for i, visit in enumerate(visits):
+    for i in range(len(visits)):
+        visit = visits[i]
         start, end = max(stays.start[visit], first_minute), min(stays.end[visit], last_minute)
-        for host in members[host_bounds[i, 0] : host_bounds[i, 1]]:
-            shared = 0
+        for member in range(host_bounds[i, 0], host_bounds[i, 1]):
+            host, shared = members[member], 0
             for stay in range(stays.first[host], stays.stop[host]):
                 if stays.intent[stay] == at_home:
                     shared += max(min(stays.end[stay], end) - max(stays.start[stay], start), 0)
@@ -133,8 +141,10 @@ def pairs_on_visits(
     return n_pairs
 
 
-@compiled
-def pairs_at_places(outings: Any, keys: Any, first_minute: int, last_minute: int, out: Any) -> int:
+@kernel
+def pairs_at_places(
+    outings: Any, keys: Any, scratch: Any, first_minute: int, last_minute: int, out: Any
+) -> int:
     """Let arrivals meet people of other households, drawn from those who are at the place already.
 
     An arrival who finds nobody leaves their turn to a later one anywhere, so that there are `PAIRS_PER_OUTING`
@@ -143,18 +153,16 @@ def pairs_at_places(outings: Any, keys: Any, first_minute: int, last_minute: int
     Args:
         outings: Arrays by outing, in order of arrival: resident, household, place (from 0), start and end.
         keys: A random key for each outing.
+        scratch: By place, the number of outings to all places before it, and zeros. Then two arrays of zeros
+            by outing.
         first_minute: The start of the period.
         last_minute: Its end.
         out: Arrays with room for a pair for each outing.
     """
     row, household, place, start, end = outings
     one, other, minutes = out
-    n_present = np.bincount(place)
-    offset = np.cumsum(n_present) - n_present
-    n_present[:] = 0
-    # Each place's stretch of this holds its outings. Those that are over, or have met enough, go when drawn.
-    present = np.empty(len(row), np.int32)
-    n_met = np.zeros(len(row), np.int8)
+    # Each place's stretch of `present` holds its outings. Those that are over, or have met enough, go when drawn.
+    offset, n_present, present, n_met = scratch
     n_pairs, n_owed = 0, 0.0
     for outing in range(len(row)):
         first = offset[place[outing]]
