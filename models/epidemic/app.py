@@ -1,50 +1,78 @@
-"""The epidemic's page: `solara run models/epidemic/app.py [-- CITY]`."""
+"""The epidemic's page: `solara run models/epidemic/app.py [-- CITY [ID_PREFIX]]`."""
 
 import sys
+from functools import lru_cache
 
+import mesa
+import numpy as np
 from mesa.visualization import Slider
-from model import Epidemic
+from mobility import MEASURES, simulate_week
+from model import NO_MEASURE, TRANSMISSION, Epidemic
 
-from mesa_tima.viz.page import CityMap, Colouring, LivePage, LivePlot, Panels, clock, history, seed_field
+from mesa_tima.viz.page import CityMap, Colouring, LivePage, LivePlot, Panels, history, seed_field
 
-DAY_MODEL_OF_LABEL = {"TIMA": None, "TIMA with a clock": "tima"}
+ARGUMENTS = sys.argv[sys.argv.index("--") + 1 :] if "--" in sys.argv else []
+STATE_COLOURS = {"susceptible": "#55627a", "latent": "#e0b000", "infectious": "#ff4d4d", "immune": "#22b573"}
 
 
-def chosen_epidemic(movement, **settings):
-    """Make the epidemic, with the kind of movement that the menu names."""
-    return Epidemic(day_model=DAY_MODEL_OF_LABEL[movement], **settings)
+@lru_cache(maxsize=len(MEASURES) + 1)
+def week_of(measure, sample, rng):
+    """Simulate a week, or reuse it, so that a Reset with another disease is quick."""
+    where = dict(zip(["city", "within"], ARGUMENTS, strict=False))
+    return simulate_week(**where, scenario=MEASURES.get(measure), sample=sample, rng=rng)
+
+
+class Comparison(mesa.Model):
+    """Steps one epidemic twice, without and with a measure. It takes `Epidemic`'s settings."""
+
+    def __init__(self, measure, sample_percent, threshold_percent, rng, **settings):
+        super().__init__(rng=rng)
+        usual, changed = (week_of(name, sample_percent / 100, rng) for name in (NO_MEASURE, measure))
+        settings |= {"threshold": threshold_percent / 100, "rng": rng}
+        self.arms = {NO_MEASURE: Epidemic(usual, **settings), measure: Epidemic(usual, changed, **settings)}
+
+    def step(self):
+        """Let a day pass in both."""
+        for epidemic in self.arms.values():
+            epidemic.step()
+        self.running = self.arms[NO_MEASURE].running
 
 
 model_params = {
-    "city": sys.argv[-1] if "--" in sys.argv else "example",
-    "movement": {"type": "Select", "label": "Movement", "value": "TIMA", "values": list(DAY_MODEL_OF_LABEL)},
-    "first_cases": {
-        "type": "Select",
-        "label": "First cases",
-        "value": "everywhere",
-        "values": ["everywhere", "one zone"],
-    },
-    "transmission": Slider("Transmission a step", 0.3, 0.0, 1.0, 0.01),
-    "recovery": Slider("Recovery a step", 0.08, 0.01, 0.5, 0.01),
-    "lockdown_threshold": Slider("Lockdown at share", 0.05, 0.01, 1.0, 0.01),
-    "lockdown_steps": Slider("Lockdown steps", 40, 0, 150),
-    "stay_home_share": Slider("Share kept home", 0.6, 0.0, 1.0, 0.05),
-    "residents_per_zone": Slider("Residents a zone", 10, 1, 100),
+    "measure": {"type": "Select", "label": "Measure", "value": "schools closed", "values": list(MEASURES)},
+    "threshold_percent": Slider("Begins at infectious, %", 0.5, 0.0, 10.0, 0.1),
+    "measure_days": Slider("Lasts, days", 200, 10, 200, 10),
+    "transmission": Slider("Dose from an hour", TRANSMISSION, 0.0, 0.06, 0.001),
+    "sample_percent": Slider("Sample, %", 10, 1, 100),
     "rng": seed_field(),
+    "n_days": 200,
 }
 
 
-def view(epidemic):
-    """Draw the infectious share on the map, and plot the epidemic's course."""
-    colouring = Colouring.log_scale("Infectious, %", 100 * epidemic.infectious, 0.1, 50)
-    title = "Lockdown" if epidemic.officer.in_lockdown else "Open"
-    if hasattr(epidemic.mobility, "now"):
-        title += f", {clock(epidemic.mobility)}"
-    CityMap(epidemic.mobility, lambda _: colouring, title=title, height="clamp(320px, 100vh - 280px, 100vw)")
+def by_state(epidemic):
+    """Colour each resident by the number of stages of the infection that they have reached."""
+    stages = epidemic.infected_day, epidemic.infectious_day, epidemic.recovered_day
+    return Colouring.classes("State", sum(days <= max(epidemic.day - 1, 0) for days in stages), STATE_COLOURS)
+
+
+def headline(name, epidemic):
+    """Say how high the peak has been so far, and when."""
+    infectious = history(epidemic, "infectious")
+    if not any(infectious):
+        return name.capitalize()
+    return f"{name.capitalize()}: peak {max(infectious):.1%} on day {np.argmax(infectious) + 1}"
+
+
+def view(comparison):
+    """Draw a map for each arm, and plots with a line for each."""
+    with Panels(320):
+        for name, epidemic in comparison.arms.items():
+            colouring, height = by_state(epidemic), "clamp(320px, 100vh - 280px, 100vw)"
+            CityMap(epidemic.week.mobility, lambda _, c=colouring: c, None, headline(name, epidemic), height)
     with Panels():
-        states = ("susceptible", "infectious", "recovered")
-        LivePlot("People", {state: history(epidemic, state) for state in states}, is_share=True)
-        LivePlot("At home", {"share of people": history(epidemic, "at_home")}, is_share=True)
+        for column, title in {"infectious": "Infectious, by day", "ever_infected": "Ever infected"}.items():
+            lines = {name: history(epidemic, column) for name, epidemic in comparison.arms.items()}
+            LivePlot(title, lines, is_share=True)
 
 
-page = LivePage(chosen_epidemic, model_params, view, "An epidemic with a lockdown")
+page = LivePage(Comparison, model_params, view, "An epidemic, with and without a measure")
