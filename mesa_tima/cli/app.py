@@ -1,6 +1,5 @@
 """`mesa-tima app`: watch a model run in the browser."""
 
-import warnings
 from typing import Annotated
 
 from mesa_tima.cli.options import CityName, DayModelOptions, Files, Within, option
@@ -36,8 +35,6 @@ def app(
 
     chosen = as_city(city, within)
     settings = day_options.read(chosen)
-    # Solara finds fault with Mesa 3.3's own code, which no user can mend.
-    warnings.filterwarnings("ignore", ".*ComponentsView: `use_state`")
     from mesa_tima.viz.page import explorer
     from mesa_tima.viz.page.server import serve
 
