@@ -11,11 +11,6 @@ import mesa_geo
 AGENT_BOOKKEEPING = ("model", "pos", "_crs")
 
 
-def forget_id_counter(model: mesa.Model) -> None:
-    """Drop the model from Mesa 3.3's class-level counter of ids, which would keep it alive for ever."""
-    getattr(mesa.Agent, "_ids", {}).pop(model, None)
-
-
 def share_crs(agent: mesa_geo.GeoAgent, crs: Any) -> None:
     """Give an agent a ready CRS. The public setter parses it again, which is most of an agent's cost."""
     agent._crs = crs
@@ -73,4 +68,4 @@ class ResidentCollector(mesa.DataCollector):
         self._collection_steps += steps
 
     def _record_agents(self, model: Any) -> Any:
-        return super()._record_agents(SimpleNamespace(agents=model.residents))
+        return super()._record_agents(SimpleNamespace(agents=model.residents, time=model.time))

@@ -27,7 +27,6 @@ from mesa_tima.simulation.agents import Place, Resident, Roster
 from mesa_tima.simulation.behaviour import Behaviour, with_alpha_factor
 from mesa_tima.simulation.collector import Collector
 from mesa_tima.simulation.crowd import BY_PRIORS, BY_SCENARIO, BY_USER, FOR_GOOD, Crowd, check_memory
-from mesa_tima.simulation.mesa_internals import forget_id_counter
 from mesa_tima.simulation.saving import save_model
 from mesa_tima.simulation.selection import Selection, selected_rows
 from mesa_tima.simulation.settings import setting_names
@@ -399,7 +398,6 @@ class CityModel(mesa.Model):
         else:
             self._last_id += 1
             agent.unique_id = self._last_id
-        forget_id_counter(self)
 
     def deregister_agent(self, agent: mesa.Agent) -> None:
         """Remove an agent, as Mesa does. A resident stops moving, and a place closes for good."""

@@ -1,5 +1,7 @@
 """The crowd of a step model: its moves, and the table of visits that they leave."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -13,8 +15,10 @@ from mesa_tima.engine.step import OWN_NEXT_STEP, move, move_to
 from mesa_tima.engine.threads import over_rows
 from mesa_tima.errors import TimaError
 from mesa_tima.scenarios import Conditions
+from mesa_tima.simulation.behaviour import Behaviour
 from mesa_tima.simulation.crowd import BY_PRIORS, Crowd, checked_indices
 from mesa_tima.simulation.detours import Plans, is_admitted, shares_by_category
+from mesa_tima.simulation.rehearsal import Rehearsal
 from mesa_tima.vocabulary import ACTIONS, CATEGORIES
 
 
@@ -32,6 +36,7 @@ class Movement(Crowd):
 
     _is_hindered = False  # whether a closure or a scenario has ever applied
     _plans: Plans | None = None
+    _rehearsal: Rehearsal | None = None
 
     def advance_all(self, step: int, stay: bool = False) -> None:
         """Take a step for all who have not: by the behaviour or, with `stay`, at home."""
@@ -43,14 +48,44 @@ class Movement(Crowd):
 
     def advance_one(self, row: int, step: int) -> None:
         """Take a step for one resident by the behaviour, unless they have taken it."""
+        if self._rehearsal and (step != self._rehearsal.step or self.state.status[row] == FREE):
+            self._rehearsal = None  # this move may replace the arrays that it writes to
         rows = np.array([row])
         self._advance_by_plans(rows, step)
         tables = self._prepare(step, self.state.n_known[row])
         move(*tables, self.state, step, rows, False)
 
+    @contextmanager
+    def rehearsed(self, step: int) -> Iterator[None]:
+        """Work out everyone's step in advance, so that `move_as_rehearsed` is quick within the block."""
+        if self._is_hindered:
+            self._plans = self._plans or Plans(self)
+        self._rehearsal = Rehearsal(step, self._states, self.advance_all)
+        try:
+            yield
+        finally:
+            self._rehearsal = None
+
+    def _states(self) -> list[State]:
+        return [self.state, self._plans.state] if self._plans else [self.state]
+
+    def move_as_rehearsed(self, row: int) -> bool:
+        """Make a resident's rehearsed move. Return False if there is none, or it may no longer hold."""
+        if self._rehearsal is None or not self._rehearsal.make_move(row):
+            return False
+        self._forget_views()
+        return True
+
+    def follow(self, behaviour: Behaviour) -> None:
+        """Choose places by this behaviour from now on."""
+        super().follow(behaviour)
+        self._rehearsal = None
+
     def set_closed(self, places: Any, reasons: int, is_closed: bool) -> None:
         """Add or lift reasons for places to be closed. Only the priors' closures change what is planned."""
         super().set_closed(places, reasons, is_closed)
+        if self._tables is None:  # something has changed
+            self._rehearsal = None
         self._is_hindered |= is_closed and reasons != BY_PRIORS and not self.is_open[places].all()
 
     def set_conditions(self, conditions: Conditions | None) -> None:

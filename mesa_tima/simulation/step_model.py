@@ -1,6 +1,7 @@
 """The base of the step models, in which every resident makes one move at each step and there is no clock."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -104,7 +105,9 @@ class MobilityModel(CityModel):
         """Move everyone once. Extend this to act within a step, before its data is collected."""
         self.enter_day(_day_of(self.steps))
         if self.resident_class.step is not Resident.step:
-            self.residents.do("step")
+            # A rule of one's own may look at where others have just gone, so it cannot be worked out ahead.
+            with nullcontext() if self._has_own_rule else self.movement.rehearsed(self.steps):
+                self.residents.do("step")
         elif self._has_own_rule:
             self._follow_own_rule(np.arange(len(self.population)), self.steps)
         else:
@@ -113,6 +116,8 @@ class MobilityModel(CityModel):
 
     def move_one(self, row: int) -> None:
         """Move the resident in one row of `population`, as `Resident.step` does."""
+        if self.movement.move_as_rehearsed(row):
+            return
         step = max(self.steps, int(self.movement.state.clock[row]) + 1)
         self.enter_day(_day_of(step))
         if self._has_own_rule:

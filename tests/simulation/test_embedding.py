@@ -1,5 +1,6 @@
 import copy
 import pickle
+from contextlib import nullcontext
 
 import mesa
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 from toy_city import finished, toy_city
 
 import mesa_tima as mt
+from mesa_tima.simulation.movement import Movement
 
 
 @pytest.fixture(scope="module")
@@ -176,3 +178,33 @@ def test_branching_from_a_copy(town, model_class, clone):
 def test_pointing_at_nothing_is_an_error(town, act, message):
     with pytest.raises(mt.TimaError, match=message):
         act(mt.TIMA(town))
+
+
+class Meddler(mt.Resident):
+    """Changes things in the middle of a step, as a user's agent might."""
+
+    def step(self):
+        model, turn = self.model, (self.unique_id + self.model.steps) % 23
+        assert len(self.history) < model.steps or turn == 5 or self.unique_id in model.hasty
+        if turn == 1:
+            model.keep_home([self.unique_id % 90 + 1])
+        if turn == 2 and model.steps % 3 == 0:
+            model.release()
+        if self.unique_id == 40 and model.steps in (4, 9):
+            model.close(category="food") if model.steps == 4 else model.set_priors("pandemic")
+        if turn != 3:
+            super().step()
+        if turn == 5 and model.steps == 7:
+            model.hasty.add(self.unique_id)
+            super().step()
+
+
+def test_working_a_step_out_ahead_changes_nothing_whatever_agents_do(town, monkeypatch):
+    def visits():
+        model = mt.TIMA(town, resident_class=Meddler, n_steps=14, rng=2)
+        model.hasty = set()
+        return finished(model).visits
+
+    ahead = visits()
+    monkeypatch.setattr(Movement, "rehearsed", lambda self, step: nullcontext())
+    assert ahead.equals(visits())
