@@ -48,6 +48,26 @@ def test_the_pandemic_keeps_people_home_and_asks_for_no_new_plan(example, toy, s
     assert n_usual > 200 and 0 < n_changed < 0.7 * n_usual
 
 
+@pytest.mark.parametrize("model", [NearestTemplate, TimeGeo])
+@pytest.mark.parametrize("scenario", [None, "pandemic"])
+def test_whole_days_at_once_give_what_stepping_gives(example, toy, model, scenario):
+    at_once, stepped = (
+        model(example, toy, people=toy.people, n_days=2, rng=1, scenario=scenario) for _ in "ab"
+    )
+    for run in (at_once, stepped):
+        for _ in range(75):
+            run.step()
+        run.close(category="food")
+        run.keep_home(run.residents.select(at_most=3))
+    at_once.run_model()
+    while stepped.running:
+        stepped.step()
+    pd.testing.assert_frame_equal(at_once.stays, stepped.stays)
+    pd.testing.assert_frame_equal(
+        *(run.datacollector.get_model_vars_dataframe() for run in (at_once, stepped))
+    )
+
+
 def test_rare_profiles_follow_a_common_one_that_works_as_they_do():
     job = next(industry for industry in PERSONA["industry"] if industry != NOT_EMPLOYED)
     rows = [

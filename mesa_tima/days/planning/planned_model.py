@@ -22,6 +22,7 @@ from mesa_tima.priors.personas import combined_codes
 from mesa_tima.simulation.behaviour import Behaviour, category_pools
 from mesa_tima.simulation.day_model import DayModel
 from mesa_tima.simulation.diary import travel_minutes
+from mesa_tima.simulation.whole_days import needs_every_step, run_whole_days
 from mesa_tima.vocabulary import CATEGORIES, FIRST_CATEGORY, HOME, PROFILE, WORK
 
 # A plan serves everyone with its profile, so a place that it names is for those within a walk of it.
@@ -171,6 +172,13 @@ class PlannedModel(DayModel):
         self._schedule(rows)
 
         self.diagnostics |= self.planning.diagnostics
+
+    def run_model(self) -> None:
+        """Run to the end. Unless something must act or report at every step, whole days are run at once."""
+        if needs_every_step(self, PlannedModel):
+            super().run_model()
+        else:
+            run_whole_days(self)
 
     def depart(self, rows: Rows) -> None:
         """Send residents home or to their next stop, unless they have missed it, and set their next trip."""

@@ -17,6 +17,7 @@ from mesa_tima.observed.timed.trajectories import as_trajectories
 from mesa_tima.simulation.behaviour import Behaviour
 from mesa_tima.simulation.day_model import DAY_MINUTES, DayModel
 from mesa_tima.simulation.diary import travel_minutes
+from mesa_tima.simulation.whole_days import needs_every_step, run_whole_days
 from mesa_tima.vocabulary import WORK
 
 
@@ -67,6 +68,13 @@ class TimeGeo(DayModel):
         self._minutes_since_monday = self.start.day_of_week * DAY_MINUTES
         self._planned_minute = np.zeros(len(rows), np.int64)
         self._schedule(rows, diary.arrive_minute)
+
+    def run_model(self) -> None:
+        """Run to the end. Unless something must act or report at every step, whole days are run at once."""
+        if needs_every_step(self, TimeGeo):
+            super().run_model()
+        else:
+            run_whole_days(self)
 
     def depart(self, rows: Rows) -> None:
         """Send residents home, to work or to another place, and draw when they next leave."""
