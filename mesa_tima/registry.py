@@ -26,6 +26,9 @@ MODELS = {
     "template": "mesa_tima.days.template:NearestTemplate",
     "copb": "mesa_tima.days.copb:CoPB",
     "llmob": "mesa_tima.days.llmob.model:LLMob",
+    "movesim": "mesa_tima.days.neural.models:MoveSim",
+    "actstd": "mesa_tima.days.neural.models:ActSTD",
+    "dstpp": "mesa_tima.days.neural.models:DSTPP",
 }
 DAY_MODELS = tuple(name for name, location in MODELS.items() if location.startswith("mesa_tima.days."))
 STEP_MODELS = tuple(name for name in MODELS if name not in DAY_MODELS)

@@ -12,5 +12,8 @@ from .clocked.model import ClockedTIMA as ClockedTIMA
 from .copb import CoPB as CoPB
 from .gams import GAMS as GAMS
 from .llmob.model import LLMob as LLMob
+from .neural.models import DSTPP as DSTPP
+from .neural.models import ActSTD as ActSTD
+from .neural.models import MoveSim as MoveSim
 from .template import NearestTemplate as NearestTemplate
 from .timegeo.model import TimeGeo as TimeGeo

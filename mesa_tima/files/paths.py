@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+lazy import platformdirs
+
 from mesa_tima.errors import TimaError
 
 StrPath = str | os.PathLike[str]
@@ -21,3 +23,17 @@ def resolve_path(path: StrPath, relative_to: Path | None = None) -> Path:
         return Path(relative_to or "", Path(path).expanduser()).resolve()
     except (RuntimeError, ValueError) as error:
         raise TimaError(f"{path} cannot be used as a path: {error}") from None
+
+
+def cache_folder(name: str) -> Path:
+    """Make a folder that only the user can read, in MESA_TIMA_CACHE or else in the user's cache."""
+    folder = (
+        resolve_path(os.environ.get("MESA_TIMA_CACHE") or platformdirs.user_cache_path("mesa-tima")) / name
+    )
+    try:
+        folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+    except OSError as error:
+        raise TimaError(
+            f"{folder} cannot be made: {error.strerror}. Set MESA_TIMA_CACHE to another."
+        ) from None
+    return folder

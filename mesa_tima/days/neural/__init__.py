@@ -1,0 +1,1 @@
+"""MoveSim, ActSTD and DSTPP. The models import without torch, and load their networks when first made."""
