@@ -17,8 +17,8 @@ from mesa_tima.observed.surveys.survey import DIARIES_FILE, TRAVEL_TIMES_FILE, m
 DAY_START, DAY_END = 240, 1680
 SUMMER, WEEKEND = (6, 7, 8), ("Saturday", "Sunday")
 # Both surveys take in school holidays, and the travel survey misses many trips to school.
-ATTENDANCE = 0.93
-SCHOOL_DAY_MINUTES = 180
+# These round figures are the shares with classes on a weekday in term, and the least minutes that count.
+PUPILS_ATTENDING, STUDENTS_ATTENDING = (0.93, 180), (0.6, 1)
 
 # The labels below are model-labelled from the surveys' own.
 BY_PLACE = {
@@ -150,16 +150,17 @@ def children(folder, trips):
 
 
 def with_real_attendance(people, trips):
-    """Reweigh minors' weekdays so that ATTENDANCE of each age group have a day at school."""
+    """Reweigh the weekdays of pupils and young students, so that as many have classes as do in term."""
     minutes = trips.groupby("person").depart.shift(-1) - trips.arrive
-    at_school = minutes[trips.purpose == "school"].groupby(trips.person).sum()
-    attends = people.person.map(at_school).fillna(0) >= SCHOOL_DAY_MINUTES
-    is_weekday = ~people.day_of_week.isin(WEEKEND)
+    at_school = people.person.map(minutes[trips.purpose == "school"].groupby(trips.person).sum()).fillna(0)
+    is_young_student = people.student.astype(bool) & people.age.between(18, 24)
+    groups = [(people.age.between(*ages), PUPILS_ATTENDING) for ages in ((5, 10), (11, 14), (15, 17))]
+    groups += [(is_young_student & (people.worker == works), STUDENTS_ATTENDING) for works in (False, True)]
     weight = people.weight.copy()
-    for low, high in ((5, 10), (11, 14), (15, 17)):
-        is_pupil = is_weekday & people.age.between(low, high)
-        for rows, share in ((is_pupil & attends, ATTENDANCE), (is_pupil & ~attends, 1 - ATTENDANCE)):
-            weight[rows] *= share * people.weight[is_pupil].sum() / people.weight[rows].sum()
+    for is_member, (attendance, least_minutes) in groups:
+        group, attends = is_member & ~people.day_of_week.isin(WEEKEND), at_school >= least_minutes
+        for rows, share in ((group & attends, attendance), (group & ~attends, 1 - attendance)):
+            weight[rows] *= share * people.weight[group].sum() / people.weight[rows].sum()
     return people.assign(weight=weight)
 
 

@@ -59,6 +59,26 @@ def test_a_week_hangs_together(week):
     assert (first.groupby("resident").size() == 5).mean() > 0.4
 
 
+def test_hours_and_weekends_follow_the_industry(week):
+    people = week.population.query("not part_time")
+    work = week.stays[week.stays.intent == "work"].merge(people[["resident", "industry"]])
+    is_weekend = work.start.dt.day_of_week >= 5
+    for is_unsocial in (is_weekend, ~work.drop_duplicates("resident").start.dt.hour.between(5, 9)):
+        share = is_unsocial.groupby(work.industry).mean()
+        assert share["arts and food services"] > 1.5 * share["finance and real estate"]
+    n_days = work.start.dt.day.groupby(work.resident).nunique()
+    assert n_days.mode()[0] == 5 and (n_days > 5).mean() < 0.15
+
+
+def test_students_go_to_their_classes(week):
+    people, stays = week.population, week.stays
+    attending = stays.resident[(stays.intent == "school") & (stays.start.dt.day == 3)]
+    students = people[people.school.notna() & people.age_years.between(19, 24)]
+    assert 0.35 < students.resident.isin(attending).mean() < 0.7
+    days_at_school = stays[stays.intent == "school"].groupby("resident").start.nunique()
+    assert (days_at_school[people.resident[people.age_years.between(6, 17)]] < 3).mean() < 0.02
+
+
 def test_small_children_are_with_an_adult_of_their_household_or_in_day_care(week):
     people = week.population
     small = people[(people.age_years < 5) & (people.household_size > people.household_children)]
@@ -120,9 +140,8 @@ def test_reporters_subclasses_and_events_still_see_every_step(example):
     reported = finished(ClockedTIMA(example, model_reporters={"hour": lambda model: model.now.hour}, **small))
     assert reported.datacollector.get_model_vars_dataframe().hour.nunique() == 24
     model = ClockedTIMA(example, **small)
-    if hasattr(model, "schedule_event"):  # from Mesa 3.5
-        model.schedule_event(model.keep_home, at=60)
-        assert finished(model).stays.query("intent != 'home'").end.max().hour == 10
+    model.schedule_event(model.keep_home, at=60)
+    assert finished(model).stays.query("intent != 'home'").end.max().hour == 10
 
 
 def test_one_days_stays_are_those_that_overlap_it(week):

@@ -33,6 +33,10 @@ _NO_CHILDREN, _CHILDREN, _CARER = range(3)
 _PROFILE_SHAPE = (len(_AGE_EDGES_YEARS) + 1, 5, 3)
 # A resident is matched more loosely until there are this many diaries to choose from.
 _ENOUGH_DIARIES = 50
+# A student lives students' days, and a part-time worker part-timers', if there are even this many.
+_ENOUGH_OF_ROLE = 20
+# Duties are ordered by their start from this minute, so that evening and night shifts come last.
+_EARLIEST_DAY_SHIFT_MINUTE = 5 * 60
 # Days at work or school are divided by their start into bands, and a resident keeps to one.
 _DIARIES_PER_BAND, _MOST_BANDS = 12, 24
 # Whoever has a small child with them is out only between these minutes.
@@ -79,7 +83,7 @@ class _Days:
         duty_start = activities[is_duty].groupby("person")["start"].min().reindex(people.index).to_numpy()
         hours = activities.groupby("person").agg({"start": "min", "end": "max"}).reindex(people.index)
         is_daytime = ~((hours["start"] < _CARER_MINUTES[0]) | (hours["end"] > _CARER_MINUTES[1])).to_numpy()
-        order = np.argsort(duty_start, kind="stable")
+        order = np.argsort((duty_start - _EARLIEST_DAY_SHIFT_MINUTE) % DAY_MINUTES, kind="stable")
         order = order[people["weight"].to_numpy()[order] > 0]
         self.diary, self.weight = first_diary + order, people["weight"].to_numpy()[order]
         self.has_duty = ~np.isnan(duty_start)[order]
@@ -111,8 +115,9 @@ class _Days:
             rows = rows[values[rows] == wanted]
             matches.append(rows)
         # However few they are, a carer's days are by daylight.
-        is_firm = household == _CARER and len(matches[1]) > 0
-        return matches[: 0 if is_firm else None : -1]
+        if len(matches[1]) >= (1 if household == _CARER else _ENOUGH_OF_ROLE):
+            del matches[0]
+        return matches[::-1]
 
 
 def _has_job(role: Any) -> Any:

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mesa_tima.arrays import Rows
+from mesa_tima.arrays import Floats, Rows
 from mesa_tima.city import City
 from mesa_tima.days.clocked.diaries import ADULT_YEARS, profile_codes
 from mesa_tima.engine.days.log import MIN_STAY_MINUTES
-from mesa_tima.engine.days.plans import AGENDA, CARES, NOBODY, NOWHERE, UNDECIDED, USUAL_HOURS
+from mesa_tima.engine.days.plans import AGENDA, CARES, NOBODY, NOWHERE, UNDECIDED, USUAL_DAYS, USUAL_HOURS
 from mesa_tima.engine.streams import as_uniform, branch, zone_keys
 from mesa_tima.population import Population, day_points
 
@@ -17,6 +17,11 @@ from mesa_tima.population import Population, day_points
 FOLLOWER_YEARS = 5
 # An adult stays home from work for a younger child whose school is closed.
 MINDED_YEARS = 12
+# The latest quarter of starting times, and the quarter of workers who most often work at weekends.
+_UNSOCIAL_SHARE = 0.25
+# How common those are in each of PERSONA["industry"] and then in an unknown one, against the average.
+# Model-labelled, and scaled to a mean of 1 over the jobs of the United States.
+_UNSOCIAL_FACTOR = np.array([1, 1.2, 0.4, 1, 0.6, 1.8, 1.5, 0.6, 0.35, 0.45, 0.85, 2.2, 1, 0.8, 1])
 # Branches of the seed that no zone has.
 _HOUSEHOLDS, _SCHOOLS = np.array([[2**33], [2**33 + 1]])
 
@@ -24,6 +29,19 @@ _HOUSEHOLDS, _SCHOOLS = np.array([[2**33], [2**33 + 1]])
 def fixed_numbers(keys: NDArray[np.uint64], decision: int) -> NDArray[np.float64]:
     """Return the number in [0, 1) that each key has for a decision, on every day alike."""
     return as_uniform(branch(keys, np.array([decision], np.uint64)))
+
+
+def _by_industry(numbers: Floats, industry: Rows) -> Floats:
+    """Bend even numbers in [0, 1), so that as many reach the unsocial end as is usual in each industry."""
+    usual, bend = 1 - _UNSOCIAL_SHARE, 1 - _UNSOCIAL_SHARE * _UNSOCIAL_FACTOR[industry]
+    return np.where(numbers < bend, usual * numbers / bend, 1 - _UNSOCIAL_SHARE * (1 - numbers) / (1 - bend))
+
+
+def _is_pupil(city: City, population: Population) -> NDArray[np.bool_]:
+    """Tell who is a minor, or 18 and still at a school that is no college."""
+    age, school = population.residents["age_years"].to_numpy(), population.school
+    is_college = day_points(city)["kind"].array.take(school).isin(["college", "university"])
+    return (age < ADULT_YEARS) | (age == ADULT_YEARS) & (school != NOWHERE) & ~is_college
 
 
 def new_agendas(city: City, population: Population, seed: int) -> Any:
@@ -39,8 +57,14 @@ def new_agendas(city: City, population: Population, seed: int) -> Any:
     n_places = len(city.pois)
     school = population.school - (n_places - len(city.base.pois)) * (population.school >= n_places)
     school_keys = branch(zone_keys(seed, _SCHOOLS), school.astype(np.uint64))
-    is_pupil = residents["age_years"].to_numpy() < ADULT_YEARS
-    agendas["usual_hours"] = fixed_numbers(np.where(is_pupil, school_keys, population.keys), USUAL_HOURS)
+    hours, days = (
+        _by_industry(fixed_numbers(population.keys, decision), residents["industry"].array.codes)
+        for decision in (USUAL_HOURS, USUAL_DAYS)
+    )
+    agendas["usual_hours"] = np.where(
+        _is_pupil(city, population), fixed_numbers(school_keys, USUAL_HOURS), hours
+    )
+    agendas["usual_days"] = days
     agendas["day"], agendas["phase"], agendas["free_minute"] = -1, UNDECIDED, MIN_STAY_MINUTES
     return agendas
 
@@ -93,7 +117,9 @@ def arrange_households(
     has_follower = np.zeros(len(age), bool)
     has_follower[carer[agendas["is_follower"]]] = True
     attributes = {
-        "age_years": age,
+        "age_years": np.where(
+            _is_pupil(city, population) & ~has_follower, age.clip(max=ADULT_YEARS - 1), age
+        ),
         "is_worker": is_worker,
         "is_part_time": is_part_time,
         "is_student": is_student,

@@ -27,8 +27,8 @@ STEPS_PER_ROOT_KM = 32
 
 # What each random number decides. A number belongs to a resident, a day or a slot, and one of these.
 DIARY, DUTY, HABIT, WORKS, LEARNS, FROM_HOME, HOST, HAPPENS, EXPLORES, ADMITTED, REPLACED = range(11)
-FIRST_CHOICE, SECOND_CHOICE, NEW_PLACE, USUAL_HOURS, CARES = range(11, 16)
-_FIRST_DAY, _FIRST_SLOT = 2**32, 16
+FIRST_CHOICE, SECOND_CHOICE, NEW_PLACE, USUAL_HOURS, USUAL_DAYS, CARES = range(11, 17)
+_FIRST_DAY, _FIRST_SLOT = 2**32, 17
 
 ACTIVITY = np.dtype(
     [("start", "i2"), ("end", "i2"), ("trip_minutes", "i2"), ("purpose", "i1"), ("is_from_home", "?")],
@@ -41,6 +41,7 @@ AGENDA = np.dtype(
         ("key", "u8"),
         ("household_key", "u8"),
         ("usual_hours", "f4"),  # from 0 for the earliest start of work or school to 1 for the latest
+        ("usual_days", "f4"),  # from 0 for work on weekdays alone to 1 for work at weekends instead
         ("profile", "i4"),  # whose diaries they take
         ("household", "i4"),
         ("home", "i4"),
@@ -153,7 +154,7 @@ def trip(diaries: Diaries, destinations: Destinations, origin: int, point: int) 
     return diaries.trip_minutes[step] * (origin != point), km
 
 
-# How often a day at work or school, or off it, follows the resident's habit and not that day's own number.
+# How often a day at work, or off it, follows a worker's usual days and not that day's own number.
 _REGULARITY = 0.7
 
 
@@ -161,10 +162,10 @@ _REGULARITY = 0.7
 def pick_diary(diaries: Diaries, agenda: Any, day: int) -> int:
     """Pick a resident's diary for a day. Each is as likely as its weight, while the week hangs together."""
     key, kind = day_key(agenda.key, day), kind_of_day(diaries, day)
-    habit = branch(agenda.key, np.uint64(HABIT))
-    duty_number = (
-        chance(habit, min(kind, SATURDAY)) if chance(key, HABIT) < _REGULARITY else chance(key, DUTY)
-    )
+    duty_number = chance(key, DUTY)
+    if agenda.school == NOWHERE and chance(key, HABIT) < _REGULARITY:
+        # Those who are most often off on weekdays are the ones who work at weekends.
+        duty_number = agenda.usual_days if kind == WEEKDAY else 1 - agenda.usual_days
     more = max(agenda.work_share if agenda.work != NOWHERE else agenda.school_share, 1.0)
     has_duty = duty_number < diaries.duty_share[agenda.profile, kind] * more
     quantile = chance(key, DIARY)
