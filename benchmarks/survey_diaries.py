@@ -153,7 +153,7 @@ def with_real_attendance(people, trips):
     """Reweigh the weekdays of pupils and young students, so that as many have classes as do in term."""
     minutes = trips.groupby("person").depart.shift(-1) - trips.arrive
     at_school = people.person.map(minutes[trips.purpose == "school"].groupby(trips.person).sum()).fillna(0)
-    is_young_student = people.student.astype(bool) & people.age.between(18, 24)
+    is_young_student = people.student.astype(bool) & people.age.between(18, 29)
     groups = [(people.age.between(*ages), PUPILS_ATTENDING) for ages in ((5, 10), (11, 14), (15, 17))]
     groups += [(is_young_student & (people.worker == works), STUDENTS_ATTENDING) for works in (False, True)]
     weight = people.weight.copy()

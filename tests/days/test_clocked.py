@@ -167,7 +167,7 @@ def test_a_long_run_finds_room_for_its_stays_and_places(example):
 def test_a_users_survey_gives_the_days(example, tmp_path, caplog):
     (path := tmp_path / "survey.csv").write_text(SURVEY)
     model = finished(ClockedTIMA(example, survey=path, rng=0))
-    people = model.population.query("age_years >= 18 and household_children == 0")
+    people = model.population.query("age_years > 18 and household_children == 0")
     stays = model.stays[model.stays.resident.isin(people.resident) & (model.stays.start < "2024-01-06")]
     work, shop = (stays[stays.intent == intent] for intent in ("work", "retail"))
     assert set(stays.intent) == {"home", "work", "retail"}

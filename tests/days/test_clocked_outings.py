@@ -92,7 +92,7 @@ def test_a_calibration_weighs_the_places(town):
 
 
 def test_nobody_returns_to_a_place_out_of_the_diarys_reach(town):
-    places, km, _ = outings_and_pull(shoppers(town, survey=daily("groceries", 535), n_days=2, n=2000))
+    places, km, _ = outings_and_pull(shoppers(town, survey=daily("groceries", 535), n_days=2))
     first_km, returns = km[np.arange(len(km)), places[:, 0]], places[:, 0] == places[:, 1]
     # Five minutes and five to spare reach about 2 km.
     assert returns[first_km < 1.8].mean() == pytest.approx(1 - EXPLORATION, abs=0.06)
@@ -189,6 +189,14 @@ def test_closed_schools_keep_pupils_staff_and_one_parent_at_home(plain):
     working = adults.resident.isin(model.stays.resident[model.stays.intent == "work"])
     assert not working[is_minding & all_work].groupby(adults.household).all().any()
     assert ratios(model, plain, adults.resident[is_minding & ~all_work]).work > 0.8
+    now = stays_at(model, "2024-01-02 11:00")
+    at_home = adults.resident.isin(now.resident[now.intent == "home"])
+    assert at_home[is_minding].groupby(adults.household).any().mean() > 0.97
+    assert ratios(model, plain).health <= 1
+
+
+def test_more_visits_go_to_more_homes(plain):
+    assert ratios(under(plain, change={"visit": 1.5}), plain).visit == pytest.approx(1.5, abs=0.12)
 
 
 def test_working_from_home_follows_the_industry_and_holds_all_week(plain):

@@ -7,6 +7,7 @@ from mesa_tima.engine.days.log import END, MIN_STAY_MINUTES, NEVER, Log, record_
 from mesa_tima.engine.days.plans import (
     LEARNS,
     NOBODY,
+    NOWHERE,
     TO_SCHOOL,
     WEEKDAY,
     Destinations,
@@ -19,6 +20,9 @@ from mesa_tima.engine.days.plans import (
 )
 from mesa_tima.engine.jit import inlined
 from mesa_tima.vocabulary import HOME, SCHOOL, WORK
+
+# An adult who minds a child in place of its school makes no outing that starts between these minutes.
+_SCHOOL_OPENS_MINUTE, _SCHOOL_CLOSES_MINUTE = 8 * 60, 16 * 60
 
 
 @inlined
@@ -35,6 +39,18 @@ def must_mind_child(diaries: Diaries, agendas: Any, row: int) -> bool:
         needs_care = agendas[child].is_follower or kind_of_day(diaries, day) == WEEKDAY
         if needs_care and not may_go_to_school(agendas[child], day):
             return True
+        child = agendas[child].next_child
+    return False
+
+
+@inlined
+def replaces_school(diaries: Diaries, agendas: Any, row: int, minute_of_day: int) -> bool:
+    """Tell whether an adult stays in at a time of day, with a child who would usually be at school then."""
+    day, child = agendas[row].day, agendas[row].first_child
+    while child != NOBODY:
+        if agendas[child].school != NOWHERE and not may_go_to_school(agendas[child], day):
+            is_school_time = _SCHOOL_OPENS_MINUTE <= minute_of_day < _SCHOOL_CLOSES_MINUTE
+            return is_school_time and kind_of_day(diaries, day) == WEEKDAY
         child = agendas[child].next_child
     return False
 

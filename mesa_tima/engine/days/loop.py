@@ -7,7 +7,13 @@ agenda, and its random numbers belong to the activity, so it can be done again w
 from typing import Any
 
 from mesa_tima.clock import DAY_MINUTES
-from mesa_tima.engine.days.children import follow, keep_own_hours, may_go_to_school, must_mind_child
+from mesa_tima.engine.days.children import (
+    follow,
+    keep_own_hours,
+    may_go_to_school,
+    must_mind_child,
+    replaces_school,
+)
 from mesa_tima.engine.days.log import MIN_STAY_MINUTES, NEVER, Log, record_trip
 from mesa_tima.engine.days.outings import Memory, admitted_share, choose_outing, remember
 from mesa_tima.engine.days.plans import (
@@ -36,7 +42,7 @@ from mesa_tima.engine.days.plans import (
     trip,
 )
 from mesa_tima.engine.jit import inlined, kernel
-from mesa_tima.vocabulary import HOME, SCHOOL, WORK
+from mesa_tima.vocabulary import HOME, SCHOOL, VISIT, WORK
 
 # An outing is given up once it should have been over for this long.
 _MAX_LATENESS_MINUTES = 90
@@ -54,13 +60,16 @@ def _purpose(agenda: Any, activity: Any) -> int:
 
 
 @inlined
-def _happens(diaries: Diaries, today: Today, agendas: Any, row: int, purpose: int, minutes_left: int) -> bool:
+def _happens(diaries: Diaries, today: Today, agendas: Any, row: int, purpose: int, activity: Any) -> bool:
     """Tell whether the activity that a resident is considering is kept, wherever it may be."""
     agenda = agendas[row]
     repeat = agenda.slot % MAX_REPEATS
-    if agenda.is_held or (purpose >= TO_VISIT and agenda.slot < agenda.missed_slot):
+    minutes_left = agenda.day * DAY_MINUTES + activity.end - agenda.free_minute
+    if agenda.is_held:
         return False
     if purpose >= TO_VISIT:
+        if agenda.slot < agenda.missed_slot or replaces_school(diaries, agendas, row, activity.start):
+            return False
         share = today.share[agenda.group, diaries.intent[purpose]]
         if purpose == TO_ESCORT and agenda.pupil != NOBODY:
             share *= may_go_to_school(agendas[agenda.pupil], agenda.day)
@@ -123,7 +132,7 @@ def _decide(
         activity = diaries.activities[agenda.slot // MAX_REPEATS]
         purpose, is_repeat = _purpose(agenda, activity), agenda.slot % MAX_REPEATS > 0
         agenda.is_homeward |= activity.is_from_home and not is_repeat
-        if _happens(diaries, today, agendas, row, purpose, midnight + activity.end - agenda.free_minute):
+        if _happens(diaries, today, agendas, row, purpose, activity):
             if not is_home and _goes_home_first(diaries, destinations, log, agenda, row, activity):
                 break
             if purpose < TO_VISIT:
@@ -131,7 +140,10 @@ def _decide(
             elif purpose == TO_ESCORT and agenda.pupil != NOBODY:
                 point = agendas[agenda.pupil].school
             else:
-                point = choose_outing(diaries, destinations, today, memory, agenda, row, here, purpose)
+                # Visits are chosen by zone, and one that follows another is to a different zone.
+                is_visiting = purpose == TO_VISIT and log.intent[row] == VISIT
+                origin = destinations.n_places + destinations.zone[here] if is_visiting else here
+                point = choose_outing(diaries, destinations, today, memory, agenda, row, origin, purpose)
             if point == UNDRAWN:
                 return
             if point != NOWHERE:
