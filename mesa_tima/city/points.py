@@ -21,7 +21,7 @@ def point_coordinates(city: City) -> tuple[Floats, Floats]:
 
 
 def positions_km(latitude: ArrayLike, longitude: ArrayLike) -> Floats:
-    """Turn degrees into rows of x, y and z in km. Within a region, straight lines between them are distances."""
+    """Turn degrees into rows of x, y and z in km. In a region, straight lines between them are distances."""
     phi, lam = (np.radians(np.asarray(degrees, float)) for degrees in (latitude, longitude))
     return EARTH_RADIUS_KM * np.column_stack(
         [np.cos(phi) * np.cos(lam), np.cos(phi) * np.sin(lam), np.sin(phi)]

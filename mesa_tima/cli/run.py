@@ -128,7 +128,7 @@ def _simulate(
     settings = model_arguments(city, name, model, settings, day_options)
     run = simulate(city, model, **settings | given(output, cluster))
     if isinstance(run, DayRun):
-        assumed = [] if "people" in settings else population_notes(run.city)
+        assumed = population_notes(run.city, settings.get("people"))
         for note in (*assumed, *run.manifest.get("notes", ())):
             print(note)
         _print_numbers("Fitted", run.fitted)

@@ -45,7 +45,7 @@ def read_day(run: DayResults, day: int, last_minute: int, row_of_id: Rows) -> St
 
 
 def _where(stays: pd.DataFrame, intent: Rows) -> Rows:
-    """Number each stay's spot: by the host on a visit, by the place at one, and else by its coordinates."""
+    """Give each stay's spot a number: its host's on a visit, else its place's, else its coordinates'."""
     coordinates = np.column_stack([stays[axis].to_numpy(np.float32) for axis in ("latitude", "longitude")])
     place = stays["poi_id"].cat.codes.to_numpy()
     where = np.where(place >= 0, place, coordinates.view(np.int64)[:, 0])

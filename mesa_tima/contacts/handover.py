@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from mesa_tima.arrays import Floats
-from mesa_tima.contacts.network import Contacts, Days
+from mesa_tima.contacts.network import Contacts
 from mesa_tima.contacts.pairs import SETTINGS
 from mesa_tima.errors import TimaError
 from mesa_tima.memory import require_memory
-from mesa_tima.results import DayResults
+from mesa_tima.results import DayResults, Days, checked_days
 
 _BYTES_PER_PERSON_DAY = 200  # Starsim copies what it is given
 
@@ -22,7 +22,8 @@ def to_starsim(
     """Make Starsim's people, and a network for each setting that changes by day. Needs the `starsim` extra.
 
     Pass them on as `ss.Sim(people=people, networks=networks, dt=ss.days(1), ...)`. Agent i is row i of
-    `run.population`. A simulation that is longer than `days` repeats them.
+    `run.population`. A simulation that is longer than `days` repeats them. Give the disease's `beta` as a
+    dict by network or as `ss.perday(...)`, since Starsim may take a bare number for a yearly rate.
 
     Args:
         run: An equally weighted day model, or its saved run.
@@ -38,7 +39,7 @@ def to_starsim(
     from mesa_tima.contacts.starsim_parts import DailyNetwork, Residents  # imports the optional Starsim
 
     contacts = Contacts(run)
-    if not (checked := contacts.whole_days() if days is None else contacts.days(days)):
+    if not (checked := contacts.whole_days() if days is None else checked_days(run, days)):
         raise TimaError("Starsim needs at least one day of contacts.")
     require_memory(
         len(checked) * len(run.population) * _BYTES_PER_PERSON_DAY,

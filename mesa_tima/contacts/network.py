@@ -1,6 +1,6 @@
 """The contacts of a run: by day, by step, as a table and as matrices by age."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import cached_property
 from numbers import Integral
 
@@ -16,9 +16,8 @@ from mesa_tima.engine.streams import as_uniform, branch, zone_keys
 from mesa_tima.errors import TimaError
 from mesa_tima.memory import require_memory
 from mesa_tima.population.draws import Keys
-from mesa_tima.results import DayResults, has_clock
+from mesa_tima.results import DayResults, Days, checked_days, has_clock
 
-Days = int | Iterable[int] | None
 # No zone has these numbers, so their keys are the contacts' own.
 _GROUPS, _FIRST_DAY = 2**33, 2**34
 _TABLE_BYTES_PER_PERSON_DAY = 300
@@ -54,7 +53,8 @@ class Contacts:
         if not np.isclose(weight.min(), weight.max()):
             raise TimaError(
                 f"Contacts need residents of equal weight, and these stand for {weight.min():,.3g} to "
-                f"{weight.max():,.0f} people each. Run the model with sample=0.1 (--sample 0.1), or another share."
+                f"{weight.max():,.0f} people each. Run the model with sample=0.1 (--sample 0.1), "
+                "or another share."
             )
         self.run = run
         self._ids = population["resident"].to_numpy(np.int32)
@@ -65,7 +65,7 @@ class Contacts:
 
     def of_day(self, day: int) -> Pairs:
         """Return the contacts of a day, counted from 0, as arrays. A day under way counts up to now."""
-        (day,) = self.days([day])
+        (day,) = checked_days(self.run, [day])
         return joined(self._pieces(day))
 
     def now(self) -> Pairs:
@@ -89,7 +89,7 @@ class Contacts:
 
     def batches(self, days: Days = None) -> Iterator[pd.DataFrame]:
         """Yield `table(days)` in pieces of a few million rows at most, holding one day's stays at a time."""
-        checked = self.days(days)
+        checked = checked_days(self.run, days)
         return (self._table(day, pairs) for day in checked for pairs in self._pieces(day))
 
     def table(self, days: Days = None) -> pd.DataFrame:
@@ -101,7 +101,7 @@ class Contacts:
         Returns:
             `day`, the resident ids `a` and `b` (the smaller first), `setting` and `minutes`.
         """
-        checked = self.days(days)
+        checked = checked_days(self.run, days)
         require_memory(
             len(checked) * len(self._ids) * _TABLE_BYTES_PER_PERSON_DAY,
             f"The contacts of {len(self._ids):,} residents on {len(checked):,} days",
@@ -125,7 +125,7 @@ class Contacts:
         for name, years in (("band_years", band_years), ("oldest_years", oldest_years)):
             if not isinstance(years, Integral) or not 0 < years <= 120:
                 raise TimaError(f"{name} must be a whole number of years from 1 to 120, not {years!r}.")
-        checked = self.whole_days() if days is None else self.days(days)
+        checked = self.whole_days() if days is None else checked_days(self.run, days)
         n_bands = oldest_years // band_years + 1
         band = np.minimum(self.run.population["age_years"].to_numpy(np.int32) // band_years, n_bands - 1)
         counts = np.zeros((len(SETTINGS), n_bands, n_bands))
@@ -138,22 +138,6 @@ class Contacts:
         years = np.arange(n_bands) * band_years
         labels = pd.Index(years, name="age"), pd.Index(years, name="contact_age")
         return {name: pd.DataFrame(mean, *labels) for name, mean in zip(SETTINGS, means, strict=True)}
-
-    def days(self, days: Days = None) -> list[int]:
-        """List the given days, each once, or all that have begun. Raise `TimaError` for any outside the run."""
-        n_days = -(-self._n_minutes // DAY_MINUTES)
-        if not n_days:
-            raise TimaError("The model has taken no step, so nobody has met yet. Run it first.")
-        if days is None:
-            return list(range(n_days))
-        listed = list(days) if isinstance(days, Iterable) and not isinstance(days, str) else [days]
-        for day in listed:
-            if not isinstance(day, Integral) or isinstance(day, bool) or not 0 <= day < n_days:
-                raise TimaError(
-                    f"The run has no day {day!r}: days count from 0, and its last is {n_days - 1}. "
-                    "Choose one of those, or run the model for longer."
-                )
-        return list(dict.fromkeys(map(int, listed)))
 
     def whole_days(self) -> list[int]:
         """List the days that are over. Raise `TimaError` if there is none."""

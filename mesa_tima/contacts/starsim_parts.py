@@ -1,4 +1,4 @@
-"""Starsim's people and networks, filled from a run. Only `to_starsim` imports this, as Starsim is optional."""
+"""Starsim's people and networks, filled from a run. Starsim is optional, so only `to_starsim` uses this."""
 
 from typing import Any
 

@@ -19,7 +19,7 @@ from mesa_tima.vocabulary import INDUSTRIES
 _N_DISTRICTS, _MAX_DISTRICT_KM = 640, 25
 # The pull of a job at distance d is d ** -_DECAY × exp(-d / _RANGE_KM).
 _DECAY, _RANGE_KM = 0.75, 30
-# A power under 1 keeps the balancing factors finite where a cut-off town has more workers than jobs, or fewer.
+# A power under 1 keeps the balancing factors finite where a cut-off town's workers and jobs differ.
 _BALANCING_ROUNDS, _BALANCING_POWER = 25, 0.95
 
 
@@ -106,7 +106,7 @@ def _centres(district: Rows, centres_km: Floats, area_km2: Floats, weight: Float
 
 
 def _districts(centres_km: Floats, activity: Floats) -> Rows:
-    """Group the zones by halving the widest and busiest group, until there are enough and none is too wide."""
+    """Group the zones by halving the widest and busiest group, until there are enough and none is wide."""
     if len(centres_km) <= _N_DISTRICTS:
         return np.arange(len(centres_km))
 

@@ -58,7 +58,7 @@ def draw_in_runs(cumulative: Floats, first: Rows, stop: Rows, numbers: Floats) -
 
 
 def index_in_runs(lengths: Rows) -> Rows:
-    """Number the items of consecutive runs from 0 in each: lengths 2 and 3 give 0, 1, 0, 1, 2."""
+    """Count the items of consecutive runs from 0 in each: lengths 2 and 3 give 0, 1, 0, 1, 2."""
     return np.arange(lengths.sum()) - np.repeat(lengths.cumsum() - lengths, lengths)
 
 

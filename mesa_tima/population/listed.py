@@ -13,13 +13,15 @@ from mesa_tima.engine.streams import branch, zone_keys
 from mesa_tima.errors import TimaError
 from mesa_tima.files.loaded import load_once
 from mesa_tima.files.outputs import resolve_path
-from mesa_tima.files.tables import Source, Table
+from mesa_tima.files.tables import Source, Table, column_key, read_table
 from mesa_tima.files.tables.numbers import NO_NUMBER
 from mesa_tima.population.commutes import draw_workplaces
 from mesa_tima.population.draws import Draw, Keys, draw_in_runs, uniform
 from mesa_tima.population.members import Members, draw_industries, draw_workers
 from mesa_tima.population.occupations import draw_part_time, draw_school_points, draw_years
 from mesa_tima.population.people import (
+    HOME_COLUMNS,
+    PEOPLE_COLUMNS,
     age_bounds,
     as_residents,
     distinct_cells,
@@ -63,6 +65,15 @@ def listed_population(city: City, people: Source, seed: int, homes: Collection[s
         raise TimaError("people has nobody to simulate.")
     arrays = {name: getattr(whole, name)[keep] for name in ("keys", "home", "work", "school")}
     return whole._replace(residents=whole.residents[keep].reset_index(drop=True), **arrays)
+
+
+def stated_attributes(people: Source) -> set[str]:
+    """Name the attributes, such as `age` or `household`, for which a table of people has a column."""
+    header = read_table(people, HOME_COLUMNS).header
+    keys = {column_key(str(column)) for column in header}
+    return {
+        name for name, aliases in (PEOPLE_COLUMNS | _COLUMNS).items() if keys & set(map(column_key, aliases))
+    }
 
 
 def _everyone(city: City, people: Source, seed: int) -> Population:

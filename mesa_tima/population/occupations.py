@@ -47,7 +47,7 @@ def draw_school_points(city: City, members: Members, year: Rows) -> NDArray[np.i
 
 
 def draw_part_time(members: Members, industry: Rows, attends: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """Draw who works part time: workers who also attend school or college, and others by sex, age and industry.
+    """Draw who works part time: workers who also study, and others by sex, age and industry.
 
     Args:
         members: The people.

@@ -20,6 +20,8 @@ PEOPLE_COLUMNS = {
     "education": ("education", "education_level"),
     "home_zone": ("home_zone", "home_cbg"),
 }
+# In a list of residents these mean the home too. Beside trajectories they could mean any visited zone.
+HOME_COLUMNS = (*PEOPLE_COLUMNS["home_zone"], "zone", "geoid")
 _LEVELS = {"low": "lower", "medium": "middle|mid", "high": "higher|upper"}
 # Patterns for other spellings of each value, after `plain_text`.
 _SPELLINGS = {
@@ -48,7 +50,8 @@ _NUMBER = r"[0-9][0-9.,' ]*(?:e\+?[0-9]+)?"
 def read_people(source: Source, *other_columns: str) -> Table:
     """Read the columns of `PEOPLE_COLUMNS`, and these others, from a file or a frame."""
     return read_table(
-        source, (*other_columns, *(name for names in PEOPLE_COLUMNS.values() for name in names))
+        source,
+        (*other_columns, *HOME_COLUMNS, *(name for names in PEOPLE_COLUMNS.values() for name in names)),
     )
 
 
@@ -56,8 +59,8 @@ def people_codes(table: Table, city: City) -> pd.DataFrame:
     """Code the attributes that a table of people gives, however it spells them.
 
     Returns:
-        A column for each of `PEOPLE_COLUMNS` that the table has: the value's position in `PERSONA`, or the home
-        zone's row in `city.zones`. An empty cell gives -1.
+        A column for each of `PEOPLE_COLUMNS` that the table has: the value's position in `PERSONA`, or the
+        home zone's row in `city.zones`. An empty cell gives -1.
     """
     codes: dict[str, Rows] = {}
     for name, aliases in PEOPLE_COLUMNS.items():
@@ -107,9 +110,11 @@ def zone_codes(table: Table, column: str, city: City) -> Rows:
 
 def as_residents(table: Table, codes: pd.DataFrame, city: City) -> pd.DataFrame:
     """Turn `people_codes` into residents of weight 1, of whom the table's row i is resident i + 1."""
-    column = table.require(*PEOPLE_COLUMNS["home_zone"])
+    column = table.require(*HOME_COLUMNS)
     if not len(table):
         raise TimaError("people has nobody to simulate.")
+    if "home_zone" not in codes:
+        codes = codes.assign(home_zone=zone_codes(table, column, city))
     table.refuse(column, codes["home_zone"] < 0, f"is not a zone of {city.name}")
     residents = pd.DataFrame({"resident": np.arange(1, len(table) + 1), "home_zone": None, "weight": 1.0})
     codes = codes.reindex(columns=list(PEOPLE_COLUMNS), fill_value=-1)
@@ -127,7 +132,7 @@ def plain_text(text: pd.Series) -> pd.Series:
 
 
 def _years(table: Table, column: str, text: pd.Series) -> tuple[Floats, Floats]:
-    """Return the first and last year of each age or band of ages, such as 25-34 or 85+. NaN for other cells."""
+    """Return the first and last year of each age or band of ages, such as 25-34 or 85+, or else NaN."""
     band = text.str.extract(r"^(\d+)(?:(?:-| to )(\d+)|\+)$").astype(float).fillna({1: MAX_AGE_YEARS})
     first, last = band.to_numpy(copy=True).T
     is_number = text.str.fullmatch(_NUMBER).to_numpy(bool)

@@ -14,7 +14,7 @@ from mesa_tima.population.schools import schools, zone_order
 from mesa_tima.population.sites import sites
 from mesa_tima.population.zone_figures import workers
 
-# Contacts grow no further once a site has this many people in the sample, and a school this many of each year.
+# Contacts grow no further once a site has this many people in the sample, and a school this many a year.
 _ENOUGH_PEOPLE, _ENOUGH_PUPILS_A_YEAR = 30, 6
 _SIZE_CLASSES = (3, 6, 12)
 _REGION_DEGREES = 0.25  # no pool reaches across the lines of this grid

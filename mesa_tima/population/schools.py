@@ -53,7 +53,7 @@ def schools(city: City) -> Schools:
 
 
 def draw_schools(city: City, zone: Rows, year: Rows, numbers: Floats) -> Rows:
-    """Draw a row of `schools(city)` for pupils of these home zones and years, from their numbers in [0, 1)."""
+    """Draw a row of `schools(city)` for pupils of these home zones and years, from numbers in [0, 1)."""
     drawn = np.empty(len(zone), np.intp)
     for each_year in np.unique(year):
         rows = np.flatnonzero(year == each_year)
@@ -154,7 +154,7 @@ def zone_order(city: City) -> Rows:
 
 
 def _choices(city: City, is_offering: NDArray[np.bool_]) -> tuple[Floats, Rows]:
-    """Return the distances in km and the ranks of each zone's nearest, among the schools that offer a year."""
+    """Find each zone's nearest among the schools that offer a year: their distances in km, and their ranks."""
 
     def find() -> tuple[Floats, Rows]:
         table, n_offering = schools(city).table, is_offering.sum()

@@ -1,4 +1,4 @@
-"""Everywhere that the residents of a day model can be: places, zone centres, homes, schools and workplaces."""
+"""Where the residents of a day model can be: places, zone centres, homes, schools and workplaces."""
 
 from typing import NamedTuple
 
@@ -159,7 +159,7 @@ def _of_places(city: City, pois: pd.DataFrame, **columns: Rows | Floats) -> pd.D
 
 
 def _rows(city: City, role: str, zone: Rows, coordinates: Floats, **columns: object) -> pd.DataFrame:
-    """Make rows of `day_points` from zone and category codes. Columns that are not given are missing, or 0."""
+    """Make rows of `day_points` from zone and category codes. Columns not given are missing, or 0."""
     none = np.full(len(zone), -1, np.int8)
     return pd.DataFrame(
         {

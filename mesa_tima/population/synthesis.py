@@ -58,11 +58,13 @@ def synthesise(
         residents_per_zone: About how many residents stand for each inhabited zone's people, or "all".
         sample: The share of all households to draw, all with the same weight. It overrides
             `residents_per_zone`.
-        people: A file or frame of your own people, to take in place of any sample.
+        people: A file or frame of your own people, to take in place of a sample.
         seed: Decides every draw.
         homes: The zones whose residents to return. They are the same as in the whole city's population.
     """
     if people is not None:
+        if sample is not None:
+            raise TimaError("Give your own people or a sample, not both: everyone in the list is simulated.")
         return shifted(listed_population(city.base, people, seed, homes), city)
     is_wanted = expected_residents(city, residents_per_zone, sample, homes) > 0
     if sample is None and residents_per_zone == "all":

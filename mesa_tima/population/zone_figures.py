@@ -1,4 +1,4 @@
-"""Each zone's expected people by sex and year of age, and its workers: the census, completed by the survey."""
+"""Each zone's expected people by sex and age, and its workers: the census, completed by the survey."""
 
 from typing import NamedTuple
 

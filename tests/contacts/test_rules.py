@@ -1,4 +1,4 @@
-"""Contacts from stays that are written by hand or drawn at random, against a plain count of shared minutes."""
+"""Contacts from stays written by hand or drawn at random, against a plain count of shared minutes."""
 
 from collections import Counter
 from dataclasses import dataclass, replace

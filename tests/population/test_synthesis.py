@@ -263,6 +263,19 @@ def test_own_staff_work_at_their_school_unless_the_id_is_a_number(toy):
     assert day_points(toy).zone[[numbered.school[0], numbered.work[1]]].tolist() == ["z1", "z5"]
 
 
+def test_what_own_people_lack_is_said(toy, tmp_path):
+    own = pd.DataFrame({"Zone": ["z3", "z1"], "Gender": "f", "age": 30, "hh": 1, "School ID": None})
+    own.to_csv(tmp_path / "own.csv", index=False)
+    assert synthesise(toy, people=own).residents.home_zone.tolist() == ["z3", "z1"]
+    for source in (own, tmp_path / "own.csv"):
+        assert population_notes(toy, source) == [
+            "The people have no household column, so everyone lives alone.",
+            "The people have no workplace column, so workplaces are drawn by industry and distance.",
+        ]
+    with pytest.raises(TimaError, match="people or a sample, not both"):
+        synthesise(toy, sample=0.5, people=own)
+
+
 def test_a_drawn_population_can_be_given_back(toy, everyone):
     again = synthesise(toy, people=everyone.residents, seed=9)
     pd.testing.assert_frame_equal(again.residents, everyone.residents)

@@ -147,8 +147,8 @@ def pairs_at_places(
 ) -> int:
     """Let arrivals meet people of other households, drawn from those who are at the place already.
 
-    An arrival who finds nobody leaves their turn to a later one anywhere, so that there are `PAIRS_PER_OUTING`
-    in a thin sample too. Nothing depends on what happens later, so a day so far agrees with the whole day.
+    An arrival who finds nobody leaves their turn to a later one anywhere, so that a thin sample has
+    `PAIRS_PER_OUTING` too. Nothing depends on what happens later, so a day so far agrees with the whole day.
 
     Args:
         outings: Arrays by outing, in order of arrival: resident, household, place (from 0), start and end.
@@ -161,7 +161,7 @@ def pairs_at_places(
     """
     row, household, place, start, end = outings
     one, other, minutes = out
-    # Each place's stretch of `present` holds its outings. Those that are over, or have met enough, go when drawn.
+    # Each place's stretch of `present` holds its outings. One that is over or has met enough goes when drawn.
     offset, n_present, present, n_met = scratch
     n_pairs, n_owed = 0, 0.0
     for outing in range(len(row)):
