@@ -13,6 +13,8 @@ from mesa_tima.vocabulary import HOME, SCHOOL, WORK
 
 DAY_CARE_GROUP_SIZE, CLASS_SIZE, COLLEGE_CLASS_SIZE = 10, 20, 30
 WORK_GROUP_SIZE, WARD_SIZE = 15, 6
+# Children under this age are looked after in smaller groups, often by a relative or a childminder.
+_PRESCHOOL_YEARS, TODDLER_GROUP_SIZE = 3, 4
 # Only an institution that a user lists as one household is large enough to be split.
 HOUSEHOLD_PART_SIZE = 16
 # A grade holds children of two ages.
@@ -65,12 +67,15 @@ def classes_and_work_groups(population: pd.DataFrame, numbers: Floats) -> tuple[
     work_groups = _groups(workers, WORK, _split(n_workers, WORK_GROUP_SIZE)[0])
 
     rank = age_years + _CLASS_SPAN_YEARS * numbers
-    pupils = _sorted_by(school, rank / (rank.max() + 1))
+    wing = np.where(school >= 0, 2 * school + (age_years >= _PRESCHOOL_YEARS), -1)  # toddlers, then the rest
+    pupils = _sorted_by(wing, rank / (rank.max() + 1))
     n_pupils = np.bincount(school[pupils], minlength=len(ids))
     mean_age_years = ratio(np.bincount(school[pupils], age_years[pupils], len(ids)), n_pupils)
     stage = np.digitize(mean_age_years, (FIRST_SCHOOL_YEAR, COLLEGE))
-    sizes = np.array([DAY_CARE_GROUP_SIZE, CLASS_SIZE, COLLEGE_CLASS_SIZE])
-    class_of_pupil, n_classes = _split(n_pupils, sizes[stage])
+    sizes = np.full((len(ids), 2), TODDLER_GROUP_SIZE)
+    sizes[:, 1] = np.array([DAY_CARE_GROUP_SIZE, CLASS_SIZE, COLLEGE_CLASS_SIZE])[stage]
+    class_of_pupil, n_in_wing = _split(np.bincount(wing[pupils], minlength=sizes.size), sizes.ravel())
+    n_classes = n_in_wing.reshape(sizes.shape).sum(axis=1)
 
     staff = workers[school[workers] < 0]
     turn = index_in_runs(np.bincount(workplace[staff]))

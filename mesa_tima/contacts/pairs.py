@@ -11,13 +11,7 @@ from numpy.typing import NDArray
 from mesa_tima.arrays import Rows
 from mesa_tima.clock import DAY_MINUTES
 from mesa_tima.contacts.groups import Groups
-from mesa_tima.engine.contacts.pairs import (
-    PAIRS_PER_OUTING,
-    Stays,
-    pairs_at_places,
-    pairs_in_groups,
-    pairs_on_visits,
-)
+from mesa_tima.engine.contacts.pairs import Stays, pairs_at_places, pairs_in_groups, pairs_on_visits
 from mesa_tima.engine.streams import branch
 from mesa_tima.population.draws import Keys
 from mesa_tima.vocabulary import CATEGORIES, FIRST_CATEGORY, HOME, VISIT
@@ -25,6 +19,9 @@ from mesa_tima.vocabulary import CATEGORIES, FIRST_CATEGORY, HOME, VISIT
 SETTINGS = ("home", "school", "work", "community")
 COMMUNITY = SETTINGS.index("community")
 PAIRS_AT_ONCE = 2**22
+# Round figures: people linger and mix more at leisure than on errands. With visits, they give a little under
+# the 2.8 community contacts a day of Mistry et al. (2021), and about the most that a 1% sample can supply.
+_PAIRS_PER_OUTING = np.where(np.isin(CATEGORIES, ("food", "arts")), 1, 0.4)
 _ENOUGH_OVERLAPS = 0.75  # of the usual pairs at places
 
 Period = tuple[int, int]  # the first and last minutes of a day
@@ -110,10 +107,11 @@ def _at_places(stays: Stays, household: Rows, keys: Keys, period: Period) -> Pai
     )
     outings = outings[np.argsort(stays.row[outings], kind="stable")]
     outings = outings[np.argsort(stays.start[outings], kind="stable")]
-    row, start = stays.row[outings], stays.start[outings]
+    row, start, category = stays.row[outings], stays.start[outings], stays.intent[outings] - FIRST_CATEGORY
     # One site can stand in for the places of several categories that the city lacks.
-    place = pd.factorize(stays.where[outings] * len(CATEGORIES) + stays.intent[outings])[0]
-    columns = row, household[row], place, start, stays.end[outings]
+    place = pd.factorize(stays.where[outings] * len(CATEGORIES) + category)[0]
+    n_expected = _PAIRS_PER_OUTING[category]
+    columns = row, household[row], place, start, stays.end[outings], n_expected
     n_outings = np.bincount(place)
     scratch = (
         n_outings.cumsum() - n_outings,
@@ -123,7 +121,7 @@ def _at_places(stays: Stays, household: Rows, keys: Keys, period: Period) -> Pai
     )
     arguments = columns, branch(keys[row], start.astype(np.uint64)), scratch, *period
     pairs = _found(pairs_at_places, arguments, len(outings), COMMUNITY)
-    if period == (0, DAY_MINUTES) and len(pairs.a) < _ENOUGH_OVERLAPS * PAIRS_PER_OUTING * len(outings):
+    if period == (0, DAY_MINUTES) and len(pairs.a) < _ENOUGH_OVERLAPS * n_expected.sum():
         warnings.warn(
             "So few residents are at places together that they have fewer community contacts than a whole "
             "city would. A larger sample, of about 50,000 residents or more, avoids that.",

@@ -65,7 +65,7 @@ def _workers(city: City) -> str:
     has_sectors = city.jobs is not None and INDUSTRIES[0] in city.jobs
     mix = "the jobs table" if has_sectors else "the United States"
     return (
-        f"Workers: the census does not count them, so {n_workers:,} work by the survey's rates by age and sex, "
+        f"Workers: the census counts none, so {n_workers:,} work, at the survey's rates by age and sex, "
         f"with industries as in {mix}."
     )
 

@@ -154,7 +154,7 @@ def zone_order(city: City) -> Rows:
 
 
 def _choices(city: City, is_offering: NDArray[np.bool_]) -> tuple[Floats, Rows]:
-    """Find each zone's nearest among the schools that offer a year: their distances in km, and their ranks."""
+    """Find each zone's nearest among the schools that offer a year: their distances in km, and ranks."""
 
     def find() -> tuple[Floats, Rows]:
         table, n_offering = schools(city).table, is_offering.sum()

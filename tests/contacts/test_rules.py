@@ -160,7 +160,10 @@ def test_the_steps_add_up_to_the_day(town):
 @pytest.mark.parametrize(
     ("intent", "person", "mean", "most"),
     [
-        ("food", lambda i: (i + 1, 30, None, None), 1.2, MAX_MET_PER_OUTING),
+        ("food", lambda i: (i + 1, 30, None, None), 2, MAX_MET_PER_OUTING),
+        ("retail", lambda i: (i + 1, 30, None, None), 0.8, MAX_MET_PER_OUTING),
+        ("school", lambda i: (i + 1, i % 3, "Nursery", None), 3, 3),
+        ("school", lambda i: (i + 1, 20, "College", None), 29, 29),
         ("work", lambda i: (i + 1, 30, None, "plant"), 14, 15),
         ("school", lambda i: (i + 1, 5 + i % 12, "Oak", None), 19, 19),
         ("home", lambda i: (1, 30, None, None), 15, 15),
@@ -182,7 +185,7 @@ def test_an_empty_place_leaves_its_turn_to_a_crowded_one():
     with pytest.warns(match="fewer community contacts"):
         assert Contacts(written(people, alone)).table().empty
     crowd = [(i + 1, 20, 60, "food", "cafe") for i in range(200, 400)]
-    assert len(Contacts(written(people, alone + crowd)).table()) == pytest.approx(0.6 * 400, abs=1)
+    assert len(Contacts(written(people, alone + crowd)).table()) == 400
 
 
 def test_a_ward_is_community_for_people_of_similar_age_in_group_quarters():

@@ -13,9 +13,6 @@ from numpy.typing import NDArray
 from mesa_tima.engine.jit import kernel
 from mesa_tima.engine.streams import as_uniform, branch
 
-# With visits, this gives a little under the 2.8 community contacts a day of Mistry et al. (2021). It is about
-# the most that the overlapping outings of a 1% sample of a large city can supply.
-PAIRS_PER_OUTING = 0.6
 # An outing meets at most this many of those who are there already, and at most this many in all.
 MAX_MET_ON_ARRIVAL, MAX_MET_PER_OUTING = 6, 10
 _MAX_RELATIVES_SKIPPED = 16
@@ -147,11 +144,12 @@ def pairs_at_places(
 ) -> int:
     """Let arrivals meet people of other households, drawn from those who are at the place already.
 
-    An arrival who finds nobody leaves their turn to a later one anywhere, so that a thin sample has
-    `PAIRS_PER_OUTING` too. Nothing depends on what happens later, so a day so far agrees with the whole day.
+    An arrival who finds nobody leaves their turn to a later one anywhere, so that a thin sample has as
+    many pairs. Nothing depends on what happens later, so a day so far agrees with the whole day.
 
     Args:
-        outings: Arrays by outing, in order of arrival: resident, household, place (from 0), start and end.
+        outings: Arrays by outing, in order of arrival: resident, household, place (from 0), start, end, and the
+            pairs that it adds on average, which is at most 1.
         keys: A random key for each outing.
         scratch: By place, the number of outings to all places before it, and zeros. Then two arrays of zeros
             by outing.
@@ -159,7 +157,7 @@ def pairs_at_places(
         last_minute: Its end.
         out: Arrays with room for a pair for each outing.
     """
-    row, household, place, start, end = outings
+    row, household, place, start, end, n_expected = outings
     one, other, minutes = out
     # Each place's stretch of `present` holds its outings. One that is over or has met enough goes when drawn.
     offset, n_present, present, n_met = scratch
@@ -167,7 +165,7 @@ def pairs_at_places(
     for outing in range(len(row)):
         first = offset[place[outing]]
         stop, undrawn, key = first + n_present[place[outing]], first, keys[outing]
-        n_owed += PAIRS_PER_OUTING
+        n_owed += n_expected[outing]
         while (
             n_owed >= 1
             and undrawn < min(stop, first + _MAX_RELATIVES_SKIPPED)
