@@ -176,7 +176,7 @@ def invented_week(n_people, a, b, setting, minutes):
 
 def test_a_certain_infection_goes_down_a_chain_and_spares_whoever_is_alone(study):
     chain = invented_week(6, a=[0, 2, 2, 4], b=[1, 1, 3, 3], setting=[0, 1, 2, 3], minutes=60)
-    epidemic = study.Epidemic(chain, transmission=1000, first_cases_share=0, n_days=30)
+    epidemic = study.Epidemic(chain, transmission=1000, n_first_cases=0, n_days=30)
     epidemic.infect([0])
     epidemic.run_model()
     assert epidemic.infected_day.tolist() == [0, *epidemic.latent_days[:4].cumsum(), np.inf]
@@ -189,7 +189,7 @@ def test_a_certain_infection_goes_down_a_chain_and_spares_whoever_is_alone(study
 def test_doses_add_up_and_share_the_blame(study):
     n = 20_000  # each meets person 0 for an hour at home, and person 1 for nine hours at work
     star = invented_week(n + 2, [0, 1] * n, np.repeat(range(2, n + 2), 2), [0, 2] * n, [60, 540] * n)
-    epidemic = study.Epidemic(star, transmission=0.1, first_cases_share=0)
+    epidemic = study.Epidemic(star, transmission=0.1, n_first_cases=0)
     epidemic.is_infectious[:2] = True
     for _ in range(2):
         epidemic.spread(star.contacts[0])
@@ -204,7 +204,7 @@ def test_with_everyone_kept_home_the_infection_stays_in_the_first_households(stu
     mobility.keep_home()
     mobility.run_model()
     at_home = SimpleNamespace(mobility=mobility, contacts=[mobility.contacts.of_day(0)])
-    epidemic = finished(study.Epidemic(at_home, transmission=1000, first_cases_share=0.02, n_days=20))
+    epidemic = finished(study.Epidemic(at_home, transmission=1000, n_first_cases=80, n_days=20))
     household = mobility.population.household
     assert (np.isfinite(epidemic.infected_day) == household.isin(household[epidemic.first_cases])).all()
 
@@ -228,7 +228,7 @@ def test_a_measure_changes_nothing_before_it_begins_and_ends_on_time(study, week
 
 
 def test_the_curve_agrees_with_starsims(study, week):
-    settings = {"first_cases_share": 0.02, "n_days": 70}
+    settings = {"n_first_cases": 800, "n_days": 70}
     epidemics = [finished(study.Epidemic(week, **settings, rng=seed)) for seed in range(2)]
     ours = np.mean([each.datacollector.model_vars["infectious"] for each in epidemics], axis=0)
     theirs = np.mean([study.in_starsim(each, seed).infectious for seed, each in enumerate(epidemics)], axis=0)

@@ -1,7 +1,6 @@
 """An SEIR epidemic on a city's contacts, and what closing schools and other measures do to it."""
 
 import argparse
-import math
 
 import mesa
 import numpy as np
@@ -33,7 +32,8 @@ class Epidemic(mesa.Model):
         week: The usual contacts, from `simulate_week`.
         measure_week: The same people's contacts while the measure is on. None means no measure.
         transmission: The dose from an hour's contact.
-        first_cases_share: The share of people, chosen at random, who are infected on the first day.
+        n_first_cases: How many random people are infected on the first day. By default 0.05% of them, and at
+            least 20, since fewer may die out by chance.
         threshold: The infectious share at which the measure begins.
         measure_days: How long it lasts.
         n_days: The length of the run.
@@ -45,7 +45,7 @@ class Epidemic(mesa.Model):
         week,
         measure_week=None,
         transmission=TRANSMISSION,
-        first_cases_share=0.0005,
+        n_first_cases=None,
         threshold=0.005,
         measure_days=365,
         n_days=365,
@@ -63,7 +63,9 @@ class Epidemic(mesa.Model):
         self.infected_day, self.infectious_day, self.recovered_day = np.full((3, n_people), np.inf)
         self.infector, self.setting = np.full((2, n_people), -1)
         self.is_infectious = np.zeros(n_people, bool)
-        self.first_cases = self.rng.choice(n_people, math.ceil(first_cases_share * n_people), replace=False)
+        if n_first_cases is None:
+            n_first_cases = max(round(0.0005 * n_people), 20)
+        self.first_cases = self.rng.permutation(n_people)[:n_first_cases]
         self.infect(self.first_cases)
         self.datacollector = mesa.DataCollector(
             {
@@ -137,7 +139,7 @@ class Epidemic(mesa.Model):
         settings = pd.Series(pd.Categorical.from_codes(self.setting, SETTINGS))
         shares = settings.value_counts(normalize=True, sort=False)
         return {
-            "R0": len(infected) / max(len(infectors), 1),
+            "R0": len(infected) / len(infectors) if len(infectors) else np.nan,
             "generation time, days": gaps_days.mean(),
             "peak day": np.argmax(self.datacollector.model_vars["infectious"]) + 1,
             **{f"infected: {setting}, %": 100 * share for setting, share in shares.items()},
