@@ -1,16 +1,22 @@
 """Contacts a person by sample size, and their ages against Mistry et al.'s matrices for New York State.
 
 python benchmarks/contacts.py
+
+It also draws docs/images/contacts.png.
 """
+
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from matplotlib.figure import Figure
 from measuring import new_york
 from people import real_city
 
 import mesa_tima as mt
 
 WEEKDAY = {"n_days": 1, "start_date": "2024-03-05", "rng": 0}
+PICTURE = Path(__file__).parents[1] / "docs" / "images" / "contacts.png"
 
 
 def published_matrices(data):
@@ -37,7 +43,21 @@ def measure(city, sample, published):
     figures |= dict(zip(matrices, 2 * np.bincount(setting) / n_people, strict=True))
     for name, matrix in matrices.items():
         figures[f"r {name}"] = np.corrcoef(np.ravel(matrix), np.ravel(published[name]))[0, 1]
-    return figures
+    return figures, matrices
+
+
+def draw(matrices, published):
+    """Draw our matrices above the published ones."""
+    figure = Figure(figsize=(9.5, 4.4), layout="constrained")
+    rows = figure.subplots(2, len(matrices), sharex=True, sharey=True)
+    for axes, source, shown in zip(rows, ("mesa-tima", "Mistry et al."), (matrices, published), strict=True):
+        for axis, setting in zip(axes, matrices, strict=True):
+            image = axis.imshow(shown[setting].T, origin="lower", extent=(0, 85, 0, 85), vmin=0, cmap="Blues")
+            axis.set_title(f"{source}: {setting}", fontsize=10)
+            figure.colorbar(image, shrink=0.85)
+    figure.supxlabel("Age in years. Colours are contacts a person and day.", fontsize=10)
+    figure.supylabel("Contact's age in years", fontsize=10)
+    figure.savefig(PICTURE, dpi=90)
 
 
 def main(data):
@@ -50,8 +70,11 @@ def main(data):
         "Leeds": (real_city(data, "leeds"), (0.01, 0.1, 1)),
     }
     for name, (city, samples) in cases.items():
-        rows |= {(name, sample): measure(city, sample, published) for sample in samples}
-    print(pd.DataFrame(rows).T.round(2).to_string())
+        for sample in samples:
+            rows[name, sample], matrices = measure(city, sample, published)
+        if name == "New York":
+            draw(matrices, published)
+    print(pd.DataFrame(rows).T.round(3).to_string())
 
 
 if __name__ == "__main__":

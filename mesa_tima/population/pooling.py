@@ -16,6 +16,8 @@ from mesa_tima.population.zone_figures import workers
 
 # Contacts grow no further once a site has this many people in the sample, and a school this many a year.
 _ENOUGH_PEOPLE, _ENOUGH_PUPILS_A_YEAR = 30, 6
+# Planners ask about large places, such as hospitals, one by one, so these keep their own staff.
+_STAFF_OF_A_LARGE_PLACE = 100
 _SIZE_CLASSES = (3, 6, 12)
 _REGION_DEGREES = 0.25  # no pool reaches across the lines of this grid
 
@@ -32,7 +34,9 @@ def pooled_points(city: City, sample: float, seed: int) -> Rows:
     filled = ratio(n_workers, np.bincount(industry[jobs > 0], jobs[jobs > 0], len(n_workers)))
     staff = jobs[staffed] * filled[industry[staffed]] + 1e-9
     sort = industry[staffed] * (len(_SIZE_CLASSES) + 1) + np.digitize(staff, _SIZE_CLASSES)
-    pooled[staffed] = _pool(city, staffed, sort, staff, sample * np.maximum(staff / _ENOUGH_PEOPLE, 1), seed)
+    chance = sample * np.maximum(staff / _ENOUGH_PEOPLE, 1)
+    chance[(staffed < len(city.pois)) & (staff >= _STAFF_OF_A_LARGE_PLACE)] = 1
+    pooled[staffed] = _pool(city, staffed, sort, staff, chance, seed)
 
     room = schools(city).room
     years = (room > 0) @ 2 ** np.arange(room.shape[1])

@@ -10,6 +10,7 @@ from mesa_tima import TimaError
 from mesa_tima.city.places import new_place
 from mesa_tima.geometry import haversine_km
 from mesa_tima.population import commutes, day_points, expected_residents, population_notes, synthesise
+from mesa_tima.population.pooling import pooled_points
 from mesa_tima.vocabulary import INDUSTRIES
 
 
@@ -94,6 +95,16 @@ def test_a_sample_has_equal_weights_and_full_workplaces(example):
         return residents.groupby("workplace").resident.transform("size").clip(upper=12).mean()
 
     assert colleagues(0.03) == pytest.approx(colleagues(0.5), rel=0.1)
+
+
+def test_large_places_keep_their_own_staff_in_a_sample(example):
+    is_large = np.arange(len(example.pois)) < 20
+    pois = example.pois.assign(size=example.pois["size"] * np.where(is_large, 300, 1))
+    city = replace(example, pois=pois)
+    rows = np.flatnonzero(is_large & (day_points(city).jobs[: len(pois)] > 200))
+    pooled = pooled_points(city, 0.01, seed=0)
+    assert len(rows) > 3 and (pooled[rows] == rows).all()
+    assert (pooled[: len(pois)] != np.arange(len(pois))).mean() > 0.5
 
 
 @pytest.mark.parametrize("sample", [0, -0.1, 1.5, 10, float("nan"), "0.1", True])
