@@ -1,7 +1,7 @@
 """Time and peak memory of each export: `python benchmarks/exports.py [RUN ...] [--only trips.csv ...]`.
 
-Without a run, it makes a New York week at samples of 0.01 and 0.1, and a step run for the JSON Lines. Each file
-is deleted once it is measured. For a whole city, give its run folder, and with --scratch a disk with room.
+Without a run, it makes a New York week at samples of 0.01 and 0.1, and a step run for the JSON Lines.
+Each file is deleted once measured. For a whole city, give its run folder, and a disk with room as --scratch.
 """
 
 import argparse
