@@ -1,4 +1,4 @@
-"""`evaluate_days`: generated days beside observed ones, both seen as check-ins would show them."""
+"""`evaluate_days`: generated days against observed ones, both seen as check-ins would show them."""
 
 import os
 from collections.abc import Sequence

@@ -7,23 +7,21 @@ A table of visits has a row for each arrival: `person`, `date`, `minute` of the 
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from mesa_tima.arrays import Floats
+from mesa_tima.clock import DAY_MINUTES
 from mesa_tima.errors import TimaError
 from mesa_tima.geometry import EARTH_RADIUS_KM, haversine_km
-from mesa_tima.metrics.measures import jsd, ratio
+from mesa_tima.metrics.day_tallies import Codes, Samples, Tally, joint_codes, row_jsds
+from mesa_tima.metrics.measures import ratio
 from mesa_tima.metrics.names import DAY_JSDS, DAY_VARIANTS
 from mesa_tima.observed.tally import cartesian_km
 
-Codes = NDArray[np.int64]
 VISIT_COLUMNS = ("person", "date", "minute", "intent", "place", "latitude", "longitude")
 _PER_PERSON = ("distance_jsd", "radius_jsd", "si_jsd", "sd_jsd", "stvd_jsd")
-_MINUTES_A_DAY = 1440
 
 
 @dataclass(frozen=True)
@@ -61,11 +59,6 @@ class DayBins:
 DEFAULT_BINS = DayBins()
 
 
-class _Samples(NamedTuple):
-    row: Codes  # the visit whose person and weight the sample has
-    key: Codes  # its bin
-
-
 def day_jsds(
     generated: pd.DataFrame, observed: pd.DataFrame, bins: DayBins = DEFAULT_BINS, per_person: bool = False
 ) -> pd.Series:
@@ -81,46 +74,58 @@ def day_jsds(
     Returns:
         Nats from 0 to ln 2, by the names in `DAY_JSDS` and `DAY_VARIANTS`. NaN where a side has no sample.
     """
-    sides = [in_time_order(side) for side in (generated, observed)]
-    visits = pd.concat(sides, ignore_index=True)
-    is_observed = np.arange(len(visits)) >= len(generated)
-    weight, minute = visits["weight"].to_numpy(), visits["minute"].to_numpy()
-    person, intent = (pd.factorize(visits[name])[0] for name in ("person", "intent"))
-    place = pd.factorize(visits["place"], sort=True)[0]
-    slot, everyone = (minute // bins.slot_minutes).astype(np.int64), np.arange(len(visits))
+    return resampled_jsds(generated, observed, None, bins, per_person).iloc[0].rename(None)
 
-    def counts(samples: _Samples) -> Floats:
-        """Return the samples' weight by side (rows) and bin (columns)."""
-        n_bins = samples.key.max(initial=0) + 1
-        cell = is_observed[samples.row] * n_bins + samples.key
-        return np.bincount(cell, weight[samples.row], 2 * n_bins).reshape(2, n_bins)
 
-    def divergence(name: str, samples: _Samples) -> float:
-        if not (per_person and name in _PER_PERSON):
-            return jsd(*counts(samples))
-        # With each person's samples summing to 1, the JSD over (person, bin) is the mean of their JSDs.
-        who = person[samples.row]
-        key = joint_codes(who, samples.key)
-        owner = who[np.unique(key, return_index=True)[1]]
-        totals = counts(_Samples(samples.row, who))[:, owner]
-        is_shared = totals.all(axis=0)
-        return jsd(*counts(_Samples(samples.row, key))[:, : len(owner)][:, is_shared] / totals[:, is_shared])
+def resampled_jsds(
+    generated: pd.DataFrame,
+    observed: pd.DataFrame,
+    copies: pd.DataFrame | None,
+    bins: DayBins = DEFAULT_BINS,
+    per_person: bool = False,
+) -> pd.DataFrame:
+    """Compute `day_jsds` for many resamples of the people at once.
 
-    starts = day_starts(visits)
+    Args:
+        generated: A table of visits.
+        observed: The same of the real side.
+        copies: How often each resample (rows) holds each person (columns), on both sides. None is one
+            resample that holds everyone once.
+        bins: The bins.
+        per_person: As for `day_jsds`.
+
+    Returns:
+        A row of `day_jsds` for each resample.
+    """
+    visits = pd.concat([in_time_order(side) for side in (generated, observed)], ignore_index=True)
+    person, people = pd.factorize(visits["person"])
+    tally = Tally(
+        side=(np.arange(len(visits)) >= len(generated)).astype(np.int64),
+        person=person,
+        weight=visits["weight"].to_numpy(float),
+        copies=np.ones((1, len(people))) if copies is None else copies[people].to_numpy(float),
+    )
+    intent, place = pd.factorize(visits["intent"])[0], pd.factorize(visits["place"], sort=True)[0]
+    slot = (visits["minute"].to_numpy() // bins.slot_minutes).astype(np.int64)
+    everyone, starts = np.arange(len(visits)), day_starts(visits)
     starts[len(generated) : len(generated) + 1] = True
     samples = _movements(visits, starts, bins) | {
-        "actprob_jsd": _Samples(everyone, intent),
-        "dard_jsd": _Samples(everyone, joint_codes(slot, intent)),
-        "stvd_jsd": _Samples(everyone, joint_codes(slot, place)),
-        "stvd_cell_jsd": _Samples(everyone, cell_hours(visits, bins.cell_km)),
+        "actprob_jsd": Samples(everyone, intent),
+        "dard_jsd": Samples(everyone, joint_codes(slot, intent)),
+        "stvd_jsd": Samples(everyone, joint_codes(slot, place)),
+        "stvd_cell_jsd": Samples(everyone, cell_hours(visits, bins.cell_km)),
     }
-    values = {name: divergence(name, each) for name, each in samples.items()}
-    by_place = counts(_Samples(everyone, place))
-    top = np.argsort(-by_place, axis=1, kind="stable")[:, : int(bins.n_top_places)]
-    top_counts, aligned = np.take_along_axis(by_place, top, 1), np.zeros_like(by_place)
-    np.put_along_axis(aligned, top, top_counts, 1)
-    values |= {"fvloc_jsd": jsd(*aligned), "fvloc_shape_jsd": jsd(*top_counts)}
-    return pd.Series(values)[[*DAY_JSDS, *DAY_VARIANTS]]
+    values = {
+        name: tally.mean_of_own_jsds(each) if per_person and name in _PER_PERSON else tally.pooled_jsd(each)
+        for name, each in samples.items()
+    }
+    by_place = tally.counts(Samples(everyone, place))
+    top = np.argsort(-by_place, axis=2, kind="stable")[..., : int(bins.n_top_places)]
+    top_counts, aligned = np.take_along_axis(by_place, top, 2), np.zeros_like(by_place)
+    np.put_along_axis(aligned, top, top_counts, 2)
+    aligned = aligned[..., aligned.any(axis=(0, 1))]
+    values |= {"fvloc_jsd": row_jsds(aligned), "fvloc_shape_jsd": row_jsds(top_counts)}
+    return pd.DataFrame(values)[[*DAY_JSDS, *DAY_VARIANTS]]
 
 
 def day_histograms(visits: pd.DataFrame, bins: DayBins = DEFAULT_BINS) -> dict[str, pd.Series]:
@@ -138,7 +143,7 @@ def day_histograms(visits: pd.DataFrame, bins: DayBins = DEFAULT_BINS) -> dict[s
     }
 
 
-def _movements(visits: pd.DataFrame, starts: NDArray[np.bool_], bins: DayBins) -> dict[str, _Samples]:
+def _movements(visits: pd.DataFrame, starts: NDArray[np.bool_], bins: DayBins) -> dict[str, Samples]:
     day, first, later = starts.cumsum() - 1, np.flatnonzero(starts), np.flatnonzero(~starts)
     latitude, longitude, minute = (visits[name].to_numpy() for name in ("latitude", "longitude", "minute"))
     step_km = haversine_km(latitude[later - 1], longitude[later - 1], latitude[later], longitude[later])
@@ -148,8 +153,8 @@ def _movements(visits: pd.DataFrame, starts: NDArray[np.bool_], bins: DayBins) -
         for axis in cartesian_km(visits).T
     )
 
-    def binned(rows: Codes, values: np.ndarray, edges: tuple[float, ...]) -> _Samples:
-        return _Samples(rows, np.searchsorted(edges, values, "right") - 1)
+    def binned(rows: Codes, values: np.ndarray, edges: tuple[float, ...]) -> Samples:
+        return Samples(rows, np.searchsorted(edges, values, "right") - 1)
 
     return {
         "distance_jsd": binned(first, np.bincount(day[later], step_km, len(first)), bins.distance_km),
@@ -164,13 +169,13 @@ def in_time_order(visits: pd.DataFrame) -> pd.DataFrame:
     if missing := [name for name in VISIT_COLUMNS if name not in visits]:
         raise TimaError(f"A table of visits needs the columns {', '.join(missing)}.")
     visits = visits[list(VISIT_COLUMNS)].assign(weight=visits.get("weight", 1.0)).reset_index(drop=True)
-    is_wrong = visits.isna().assign(minute=~visits["minute"].between(0, _MINUTES_A_DAY, "left"))
+    is_wrong = visits.isna().assign(minute=~visits["minute"].between(0, DAY_MINUTES, "left"))
     if is_wrong.any(axis=None):
         name = is_wrong.any().idxmax()
         row = is_wrong[name].idxmax()
         raise TimaError(f"Row {row} of the visits has {visits.at[row, name]} as its {name}.")
     person, date = (pd.factorize(visits[name], sort=True)[0] for name in ("person", "date"))
-    time = (person * (date.max(initial=0) + 1) + date) * _MINUTES_A_DAY + visits["minute"].to_numpy()
+    time = (person * (date.max(initial=0) + 1) + date) * DAY_MINUTES + visits["minute"].to_numpy()
     is_in_order = (np.diff(time) >= 0).all()
     return visits if is_in_order else visits.take(np.argsort(time, kind="stable")).reset_index(drop=True)
 
@@ -208,12 +213,6 @@ def counted_days(visits: pd.DataFrame, min_visits: int) -> pd.DataFrame:
     away = in_time_order(visits[visits["intent"] != "home"])
     rows = counted_rows(day_starts(away), changes(away["place"], away["intent"]), min_visits)
     return away.take(rows).reset_index(drop=True)
-
-
-def joint_codes(first: Codes, second: Codes) -> Codes:
-    """Give each distinct pair of codes a number from 0."""
-    second = second - second.min(initial=0)
-    return pd.factorize(first * (second.max(initial=0) + 1) + second)[0]
 
 
 def cell_hours(visits: pd.DataFrame, cell_km: float) -> Codes:

@@ -1,6 +1,6 @@
 """The GAMS paper's epidemic test: the same infection, run over real days and over generated ones."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -10,9 +10,11 @@ from scipy import sparse
 
 from mesa_tima.arrays import Floats
 from mesa_tima.errors import TimaError
-from mesa_tima.metrics.days import DEFAULT_BINS, cell_hours, day_starts, in_time_order
+from mesa_tima.metrics.days import DEFAULT_BINS, cell_hours, changes, day_starts, in_time_order
 
 STATES = ("susceptible", "infectious", "recovered")
+# Up to this many people, every day's meetings stay in memory for further runs.
+_MAX_PEOPLE_KEPT = 2_000
 
 
 def advance_infection(states: Sequence[Any], moving_on: Sequence[Any]) -> list[Any]:
@@ -81,38 +83,62 @@ def epidemic_course(
     Returns:
         For each day, the mean over the runs of the share of people in each state, and of their `contacts`.
     """
-    visits = in_time_order(visits)
-    everyone = pd.Index(visits["person"].unique() if people is None else people)
-    visits = visits[visits["person"].isin(everyone)]
-    if not (n_people := len(everyone)):
-        raise TimaError("An epidemic needs somebody's visits.")
-    person, starts = everyone.get_indexer(visits["person"]), day_starts(visits)
-    nth_day = pd.Series(starts).groupby(person).cumsum().to_numpy() - 1
-    n_own_days = np.bincount(person[starts], minlength=n_people)[person]
-    is_by_cell = infection.contact == "cell"
-    where = cell_hours(visits, DEFAULT_BINS.cell_km) if is_by_cell else pd.factorize(visits["place"])[0]
+    return Meetings(visits, infection, people).course(seed)
 
-    rng = np.random.default_rng(seed)
-    n_first = max(round(infection.first_cases_share * n_people), 1)
-    is_first = rng.random((n_people, infection.n_runs)).argsort(axis=0) < n_first
-    nobody = np.zeros(is_first.shape)
-    names, states = list(STATES), [1.0 - is_first, is_first.astype(float), nobody]
-    if infection.incubation is not None:
-        names.insert(1, "exposed")
-        states.insert(1, nobody)
-    rates = [r for r in (infection.transmission, infection.incubation, infection.recovery) if r is not None]
-    course = []
-    for day in range(infection.n_days):
-        today = nth_day == day % n_own_days
-        shape = n_people, where.max(initial=0) + 1
-        is_at = sparse.csr_array((np.ones(today.sum(), bool), (person[today], where[today])), shape)
-        meets = is_at @ is_at.T
-        draws = rng.random(is_first.shape)  # one draw serves, as a person is in one state
-        moving_on = [draws < rate for rate in rates]
-        moving_on[0] &= meets @ (states[-2] > 0)
-        states = advance_infection(states, moving_on)
-        course.append([*(state.mean() for state in states), (meets.nnz - meets.diagonal().sum()) / n_people])
-    return pd.DataFrame(course, pd.RangeIndex(1, infection.n_days + 1, name="day"), [*names, "contacts"])
+
+class Meetings:
+    """Holds who meets whom on each day of an epidemic test. It takes `epidemic_course`'s arguments."""
+
+    def __init__(self, visits: pd.DataFrame, infection: Infection, people: Sequence[Any] | None) -> None:
+        visits = in_time_order(visits)
+        everyone = pd.Index(visits["person"].unique() if people is None else people)
+        visits = visits[visits["person"].isin(everyone)]
+        if not len(everyone):
+            raise TimaError("An epidemic needs somebody's visits.")
+        self.infection, self.n_people = infection, len(everyone)
+        starts = day_starts(visits)
+        person, day = everyone.get_indexer(visits["person"]), starts.cumsum() - 1
+        is_by_cell = infection.contact == "cell"
+        where = cell_hours(visits, DEFAULT_BINS.cell_km) if is_by_cell else pd.factorize(visits["place"])[0]
+        # A row for each person's own day, and an empty last one for those without any.
+        shape = starts.sum() + 1, where.max(initial=0) + 1
+        self._is_at = sparse.csr_array((np.ones(len(day), bool), (day, where)), shape)
+        self._n_own_days = np.bincount(person[starts], minlength=self.n_people)
+        self._first_day = np.full(self.n_people, starts.sum())
+        self._first_day[person[changes(person)]] = day[changes(person)]
+        self._kept = list(self._daily()) if self.n_people <= _MAX_PEOPLE_KEPT else None
+
+    def _daily(self) -> Iterator[sparse.csr_array]:
+        """Yield each day's matrix of who is somewhere with whom, themselves included."""
+        for day in range(self.infection.n_days):
+            is_at = self._is_at[self._first_day + day % self._n_own_days.clip(1)]
+            yield is_at @ is_at.T
+
+    def contacts(self) -> Floats:
+        """Count the other people whom each person meets on an average day."""
+        n_met = sum(np.diff(meets.indptr) for meets in self._kept or self._daily())
+        return n_met / self.infection.n_days - np.where(self._n_own_days > 0, 1, 0)
+
+    def course(self, seed: int) -> pd.DataFrame:
+        """Run the infection, and return the table of `epidemic_course`."""
+        infection, n_people, rng = self.infection, self.n_people, np.random.default_rng(seed)
+        n_first = max(round(infection.first_cases_share * n_people), 1)
+        is_first = rng.random((n_people, infection.n_runs)).argsort(axis=0) < n_first
+        nobody = np.zeros(is_first.shape)
+        names, states = list(STATES), [1.0 - is_first, is_first.astype(float), nobody]
+        rates = [infection.transmission, infection.recovery]
+        if infection.incubation is not None:
+            names.insert(1, "exposed")
+            states.insert(1, nobody)
+            rates.insert(1, infection.incubation)
+        course, n_going_out = [], np.count_nonzero(self._n_own_days)
+        for meets in self._kept or self._daily():
+            draws = rng.random(is_first.shape)  # one draw serves, as a person is in one state
+            moving_on = [draws < rate for rate in rates]
+            moving_on[0] &= meets @ (states[-2] > 0)
+            states = advance_infection(states, moving_on)
+            course.append([*(state.mean() for state in states), (meets.nnz - n_going_out) / n_people])
+        return pd.DataFrame(course, pd.RangeIndex(1, infection.n_days + 1, name="day"), [*names, "contacts"])
 
 
 def mape(generated: Floats | pd.Series, observed: Floats | pd.Series) -> float:

@@ -16,7 +16,7 @@ from mesa_tima.metrics import trial as trial_method
 from mesa_tima.metrics.day_scores import visits_a_day
 from mesa_tima.metrics.days import cmrr
 from mesa_tima.metrics.names import DAY_JSDS, DAY_VARIANTS, OBSERVED
-from mesa_tima.metrics.trial import FLOORS, HALVES, OTHER_LUCK, OTHER_PEOPLE, Trial
+from mesa_tima.metrics.trial import FLOORS, HALVES, OTHER_EPIDEMIC, OTHER_PEOPLE, Trial
 from mesa_tima.viz import ranking
 from mesa_tima.viz.day_charts import plot_days, plot_epidemic
 from mesa_tima.viz.document import BaseReport, small_png
@@ -147,7 +147,7 @@ class DayReport(BaseReport):
     @property
     def warnings(self) -> list[str]:
         """What makes a table unfit to rank the models."""
-        shares, by_chance = self._means["paired_share"], self._means.at[OTHER_LUCK, "infectious_mape"]
+        shares, by_chance = self._means["paired_share"], self._means.at[OTHER_EPIDEMIC, "infectious_mape"]
         warnings = [
             f"{label} had a day for only {share:.0%} of the real ones. A smaller sample raises the JSDs."
             for label, share in shares[shares < _MIN_PAIRED_SHARE].items()
@@ -246,7 +246,7 @@ class DayReport(BaseReport):
             return "\n\n".join([*lines, f"Independent check. {self.check}"])
         legend = (
             f"Noise floors. {OTHER_PEOPLE}: as many days of other people, from which Above floor counts.\n"
-            f"{HALVES}: half of all people against the rest. {OTHER_LUCK}: the same days, another epidemic.\n"
+            f"{HALVES}: half of all people against the rest. {OTHER_EPIDEMIC}: the same days, another epidemic.\n"
             "SD is the distance of a step. A spread is a standard deviation between seeds or draws."
         )
         if CONTROL in self.models:
