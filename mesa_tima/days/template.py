@@ -29,5 +29,9 @@ class NearestTemplate(PlannedModel):
             copies.append(pd.DataFrame({"profile": profiles.index, "person": person}).merge(days))
         lookup = fit_lookup(self.city, self.trajectories)
         return Planning(
-            pd.concat(copies, ignore_index=True), **lookup._asdict(), diagnostics=lookup.constants
+            pd.concat(copies, ignore_index=True),
+            mass=lookup.mass,
+            alpha=lookup.alpha,
+            habit_share=lookup.habit_share,
+            diagnostics=lookup.constants,
         )

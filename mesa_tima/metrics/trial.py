@@ -109,14 +109,18 @@ class Trial:
         self.real = everyone[is_test].merge(self.days[["person", "date"]])
         self.people = self.real["person"].unique()
         n_people = len(self.people)
-        copies = np.random.default_rng(self.seed).multinomial(n_people, [1 / n_people] * n_people, N_RESAMPLES)
+        copies = np.random.default_rng(self.seed).multinomial(
+            n_people, [1 / n_people] * n_people, N_RESAMPLES
+        )
         self._copies = pd.DataFrame(copies, columns=self.people)
         self._real_meetings = Meetings(self.real, self.infection, self.people)
         self.resamples[OBSERVED].append(pd.DataFrame({"contacts": self._contacts(self._real_meetings)}))
         self.histograms[OBSERVED].append(day_histograms(self.real, self.bins))
         for repeat in range(N_FLOOR_DRAWS):
             self._add(OTHER_PEOPLE, repeat, stand_ins(everyone[~is_test], self.days, rng))
-            self.scores[OTHER_EPIDEMIC, repeat] = epidemic_scores(*map(self._real_course, (repeat + 1, repeat)))
+            self.scores[OTHER_EPIDEMIC, repeat] = epidemic_scores(
+                *map(self._real_course, (repeat + 1, repeat))
+            )
         for repeat, scores in enumerate(between_halves(everyone, self.bins, self.seed)):
             self.scores[HALVES, repeat] = scores
 

@@ -12,7 +12,7 @@ from toy_city import finished, toy_city
 import mesa_tima as mt
 from mesa_tima.city.addresses import addresses
 from mesa_tima.days import NearestTemplate, Trajectories
-from mesa_tima.days.planning.map_lookup import fit_lookup
+from mesa_tima.days.planning.map_lookup import fit_lookup, fit_masses
 from mesa_tima.days.planning.placement import Placement, Regions
 from mesa_tima.days.planning.plans import PlanBook
 from mesa_tima.geometry import haversine_km
@@ -110,8 +110,30 @@ def test_popularity_worked_by_hand(town):
     table = pd.DataFrame(visits, columns=["user", "time", "poi_id"])
     table["time"] = [f"2024-03-0{day} 19:00" for day in table.time]
     lookup = fit_lookup(town, Trajectories.read(table, town, min_visits=1))
-    assert pd.Series(lookup.mass, town.pois.poi_id)[[a, b, c]].tolist() == [0.5 + 2 + 1, 0.5 + 1, 0.5]
+    mass, share = pd.Series(lookup.mass, town.pois.poi_id), lookup.haunt_share[CATEGORIES.index("food")]
+    n_places = (town.pois.category == "food").sum()
+    popularity = np.array([2 + 1, 1, 0]) / 4 * n_places
+    assert mass[[a, b, c]].tolist() == pytest.approx(share + (1 - share) * popularity)
     assert lookup.habit_share == 3 / 4
+
+
+def test_the_share_of_haunts_best_predicts_each_person_from_the_others():
+    rng, n_places = np.random.default_rng(0), 300
+    chance = 0.6 / n_places + 0.4 * (np.arange(n_places) < 5) / 5
+    weight = np.sqrt(counts := rng.multinomial(6, chance, 40))
+    others = weight.sum(axis=0) - weight
+    others /= others.sum(axis=1, keepdims=True)
+    shares = np.linspace(0.01, 0.99, 99)
+    fits = [(weight * np.log(h / n_places + (1 - h) * others)).sum() + np.log(h * (1 - h)) for h in shares]
+    person, place = (index.repeat(counts[counts > 0]) for index in np.nonzero(counts))
+    assert fit_masses(person, place, n_places)[1] == pytest.approx(shares[np.argmax(fits)], abs=0.01)
+
+
+def test_people_who_share_no_place_make_none_popular():
+    mass, share = fit_masses(np.arange(200).repeat(9), np.arange(200).repeat(9), 400)
+    assert share > 0.99 and mass == pytest.approx(1, abs=0.01)
+    mass, share = fit_masses(np.arange(200), np.zeros(200, int), 400)
+    assert share < 0.01 and mass[0] > 395
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -137,7 +137,15 @@ class GAMS(PromptedModel):
             )
         self.planner = Planner((self.city_llm or self.llm).at(TEMPERATURE), self.trajectories)
         stops, shares = self.planner.plan(self.briefs, self.plans_per_profile)
-        return Planning(stops, work, **lookup._asdict(), diagnostics=diagnostics | shares, home=home)
+        return Planning(
+            stops,
+            work,
+            mass=lookup.mass,
+            alpha=lookup.alpha,
+            habit_share=lookup.habit_share,
+            diagnostics=diagnostics | shares,
+            home=home,
+        )
 
     def _anchor(
         self, book: Addresses, anchor: str, texts: list[str], has_it: NDArray[np.bool_], is_placed: bool

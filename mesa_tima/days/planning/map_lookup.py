@@ -1,37 +1,46 @@
-"""The map lookup that turns an intent into a place: by popularity × d^-α, both fitted to the templates."""
+"""The map lookup that turns an intent into a place: by mass × d^-α, both fitted to the templates."""
 
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
-from mesa_tima.arrays import Rows
+from mesa_tima.arrays import Floats, Rows
 from mesa_tima.city import City
 from mesa_tima.days.planning.plans import StayLengths
 from mesa_tima.engine.forest import MIN_DISTANCE_KM, to_xyz_km
 from mesa_tima.observed.timed.trajectories import Trajectories
+from mesa_tima.simulation.behaviour import category_pools
 from mesa_tima.vocabulary import CATEGORIES, FIRST_CATEGORY
 
-# What a place counts as when no template was seen there. One template's single visit counts 1.
-_UNSEEN_MASS = 0.5
+_N_FITTING_ROUNDS = 100
 _ALPHAS = np.linspace(0.1, 4, 40)
 _MAX_STEPS, _MAX_STEPS_A_PERSON = 1000, 30
 _BINS_PER_LOG = 8
 
 
 class MapLookup(NamedTuple):
-    """Holds the fitted `mass`, `alpha` and `habit_share` of a `Planning`."""
+    """Holds how people choose places, as fitted to the templates.
 
-    mass: NDArray[np.float64]  # [place]
+    Attributes:
+        mass: Each place's pull, with a mean of 1 in each category.
+        alpha: The exponent of distance.
+        habit_share: The share of trips from one place to one category that end where the last such trip did.
+        haunt_share: By category, the share of choices that ignore where other people go.
+    """
+
+    mass: Floats
     alpha: float
-    habit_share: float  # of trips from one place to one category, those that end where the last one did
+    habit_share: float
+    haunt_share: Floats
 
     @property
     def constants(self) -> dict[str, float]:
         """The fitted numbers by name, for a model's diagnostics."""
-        return {"alpha": self.alpha, "habit_share": self.habit_share}
+        shares = zip(CATEGORIES, self.haunt_share.tolist(), strict=True)
+        haunts = {f"{category}_haunt_share": share for category, share in shares}
+        return {"alpha": self.alpha, "habit_share": self.habit_share, **haunts}
 
 
 def fit_lookup(city: City, trajectories: Trajectories) -> MapLookup:
@@ -45,7 +54,7 @@ def _fit(city: City, trajectories: Trajectories) -> MapLookup:
     place_km, venue_km = np.split(
         to_xyz_km(both["latitude"].to_numpy(), both["longitude"].to_numpy()), [len(city.pois)]
     )
-    pools: list[Rows] = [np.flatnonzero(city.pois["category"] == category) for category in CATEGORIES]
+    pools = category_pools(city)
 
     before = visits.shift()
     trips = visits.assign(
@@ -58,13 +67,12 @@ def _fit(city: City, trajectories: Trajectories) -> MapLookup:
     trips.loc[StayLengths(trajectories).goes_home(before["intent"].array.codes, gap_minutes), "origin"] = -1
     trips = trips[trips["category"] >= 0].astype({"origin": int})
 
-    # The root keeps one person's daily haunt from outweighing a place that many go to.
-    popularity = np.sqrt(trips.groupby(["place", "person"]).size()).groupby("place").sum()
-    mass = np.full(len(city.pois), _UNSEEN_MASS)
-    for category, pool in zip(CATEGORIES, pools, strict=True):
-        seen = popularity[(venues["category"] == category).to_numpy()[popularity.index]]
+    mass, haunt_share = np.ones(len(city.pois)), np.ones(len(CATEGORIES))
+    for code, (category, pool) in enumerate(zip(CATEGORIES, pools, strict=True)):
+        seen = trips[(venues["category"] == category).to_numpy()[trips["place"]]]
         if len(pool) and len(seen):  # a venue stands for the nearest place like it, which may be itself
-            np.add.at(mass, pool[KDTree(place_km[pool]).query(venue_km[seen.index])[1]], seen.to_numpy())
+            nearest = KDTree(place_km[pool]).query(venue_km[seen["place"]])[1]
+            mass[pool], haunt_share[code] = fit_masses(seen["person"].to_numpy(), nearest, len(pool))
 
     last_time = trips.groupby(["person", "origin", "category"])["place"].shift()
     habit_share = float((last_time == trips["place"]).sum() / max(last_time.count(), 1))
@@ -73,15 +81,43 @@ def _fit(city: City, trajectories: Trajectories) -> MapLookup:
         trips[trips["origin"] >= 0].sample(frac=1, random_state=0).groupby("person").head(_MAX_STEPS_A_PERSON)
     )
     steps = steps[[len(pools[category]) > 1 for category in steps["category"]]].head(_MAX_STEPS)
-    return MapLookup(mass, _likeliest_alpha(steps, venue_km, place_km, pools, mass), habit_share)
+    return MapLookup(mass, _likeliest_alpha(steps, venue_km, place_km, pools, mass), habit_share, haunt_share)
+
+
+def fit_masses(person: Rows, place: Rows, n_places: int) -> tuple[Floats, float]:
+    """Estimate how strongly each place of one category draws a person who is not among the templates.
+
+    A choice either follows other people, or is of a haunt of one's own, which any place may be. The share of
+    haunts is the likeliest for each template's places, given where all the other templates go.
+
+    Args:
+        person: The template who made each visit.
+        place: The visit's place, from 0.
+        n_places: The number of places.
+
+    Returns:
+        The places' masses, with a mean of 1, and the share of haunts.
+    """
+    (person, place), n_visits = np.unique([person, place], axis=1, return_counts=True)
+    weight = np.sqrt(n_visits)  # so that one person's daily stop does not outweigh a place that many go to
+    popularity, others_total = (
+        np.bincount(place, weight, n_places),
+        weight.sum() - np.bincount(person, weight),
+    )
+    others_share = (popularity[place] - weight) / others_total[person].clip(1)
+    share = 0.5
+    for _ in range(_N_FITTING_ROUNDS):  # expectation-maximisation, with one imagined choice of each kind
+        is_haunt = share / (share + (1 - share) * n_places * others_share)
+        share = (weight @ is_haunt + 1) / (weight.sum() + 2)
+    return share + (1 - share) * popularity / popularity.mean(), float(share)
 
 
 def _likeliest_alpha(
     steps: pd.DataFrame,
-    venue_km: NDArray[np.float64],
-    place_km: NDArray[np.float64],
+    venue_km: Floats,
+    place_km: Floats,
     pools: list[Rows],
-    mass: NDArray[np.float64],
+    mass: Floats,
 ) -> float:
     """Find the α at which the model's steps have the real ones' mean log length: the likelihood's peak."""
     if steps.empty:
