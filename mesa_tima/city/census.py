@@ -1,4 +1,27 @@
-"""Census tables: the ACS in each of its spellings, and a plain table for any country."""
+"""Census tables: the ACS in each of its spellings, and a plain table for any country.
+
+ACS tables, by block group or tract, are read as these spell them: the Census API, data.census.gov, the
+summary files, tidycensus (long or wide), Census Reporter, SafeGraph Open Census, and NHGIS (unzipped, with
+its `_codebook.txt`). Codes such as `-666666666` are missing figures; `250,000+` is 250,001.
+
+A plain table needs only an id (`id`, `zone`, or its name in the zones) and a population. All figures are
+counts of people, and percentages are refused.
+
+- Population: `population`, or one such as `POP2020`; B01003, or the total of B01001 or B02001.
+- Sex and age: `male_under_18`, `male_18_to_60`, `male_over_60` (from 60), and the same for `female`; B01001.
+  Step models need these.
+- Age bands, for day models: any that cover every age, with or without sex, such as `male_0_4`, `age_60_plus`,
+  `Aged 5 to 9 years` or `f17`; B01001.
+- Race: `white`, `black`, and `other_race`, which by default is everyone else; B02001.
+- Industry: `male_` and `female_` before each of `agriculture_and_mining`, `construction`, `manufacturing`,
+  `wholesale_trade`, `retail_trade`, `transport_and_utilities`, `information`, `finance_and_real_estate`,
+  `professional_services`, `education_and_health_care`, `arts_and_food_services`, `other_services` and
+  `public_administration`; C24030.
+- Income: `median_income`, in any currency; B19013.
+- Education: `graduates`, out of `adults` or else the population; B15003.
+
+An attribute is unknown if all of its columns are absent. If only some are, that is an error.
+"""
 
 import re
 from collections.abc import Mapping, Sequence

@@ -1,4 +1,17 @@
-"""Households by zone: their number, sizes and types, from plain columns or the ACS."""
+"""Households by zone: their number, sizes and types, from plain columns or the ACS.
+
+Give whichever of these you have, by zone or tract, in a table of their own or in the census:
+
+- `households`; B11001, B11016, B11007, B25003 or B25009.
+- `household_population`, `mean_household_size` or `group_quarters`; B11002, B25008, B09019, B25010 or B26001.
+  Whoever is in no household lives in group quarters.
+- `size_1` to `size_7` (seven or more), or names such as `one_person_households`; B11016 or B25009.
+- `family_households`; B11001 or B11016.
+- `one_person_65_plus`; B11007.
+
+A tract's figures are shared among its zones by population. A table with its own `population` is scaled to the
+census's, so that a difference of year is not taken for group quarters.
+"""
 
 import re
 from collections.abc import Sequence

@@ -1,4 +1,18 @@
-"""Jobs by zone and industry, from plain columns or LODES."""
+"""Jobs by zone and industry, from plain columns or LODES.
+
+Jobs are counted at the workplace, those of people from outside the city included. The table is one of:
+
+- plain: `zone`, `tract` or `GEOID`, then `jobs`, and optionally sectors such as `retail` or `naics_62`;
+- a LODES workplace file: `w_geocode`, `C000`, and `CNS01` to `CNS20`. LODES 7 has the blocks of 2010, and
+  LODES 8 those of 2020;
+- commutes, which are summed by destination: `h_geocode` and `w_geocode`, or `geoid_o` and `geoid_d`, then
+  `jobs`, `commuters` or `S000`.
+
+A zone that is not in the table has no jobs. A tract's jobs go to its zones on land, in proportion to their
+places plus one. Part of a tract gets all of its jobs, so give blocks or zones where you can. A merged sector
+is split as the city's employed residents are, and jobs in no sector go to the industries that no column
+names.
+"""
 
 import re
 

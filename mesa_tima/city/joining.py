@@ -1,4 +1,10 @@
-"""Joining tables to zones by id, and refusing those of another area or another year's geography."""
+"""Joining tables to zones by id, and refusing those of another area or another year's geography.
+
+Ids join with a prefix such as `1500000US`, with a `.0`, or without their leading zero. Either side may cover
+more than the other, and what does not match is dropped. The sign of another year's geography is that both
+sides have ids left over, and under 97% of the smaller side match. In the US, only counties that are in both
+files count, and open water does not. A smaller mismatch is noted in the summary.
+"""
 
 from dataclasses import dataclass
 from pathlib import Path

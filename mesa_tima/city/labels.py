@@ -2,6 +2,21 @@
 
 The rules are the TOML files in `categories/`. They lead to kinds, and only a kind has a category, so one kind
 of place gets one category whatever its source.
+
+The first of these columns that applies gives a place's category:
+
+1. `category`, if it is one of the six;
+2. `naics_code`, of 2 to 6 digits, by its sector as in the TIMA paper;
+3. OpenStreetMap's `amenity`, `shop`, `healthcare`, `tourism`, `leisure`, `office`, `craft`,
+   `public_transport`, `railway` and `aeroway`;
+4. Overture's `taxonomy`, `basic_category` and `categories`; Foursquare's `fsq_category_labels` and
+   `venue_category`;
+5. words in English, such as "Thai restaurant", in `category`, `kind` or `fclass`.
+
+Labels lead to a kind, and the kind gives the category. Where the first two overrule that, the place keeps its
+kind. Where a source tells only the category, the kind is generic, such as `other_shop`, unless English words
+in the name narrow it. A name never changes the category. A place that no rule knows counts as `other`, and
+the summary lists the commonest such labels.
 """
 
 import functools

@@ -1,4 +1,16 @@
-"""Places: their ids, coordinates and zones, from any of the usual sources."""
+"""Places: their ids, coordinates and zones, from any of the usual sources.
+
+Give a table of points, or any map layer; an outline counts as a point inside it. `x` and `y` need `crs` if
+they are projected. `poi_id` (or the source's own id) and `name` are optional. These are dropped and counted:
+
+- what is no destination, such as benches, bus stops, parking, trees and private pools;
+- places closed for good, by `operating_status`, or by a past date after 1970 in `closed_on`, `close_date` or
+  `date_closed`;
+- in a file with Overture's `confidence`, places below 0.5 or without a category;
+- places without coordinates, or outside every zone;
+- repeats of one id at one point. The weeks of a place in weekly patterns become one, with their mean visits.
+  Elsewhere, one id at two points is an error.
+"""
 
 import contextlib
 import json

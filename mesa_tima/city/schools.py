@@ -1,4 +1,16 @@
-"""Schools and their pupils by age, from enrolment by grade."""
+"""Schools and their pupils by age, from enrolment by grade.
+
+Give a table or layer of points, optionally with `school_id` and `name`, and pupils in one of these ways:
+
+- `grade_pre_k`, `grade_k`, and `grade_1` to `grade_12`, where kindergarten is age 5;
+- `reception`, and `year_1` to `year_13`, where reception is age 4;
+- `age_3` to `age_18`;
+- `enrolment`, spread evenly from `min_age` to `max_age`, from `min_grade` to `max_grade`, or over `grades`
+  such as `K-5`.
+
+Schools without coordinates or pupils, or outside the zones, are dropped and counted. They are kept apart from
+the places, so they do not change step models.
+"""
 
 import re
 from typing import Any

@@ -1,4 +1,14 @@
-"""Each place's size: its pull on the outings of its category, from a column or else from its kind."""
+"""Each place's size: its pull on the outings of its category, from a column or else from its kind.
+
+- `size`, `visits`, `visit_counts`, `raw_visit_counts`, `visitors`, `footfall` or `checkins` set sizes in
+  proportion within a category. With 0, nobody goes there.
+- `floor_area`, `square_feet`, `area_m2`, `beds`, `capacity`, `seats`, `enrolment` or `employees` do so within
+  a kind, since a warehouse has more floor than a supermarket and fewer shoppers. Here 0 is unknown, and a
+  figure counts as from a fiftieth of the kind's median to 50 times it.
+
+The unit does not matter: the places that have a figure together pull as much as their defaults would. A cell
+that is negative, or no number, counts as empty, and the summary says so.
+"""
 
 import numpy as np
 import pandas as pd

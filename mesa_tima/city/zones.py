@@ -1,4 +1,12 @@
-"""Zones: their ids, repaired outlines, home points and land areas."""
+"""Zones: their ids, repaired outlines, home points and land areas.
+
+Zones are any layer of polygons that GeoPandas reads, in any coordinate system. If it states none, give `crs`.
+Invalid polygons are repaired, and rows that share an id are merged. The columns are:
+
+- the id: `GEOID`, `GISJOIN`, `zone`, `id`, or any text column that holds the census's ids;
+- optionally `INTPTLAT` and `INTPTLON`, the centre, which is otherwise a point inside the polygon;
+- optionally `ALAND`, the land area in m², and the names `borough` and `neighbourhood`.
+"""
 
 import geopandas as gpd
 import numpy as np

@@ -1,4 +1,37 @@
-"""`evaluate`: every metric of a run, alone or beside observed data."""
+"""`evaluate`: every metric of a run, alone or beside observed data.
+
+Both sides become trips: visits summed by home zone and place, weighted to the population, with distances from
+the home zone. KL is KL(simulated ‖ observed) in nats, after adding 10⁻¹⁰ to each share. CPC is Σ min(x, y) of
+the two sides' shares. A perfect model scores 1 in CPC and 0 in the other comparisons.
+
+- `trip_distance_kl`: 50 equal bins up to the distance that holds 99.5% of observed weight, and one more.
+- `od_flow_cpc_tract`: the CPC of the flows by home tract and destination tract.
+- `stratified_od_cpc`: that CPC for each group of home tracts, averaged over the groups, then over the six
+  attributes.
+- `visitation_density_mse`: the mean squared gap in ln(1 + visits) over its maximum, by area.
+- `visits_per_location_ks`: the Kolmogorov–Smirnov statistic between the areas' shares of visits.
+- `poi_proportion_kl`: the mean over categories of the KL between kernel densities of their shares by zone.
+- `category_mix_kl`: the KL between the city-wide shares of the categories.
+- `rank_frequency_rmse`: the RMSE in the log share of visits to the k-th place, up to 50, among those with
+  five places or more.
+- `radius_of_gyration_kl`: 49 logarithmic bins from 0.1 to 100 km.
+- `returner_mae`: the mean gap in the share of k-returners, whose top k places span over half their radius.
+- `hotspots_high_…` and `hotspots_low_…`: the overlap of the areas with Getis–Ord Gi above 1.96, for visits
+  from high and from low income homes.
+
+These describe one side, and each has a twin with the prefix `observed_`. Where the twin has a value, the
+simulated one is taken on the same origins and areas.
+
+- `radius_of_gyration_median_km`: the median of the radii above 0.1 km, with each home zone as one person.
+- `returner_k_star`: the k at which returners reach one half; 50 if never. `resident_…` gives both by person.
+- `experienced_segregation`: 1 less the mean income dissimilarity between a place's visitors (Eq. 17 to 19),
+  where about 0.5 is even mixing; also by the home's income level.
+- `home_stay_rate`: the share of visits to places in one's own zone. It is not time at home.
+- `income_rank_correlation`: the correlation between the income ranks of home and destination.
+
+Zones without a median income are left out of the last and of segregation. Of places visited equally often,
+the one seen first ranks higher.
+"""
 
 from dataclasses import dataclass, replace
 

@@ -1,4 +1,14 @@
-"""Origin–destination flows between zones or tracts."""
+"""Origin–destination flows between zones or tracts.
+
+The columns are `origin`, `destination` and `flow`; GeoDS's `geoid_o`, `geoid_d` and `pop_flows`; or LODES's
+`h_geocode`, `w_geocode` and `S000`. A matrix has origins down its first column and destinations along its
+header, and its `Total` or `All` is ignored. Ids may be tracts, the city's zones, or finer census units.
+Repeated pairs are summed, and an origin without any flow is unobserved, not zero.
+
+A destination named `w_geocode`, `work_tract`, `work_zone` or `workplace`, or a flow named `S000`, `jobs`,
+`workers` or `commuters`, marks commutes. Distance runs between tract centres. Where the table is of tracts,
+so are density, hotspots and income rank.
+"""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence

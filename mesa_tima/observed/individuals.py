@@ -1,4 +1,13 @@
-"""Tables with one row for each visit of a person: check-ins, or another simulator's output."""
+"""Tables with one row for each visit of a person: check-ins, or another simulator's output.
+
+Check-ins have a `user`, and a `poi_id` or `venue_id` of the city's or else a point, in order of time. A home
+is in `home_zone`, or else is the zone where the person most often checks in at a residence. Check-ins at
+residences are not visits. If some people have no home, density and category mix count plain visits on both
+sides.
+
+Another simulator's output has `resident`, `home_zone`, and a `poi_id` or a point. A row without a place is
+time at home. Without `weight`, a zone's residents share its population.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace

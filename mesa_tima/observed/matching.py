@@ -1,4 +1,10 @@
-"""Finding a file's zones and places in the city, and noticing when it was made for another."""
+"""Finding a file's zones and places in the city, and noticing when it was made for another.
+
+Ids from other counties, or from outside `within`, are dropped and counted. If more than 5% of the others are
+unknown, the file is refused with its match rate; 2020 geography against a 2010 city is the usual cause. Data
+that names 98% of the city's zones may go on into the rest of its counties. Weekly patterns without
+coordinates are refused when under half of their places are the city's, unless they have half of the city's.
+"""
 
 from collections.abc import Iterable
 

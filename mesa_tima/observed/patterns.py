@@ -1,4 +1,14 @@
-"""SafeGraph and Advan weekly patterns, weighted by the home panel (TIMA Eq. 2)."""
+"""SafeGraph and Advan weekly patterns, weighted by the home panel (TIMA Eq. 2).
+
+A file needs `visitor_home_cbgs`, and a `placekey`, `safegraph_place_id`, `id_store` or `poi_id`. A place that
+the city lacks is used if the file has its coordinates, with its category from `naics_code`. A national file
+is streamed, so it can be given as it is.
+
+The panel has `census_block_group` and `number_devices_residing`, and may lie in the folder of patterns.
+Without one, counts are used as they stand, and a note says so. Weeks are told apart by `date_range_start`, or
+else by file. Each is weighted by its own panel, and a zone is averaged over the weeks in which it passes
+`min_coverage`. A zone with no recorded visitor is unobserved.
+"""
 
 import itertools
 from collections import Counter

@@ -1,4 +1,16 @@
-"""The parameter columns of a priors table, and the values that they may hold."""
+"""The parameter columns of a priors table, and the values that they may hold.
+
+A row has a persona, in `sex`, `age`, `race`, `industry`, `income` and `education`, and then:
+
+- `interest_retail` to `interest_food`, from 0 to 1: each category's weight when exploring (Eq. 14);
+- `income_high`, `income_medium`, `income_low`, `race_white`, `race_black` and `race_other`, from 0.5 to 1.5:
+  the pull of places in such zones (Eq. 15);
+- `explore_0`, `explore_5` to `explore_25`: the chance of exploring once that many places are known;
+- `alpha_multiplier`, above 0: the factor on the distance exponent (Eq. 20);
+- optionally `closed`, the same categories on every row, and `source` and `reason`, how the row was made.
+
+A value out of range, an empty cell, and a missing or repeated persona are errors.
+"""
 
 import math
 

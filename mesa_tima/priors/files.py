@@ -1,4 +1,9 @@
-"""Priors on disk: one CSV, under `# key: value` lines that hold the format version and the metadata."""
+"""Priors on disk: one CSV, under `# key: value` lines that hold the format version and the metadata.
+
+The values are JSON with percent-encoded separators, so each line stays one cell in a spreadsheet. A plain
+table without those lines loads too. Closures stand both on the `# closed` line and in the `closed` column, so
+that they survive a tool that drops either; if the two disagree, loading fails.
+"""
 
 import io
 import json

@@ -1,4 +1,16 @@
-"""Reading text as numbers, with either decimal mark and with or without groups of thousands."""
+"""Reading text as numbers, with either decimal mark and with or without groups of thousands.
+
+`1.234` and `1,234` may each be about one, or over a thousand. A number that is stored as one is never in
+doubt. Text is read by the first rule that applies:
+
+1. Outside counts and incomes, a point is decimal, unless the file is separated by semicolons.
+2. Another number in the column shows the decimal mark, as `0.125`, `12,5` and `1.234.567` do. So does `1.230`
+   in a column that also has bare numbers, since a fraction would have been written 1.23.
+3. The other columns show the mark in the same way, in their first 200 rows.
+4. A comma marks thousands in a comma-separated file, and among counts and incomes that a workbook, JSON or a
+   data frame holds as text.
+5. Otherwise the file is refused. Save it without thousands separators, or with other than three decimals.
+"""
 
 import numpy as np
 import pandas as pd

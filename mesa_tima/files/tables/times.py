@@ -1,4 +1,21 @@
-"""A table's dates and times, however they are spelled, as the clock on the wall showed them."""
+"""A table's dates and times, however they are spelled, as the clock on the wall showed them.
+
+The year may come first (`2012-04-06 18:30`, `201204061830`) or last (`04/06/2012 6:30 PM`), and months may
+have English names. Unix time, a spreadsheet's day number and typed cells are read too, and the date and the
+time may stand in two columns. With the year last, some row must show which number is the day, or the file is
+refused. A bare date among times is midnight, unless another row spells midnight out. Years run from 1971 to
+2099.
+
+Times without a zone are local. With `time_zone`, all others are converted to it. Without that:
+
+- a time with an offset is read as written, if the offset suits the city's longitude (from 1 hour behind the
+  sun to 3¼ ahead);
+- UTC (`Z`, `+0000`, Unix time, or `utc` in the column's name) needs a column `timezone_offset`, `utc_offset`
+  or `timezone`, in minutes, hours or seconds, or as `-04:00` or `America/New_York`.
+
+A column that mixes times with and without a zone is refused. So are offsets next to times that have no zone,
+until their column's name says `local` or `utc`.
+"""
 
 import contextlib
 import re

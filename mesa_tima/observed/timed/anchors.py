@@ -1,4 +1,18 @@
-"""Each person's likely home and workplace, from their own rows alone."""
+"""Each person's likely home and workplace, from their own rows alone.
+
+The home is the first of these, moved to the nearest zone with residents:
+
+1. `home_zone`, in the profiles or in the table.
+2. The zone in which they are most often at a residence. In stays without kinds, that is an unlisted place
+   where somebody stays four hours or more across 04:00.
+3. A guess. A visit scores a point each for being between 21:00 and 07:00, a day's first before 10:00, a day's
+   last from 18:00, and a weekend day's first or last. Offices, bars, hotels, airports and venues count a
+   hundredth. The guess is the visited zone with the most points around it, weighted by exp(−km).
+
+The workplace is the place most often given the intent `work`. Otherwise it is the venue reached on the most
+weekdays from 06:00 to 18:00: on 3 or more if it is an office, a factory or the like, or if the stays last
+four hours and it is no place of education; on 10 or more if it is a hospital.
+"""
 
 import numpy as np
 import pandas as pd

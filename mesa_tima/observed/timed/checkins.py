@@ -1,4 +1,19 @@
-"""Reading a table of check-ins or stays into rows that do not depend on its order or spelling."""
+"""Reading a table of check-ins or stays into rows that do not depend on its order or spelling.
+
+A table with an end time holds stays, and one without holds check-ins. The columns are:
+
+- the person: `user`, `user_id`, `uid`, `resident`, `person`, `person_id`, `agent_id` or `device_id`;
+- the start: `time`, `timestamp`, `datetime`, `start`, `start_time`, `started_at`, `arrival`, `checkin_time`
+  or `created_at`, each also with `local` or `utc`. A time of day takes its day from `date`;
+- for stays, the end: `end`, `end_time`, `finished_at`, `ended_at`, `departure` or `leaving_datetime`. A time
+  of day takes its day from `end_date`, or is the first such time after the start;
+- the place: a point, or the city's ids in `venue_id`, `poi_id`, `place_id`, `location_id` or `placekey`. Rows
+  of one id that lie over 500 m apart are different venues;
+- optionally its kind, as for a city's places, and `venue_name`, `place_name`, `poi_name` or `location_name`;
+- optionally `intent`, `purpose` or `activity`: `home`, `work`, a category, `shopping`, `eating`, `leisure`,
+  `school` or `visit`;
+- optionally `home_zone`, or `zone` on the rows whose intent is `home`.
+"""
 
 from typing import NamedTuple
 

@@ -1,4 +1,15 @@
-"""Real profiles that users bring for the people of their trajectories."""
+"""Real profiles that users bring for the people of their trajectories.
+
+The table has the person's id, and any of these. An empty cell keeps the home zone's value.
+
+- `sex` or `gender`: `male`, `female`, `m`, `f`, `man` or `woman`.
+- `age`: years, an age group, or a band within one, such as `25-34`.
+- `race`: `white`, `black` or `other`, which includes `asian` and `mixed`.
+- `industry`: one of the thirteen, a short form such as `finance`, or `not employed`, `retired` or `student`.
+- `income`: `low`, `medium` or `high`, or a yearly household income, placed among the zones' medians.
+- `education`: `low`, `medium` or `high`.
+- `home_zone`.
+"""
 
 import pandas as pd
 
