@@ -202,6 +202,7 @@ def _run_parts(
     # The inputs go to the workers as the probe read them, so that those need no shared disk.
     read = (*INPUT_FILES, *DATA_SETTINGS)
     loaded = {name: value for name, value in probe.settings().items() if name in read and name in settings}
+    loaded |= getattr(probe, "fitted_settings", {})
     run_part = partial(_run_part, type(probe), city, _with_paths(settings | loaded) | {"rng": probe.seed})
     todo = {
         index: homes

@@ -165,7 +165,7 @@ class ActSTDNetwork(DayNetwork):
     def _conditions(
         self, paths: Tensor, history: Tensor, now: Tensor, wait: Tensor, intent: Tensor
     ) -> Tensor:
-        """Sum up what the flow knows of a visit: the state then, the stops before, its time and its intent."""
+        """Sum up what the flow knows of a visit: the state then, the stops before, its time and intent."""
         timing = [clock_features(now + wait), torch.log1p(wait[:, None]) / 2 - 2]
         known = [_state_after(paths, wait), history, *timing, self.intent_embedding(intent)]
         return self.conditioning(torch.cat(known, 1))

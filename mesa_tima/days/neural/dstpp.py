@@ -136,7 +136,7 @@ class DSTPPNetwork(DayNetwork):
         return errors.square().mean(0).sum() / len(days)
 
     def _codes(self, days: Days) -> Tensor:
-        """Code what follows each stop as three numbers from -1 to 1: the wait, and the step east and north."""
+        """Code what follows each stop as numbers from -1 to 1: the wait, and the step east and north."""
         share = (following(days.minute) - days.minute).clamp(min=0) / (DAY_MINUTES - days.minute)
         wait = share ** (1 / _wait_power(days.stop_number)) * (1 + _MIDNIGHT_CODE) - 1
         step = squash(following(days.xy) - days.xy) / self.longest_step

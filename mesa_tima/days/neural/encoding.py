@@ -1,6 +1,9 @@
 """Turns real people's trajectories into the days that a network learns from and is validated on."""
 
+import hashlib
+
 import numpy as np
+import pandas as pd
 import torch
 
 from mesa_tima.city.points import point_coordinates
@@ -29,6 +32,18 @@ def training_and_validation(trajectories: Trajectories) -> tuple[Days, Days]:
     counts = validation.people["n_days"].to_numpy()
     day_of_person = np.concatenate([np.random.default_rng(0).permutation(count) for count in counts])
     return as_days(training), as_days(validation)[torch.from_numpy(day_of_person < _VALIDATION_DAYS_EACH)]
+
+
+def days_fingerprint(trajectories: Trajectories) -> str:
+    """Hash what a network learns from. Unlike `Trajectories.fingerprint`, it outlasts a change of census."""
+    people, axes = trajectories.people, ["latitude", "longitude"]
+    tables = [
+        trajectories.visits[["person", "date", "minute", "intent", *axes]],
+        people[["person", "home_zone"]],
+        trajectories.venue_city.pois[axes].reindex(people["work"]),
+    ]
+    hashes = [pd.util.hash_pandas_object(table, index=False).to_numpy() for table in tables]
+    return hashlib.sha256(np.concatenate(hashes).tobytes()).hexdigest()[:32]
 
 
 def as_days(trajectories: Trajectories) -> Days:

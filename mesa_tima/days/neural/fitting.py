@@ -1,4 +1,4 @@
-"""Runs a network's stages, each until its validation score stops improving, and resumes an interrupted fit."""
+"""Runs a network's stages, each until its validation score stops improving, and resumes a killed fit."""
 
 import copy
 import time
@@ -116,7 +116,7 @@ def _state(network: DayNetwork, best: dict[str, Tensor], stage: Stage) -> dict[s
 def _resume(
     saved: Weights, about: dict[str, Any], network: DayNetwork, stages: list[Stage]
 ) -> tuple[Progress, dict[str, Tensor]]:
-    """Put the network and its optimisers back as `_state` found them. Return the progress and best weights."""
+    """Restore what `_state` stored, and return the progress and the best weights so far."""
     saved.check(about, part="progress")
     progress, groups = Progress(**saved.about["progress"]), dict[str, dict[str, Tensor]]()
     for path, tensor in saved.tensors().items():

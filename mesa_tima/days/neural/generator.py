@@ -13,12 +13,12 @@ import torch
 from numpy.typing import NDArray
 
 from mesa_tima.arrays import Floats, Rows
-from mesa_tima.days.neural.encoding import training_and_validation
+from mesa_tima.days.neural.encoding import days_fingerprint, training_and_validation
 from mesa_tima.days.neural.fitting import best_device, fit, seeded
 from mesa_tima.days.neural.flat_map import zones_fingerprint
 from mesa_tima.days.neural.network import DayNetwork
 from mesa_tima.days.neural.replay import Visits
-from mesa_tima.days.neural.sequences import Days, Noise
+from mesa_tima.days.neural.sequences import MAX_VISITS, Days, Noise
 from mesa_tima.days.neural.sizes import Sizes
 from mesa_tima.days.neural.weights import VERSION, Weights
 from mesa_tima.errors import TimaError
@@ -55,7 +55,7 @@ class DayGenerator:
         about = {
             "model": label,
             "city": zones_fingerprint(trajectories.city),
-            "trajectories": trajectories.fingerprint,
+            "trajectories": days_fingerprint(trajectories),
             "sizes": asdict(sizes),
         }
         training, validation = training_and_validation(trajectories)
@@ -73,8 +73,11 @@ class DayGenerator:
             raise TimaError(f"{weights.source} is damaged. Remove it to fit again.") from None
         self.weights, self._device = weights, best_device()
         self.network = network.to(self._device, torch.float64).eval()
-        n_kept = int(training.n_visits.sum())
-        self.diagnostics = weights.about["diagnostics"] | {"training_visits": n_kept}
+        self.diagnostics = dict(weights.about["diagnostics"])
+        if n_left_out := int(
+            (trajectories.visits.groupby(["person", "date"]).cumcount() >= MAX_VISITS).sum()
+        ):
+            self.diagnostics["visits_left_out"] = n_left_out
 
     @torch.no_grad()
     def generate(

@@ -16,6 +16,7 @@ from mesa_tima.city.points import point_coordinates
 from mesa_tima.days.neural import sizes
 from mesa_tima.days.neural.flat_map import flat_km, zones_fingerprint
 from mesa_tima.days.neural.replay import Replay
+from mesa_tima.days.neural.weights import Weights
 from mesa_tima.days.planning.placement import draw_workplaces
 from mesa_tima.days.planning.plans import StayLengths
 from mesa_tima.days.planning.profiles import has_job
@@ -25,8 +26,8 @@ from mesa_tima.files.outputs import StrPath
 from mesa_tima.observed.timed.trajectories import as_trajectories
 from mesa_tima.simulation.behaviour import Behaviour
 from mesa_tima.simulation.day_model import DAY_MINUTES, DayModel
+from mesa_tima.simulation.whole_days import needs_every_step, run_whole_days
 lazy from mesa_tima.days.neural.generator import DayGenerator
-lazy from mesa_tima.days.neural.weights import Weights
 
 _EXTRA = ("torch", "torchdiffeq", "safetensors")
 # Branches of a resident's key: whether they have a workplace, and from here on each day's noise.
@@ -117,6 +118,18 @@ class NeuralModel(DayModel):
         category = self.city.pois["category"].array.codes
         self._replay = Replay(self.diary, points_xy, category, self.work_rows, StayLengths(real))
         self._generated_days = range(0)
+
+    @property
+    def fitted_settings(self) -> dict[str, Any]:
+        """The arguments that spare the parts of a split run a fit of their own, wherever they run."""
+        return {"weights": self.weights}
+
+    def run_model(self) -> None:
+        """Run to the end. Unless something must act or report at every step, whole days are run at once."""
+        if needs_every_step(self, NeuralModel):
+            super().run_model()
+        else:
+            run_whole_days(self)
 
     def move(self) -> None:
         """Let ten minutes pass. At midnight, everyone first gets a new day."""

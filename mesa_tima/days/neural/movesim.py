@@ -1,4 +1,4 @@
-"""MoveSim (Feng et al. 2020): a generator of half-hourly days, trained against a convolutional discriminator."""
+"""MoveSim (Feng et al. 2020): a generator of half-hourly days, and its convolutional discriminator."""
 
 import copy
 
@@ -17,7 +17,7 @@ _DAYS_AT_ONCE = 4096
 
 
 class Discriminator(nn.Module):
-    """Tells real days from others, by convolutions over their slots, a maximum over time and a highway layer."""
+    """Tells real days from others, by convolutions over slots, a maximum over time and a highway layer."""
 
     def __init__(self, sizes: MoveSimSizes, n_cells: int) -> None:
         super().__init__()
@@ -67,7 +67,7 @@ class MoveSimNetwork(DayNetwork):
         return self.generator.complete(empty, torch.zeros_like(empty.home), self.grid, noise)
 
     def stages(self, training: Days, validation: Days) -> list[Stage]:
-        """List its stages: the discriminator's pretraining, the generator's, and rounds of policy gradients."""
+        """List its stages: the discriminator's pretraining, the generator's, and policy gradients."""
         optimiser = adam(self.generator.parameters(), self.sizes.learning_rate)
         return [
             self._discriminator_stage(training, validation),

@@ -147,7 +147,7 @@ def grow(starts: Days, next_visit: Callable[[Days, Tensor], tuple[Tensor, Tensor
 
     Args:
         starts: Days of which only the start is used.
-        next_visit: Given the unfinished days and their rows, draws each one's next minute, intent and position.
+        next_visit: Given the unfinished days and their rows, draws each next minute, intent and position.
     """
     days, rows = starts.with_room(0).with_room(MAX_VISITS), starts.rows
     for stop in range(1, MAX_VISITS + 1):

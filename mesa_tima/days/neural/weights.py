@@ -8,9 +8,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
-import safetensors
-import safetensors.torch
-from torch import Tensor
+lazy from safetensors import SafetensorError, safe_open
+lazy from safetensors.torch import load, save
+lazy from torch import Tensor
 
 from mesa_tima.errors import TimaError
 from mesa_tima.files.outputs import check_version, replacing_file
@@ -47,13 +47,13 @@ class Weights:
         text = json.dumps(about)
         copies = {name: tensor.to("cpu", copy=True).contiguous() for name, tensor in tensors.items()}
         metadata = {"format": _FORMAT, "version": str(VERSION), "about": text}
-        return cls(safetensors.torch.save(copies, metadata), json.loads(text))
+        return cls(save(copies, metadata), json.loads(text))
 
     @classmethod
     def read(cls, path: Path) -> Self:
         """Read a file that `write` wrote. Any other is a `TimaError`, and nothing in it is ever run."""
         try:
-            with safetensors.safe_open(path, "pt") as file:
+            with safe_open(path, "pt") as file:
                 metadata = file.metadata() or {}
             if metadata.get("format") != _FORMAT:
                 raise ValueError("it is some other program's")
@@ -61,7 +61,7 @@ class Weights:
             return cls(path.read_bytes(), dict(json.loads(metadata["about"])), str(path))
         except TimaError:
             raise
-        except (OSError, KeyError, TypeError, ValueError, safetensors.SafetensorError) as error:
+        except (OSError, KeyError, TypeError, ValueError, SafetensorError) as error:
             raise TimaError(
                 f"{path} is damaged, or is no file of mesa-tima's weights ({error}). Remove it to fit again, "
                 "or name another file as the weights."
@@ -81,7 +81,7 @@ class Weights:
 
     def tensors(self) -> dict[str, Tensor]:
         """Unpack the tensors, on the CPU."""
-        return safetensors.torch.load(self.content)
+        return load(self.content)
 
     def check(self, wanted: Mapping[str, Any], part: str = "diagnostics") -> None:
         """Refuse weights that are not of the `wanted` model, city, trajectories and sizes, or lack `part`."""
