@@ -5,7 +5,6 @@ The site's build fills each `:::` line from the docstring that it names.
 
 import importlib
 from pathlib import Path
-from types import ModuleType
 
 from mesa_tima.cli import load_commands
 
@@ -20,7 +19,7 @@ def public_names(package: str) -> dict[str, str]:
     return {
         name: f"{value.__module__}.{name}"
         for name, value in found.items()
-        if callable(value) and not isinstance(value, ModuleType) and hasattr(value, "__module__")
+        if callable(value) and value.__module__.startswith("mesa_tima.")
     }
 
 

@@ -1,29 +1,55 @@
-"""The manual's self-contained examples run as written, and its links lead somewhere."""
+"""The manual's examples run as written, its links lead somewhere, and its reference is up to date."""
 
 import re
+import runpy
+import shlex
 from pathlib import Path
 
 import pytest
 
+from mesa_tima.cli import load_commands, main
+
 ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+# An example that needs a server or a user's own files says so on the line before it.
+BLOCK = re.compile(r"(?<!<!-- needs more -->\n)```(python|sh)\n(.*?)```", re.DOTALL)
+COMMAND = re.compile(r"^ *mesa-tima ((?:.*\\\n)*.*)", re.MULTILINE)
+
+
+def commands_in(text):
+    return [shlex.split(line.replace("\\\n", ""), comments=True) for line in COMMAND.findall(text)]
 
 
 @pytest.mark.parametrize(
-    ("page", "last_name", "n_steps"),
-    [
-        ("README.md", "model", 50),
-        ("docs/models.md", "model", 50),
-        ("docs/runs.md", "again", 50),
-        ("docs/embedding.md", "lockdown", 50),
-        ("docs/days.md", "lunch", 144),
-    ],
+    "page", [p for p in PAGES if BLOCK.search(p.read_text("utf-8"))], ids=lambda p: p.name
 )
-def test_examples_run(page, last_name, n_steps, tmp_path, monkeypatch):
+def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {"__name__": __name__}
-    for block in re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL):
-        exec(block, names)
-    assert names[last_name].steps == n_steps
+    for language, block in BLOCK.findall(page.read_text("utf-8")):
+        if language == "python":
+            exec(block, names)
+            continue
+        commands = commands_in(block)
+        if commands and "example" in commands[0] and commands[0][0] != "app":
+            assert [main(command) for command in commands] == [0] * len(commands)
+
+
+@pytest.mark.parametrize("page", [*PAGES, *ROOT.glob("models/*/README.md")], ids=lambda p: p.name)
+def test_every_command_that_is_shown_can_be_parsed(page):
+    for command in commands_in(page.read_text("utf-8")):
+        function, *_ = load_commands().parse_args(command)
+        assert function.__module__.startswith("mesa_tima.cli")
+
+
+def test_the_generated_reference_is_up_to_date():
+    for file, text in runpy.run_path(str(ROOT / ".ci" / "reference.py"))["pages"]().items():
+        written = (ROOT / "docs" / "reference" / file).read_text("utf-8")
+        assert written.strip() == text.strip(), "Run python .ci/reference.py"
+
+
+def test_the_manual_is_short():
+    assert sum(len(page.read_text("utf-8").split()) for page in ROOT.glob("docs/*.md")) < 20_000
 
 
 def test_links_and_pictures_exist():
