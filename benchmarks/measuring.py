@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 import statistics
 import subprocess
 import sys
@@ -55,3 +56,16 @@ def city_build(data: Path, out: Path, repeats: int = 1) -> Cost:
     """Build the city whose files are in `data`."""
     files = [f"--{Path(name).stem}={data / name}" for name in ("zones.parquet", "census.csv", "pois.csv")]
     return measure(*MESA_TIMA, "city", "build", *files, "--out", out, "--overwrite", repeats=repeats)
+
+
+def rewrite_blocks(page: Path, blocks: dict[str, str]) -> None:
+    """Put each text between its `<!-- name -->` and the next `<!-- end -->` of a page of the manual."""
+    text = page.read_text("utf-8")
+    for name, content in blocks.items():
+        opening = f"<!-- {name} -->\n"
+        text, n_found = re.subn(
+            f"{opening}.*?<!-- end -->", f"{opening}\n{content}\n\n<!-- end -->", text, flags=re.S
+        )
+        if n_found != 1:
+            sys.exit(f"{page} must have one block named {name!r}.")
+    page.write_text(text, "utf-8")

@@ -33,7 +33,7 @@ def calibrate(
         seed: The seed of the split and the simulations.
     """
     inputs = [observed.observed, observed.panel, priors]
-    with output.claim(inputs=inputs, is_ours=has_text("mesa-tima calibration")):
+    with output.claim(inputs=inputs, is_ours=has_text('"format": "mesa-tima calibration"')):
         if (records := observed.read()) is None:
             raise TimaError("A calibration needs observed mobility. Give it with --observed.")
         from mesa_tima.experiments import calibrating

@@ -13,7 +13,7 @@ from mesa_tima.errors import TimaError
 from mesa_tima.experiments.factories import Factory, Model, check_options, labelled_models, on_city
 from mesa_tima.experiments.grid import run_grid
 from mesa_tima.files.outputs import StrPath
-from mesa_tima.metrics.diversion import alternatives, itineraries
+from mesa_tima.metrics.diversion import diverted_visits, itineraries
 from mesa_tima.metrics.effects import Frame, effect_table
 from mesa_tima.metrics.totals import Totals, measure_totals
 from mesa_tima.population import day_points, population_notes
@@ -102,7 +102,7 @@ def _run_pair(
     frame: Frame,
     is_local: bool,
     seed: int,
-) -> tuple[Totals, Totals, pd.Series, dict[str, int]]:
+) -> tuple[Totals, Totals, pd.DataFrame | None, dict[str, int]]:
     """Run one seed. Return the totals without and with the scenario, the diverted visits, and the sizes."""
     sites = {label: places["poi_id"] for label, places in frame.sites.items()}
 
@@ -121,12 +121,12 @@ def _run_pair(
     }
     runs = [measured for *_, measured in run_grid(factories, [seed], measure, title=f"Seed {seed}")]
     baseline, changed = runs[::2], runs[1::2]
-    diverted = pd.Series(dtype=float)
+    diverted = None
     if is_local:
-        for before, after in zip(baseline, changed, strict=True):
-            gained = alternatives(before.itineraries, after.itineraries, frame.days)
-            lost = alternatives(after.itineraries, before.itineraries, frame.days)
-            diverted = pd.concat([diverted, gained, -lost]).groupby(level=0, sort=False).sum()
+        diverted = pd.concat(
+            diverted_visits(before.itineraries, after.itineraries, frame.days)
+            for before, after in zip(baseline, changed, strict=True)
+        )
     totals = (reduce(Totals.__add__, (run.totals for run in arm)) for arm in (baseline, changed))
     sizes = {sample: run.n_residents for sample, run in zip(samples, baseline, strict=True)}
     return next(totals), next(totals), diverted, sizes

@@ -19,7 +19,12 @@ AT_HOME, UNLISTED = "at home", "at no listed place"
 
 
 def itineraries(run: Results, watched: Collection[str]) -> pd.DataFrame:
-    """Keep what `alternatives` needs of a run: who is where, when and why, and if it is `watched`."""
+    """Keep what `diverted_visits` needs of a run: who goes where, when, why and how far.
+
+    Args:
+        run: A finished run of either kind.
+        watched: The ids of the places whose visits are to be followed. Only these have `visits` above 0.
+    """
     pieces = [
         pd.DataFrame(
             {
@@ -27,6 +32,7 @@ def itineraries(run: Results, watched: Collection[str]) -> pd.DataFrame:
                 "start_day": moves.start_day,
                 "purpose": moves.purpose.astype(np.int8),
                 "place": moves.place.astype(np.int32),
+                "km": moves.km.astype(np.float32),
                 "visits": (moves.weight * (moves.is_visit & moves.is_at(watched))).astype(np.float32),
             }
         )
@@ -35,22 +41,31 @@ def itineraries(run: Results, watched: Collection[str]) -> pd.DataFrame:
     return pd.concat(pieces, ignore_index=True)
 
 
-def alternatives(visited: pd.DataFrame, other: pd.DataFrame, days: Collection[int]) -> pd.Series:
-    """Follow the visits to the watched places of one run into another run of the same residents.
+def diverted_visits(baseline: pd.DataFrame, scenario: pd.DataFrame, days: Collection[int]) -> pd.DataFrame:
+    """Follow each visit to a watched place of either run into the other run of the same residents.
 
     Args:
-        visited: The `itineraries` of the run in which those places are open.
-        other: Those of the other run.
+        baseline: The `itineraries` of the run without the scenario, which watches the closed places.
+        scenario: Those of the run with it, which watches the new places.
         days: Only visits that begin on these days, from 0.
 
     Returns:
-        The weighted visits, by where those visitors are in the other run: a row of `city.pois`, `AT_HOME`
-        or `UNLISTED`.
+        A row for each such visit. `where` is where the visitor is in the other run: a row of `city.pois`,
+        `AT_HOME` or `UNLISTED`. `visits` is what that place gains, and is negative for a loss to a new place.
+        `km_baseline` and `km_scenario` are the trip's length in each run, or NaN where it is not made.
     """
+    gained = _followed(baseline, scenario, days).rename(columns={"km": "km_baseline", "other": "km_scenario"})
+    lost = _followed(scenario, baseline, days).rename(columns={"km": "km_scenario", "other": "km_baseline"})
+    return pd.concat([gained, lost.assign(visits=-lost["visits"])], ignore_index=True)
+
+
+def _followed(visited: pd.DataFrame, other: pd.DataFrame, days: Collection[int]) -> pd.DataFrame:
     visits = visited[visited["visits"] > 0]
     visits = visits[visits["start_day"].astype(int).isin(days)].drop(columns="place").sort_values("start_day")
     other = other[other["resident"].isin(visits["resident"])].sort_values("start_day")
-    other = other.drop(columns="visits").assign(where=other["place"].astype(object))
+    other = other.drop(columns=["visits", "km"]).assign(
+        where=other["place"].astype(object), other=other["km"]
+    )
     other.loc[other["place"] < 0, "where"] = UNLISTED
     other.loc[other["purpose"] == HOME, "where"] = AT_HOME
     same_outing = pd.merge_asof(
@@ -63,4 +78,4 @@ def alternatives(visited: pd.DataFrame, other: pd.DataFrame, days: Collection[in
     )
     same_time = pd.merge_asof(visits, other, on="start_day", by="resident")
     where = same_outing["where"].where(same_outing["where"].notna(), same_time["where"])
-    return same_time["visits"].astype(float).groupby(where, sort=False).sum()
+    return same_outing[["visits", "km", "other"]].astype(float).assign(where=where)

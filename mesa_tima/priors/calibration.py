@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from mesa_tima.city import City
 
 FORMAT_VERSION = 1
-is_calibration_file = has_text("mesa-tima calibration")
+is_calibration_file = has_text('"format": "mesa-tima calibration"')
 # The settings that change where people go, as they were in a fit that does not name them.
 DEFAULT_SETTINGS = {"alpha": 2.0, "d_max_km": None, "opportunity": "presence", "return_home": True}
 

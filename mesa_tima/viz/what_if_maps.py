@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import LinearSegmentedColormap, Normalize, to_rgba_array
+from matplotlib.colorbar import Colorbar
+from matplotlib.colors import AsinhNorm, LinearSegmentedColormap, Normalize, to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
@@ -50,9 +51,9 @@ def plot_overview(report: WhatIf) -> Figure:
     purposes.set_xlim(0, 1.22 * longer.max())
 
     basemap, noon = Basemap(report.city), right.subplots()
-    _draw_areas(noon, basemap, report, "present_at_noon")
+    _draw_noon(noon, basemap, report)
     basemap.scale_bar(noon)
-    titles = ("Away from home", "Visits a person and day", f"People at noon, by {report.frame.areas.name}")
+    titles = ("Away from home", "Visits a person and day", "Where people are at noon")
     title_panels((hours, purposes, noon), titles)
     add_legend(figure, {"Without the scenario": Patch(color=BASELINE), "With it": Patch(color=SCENARIO)})
     return figure
@@ -139,15 +140,36 @@ def _draw_areas(axes: Axes, basemap: Basemap, report: WhatIf, measure: str) -> N
     effects = report.rows("area", measure)
     percents = effects["percent"].where(is_clear(effects))
     scale = _change_scale(percents.dropna())
-    basemap.fill(axes, scale.to_rgba(percents.reindex(report.frame.areas).to_numpy()), edge="white")
-    bar = axes.figure.colorbar(scale, ax=axes, location="bottom", shrink=0.8, aspect=30, pad=0.02)
-    if percents.isna().all():
-        bar.solids.set_visible(False)  # type: ignore[union-attr]
-        bar.set_ticks([0], labels=["No clear change anywhere"])
-    else:
+    if bar := _fill(axes, basemap, percents.reindex(report.frame.areas), scale):
         bar.ax.xaxis.set_major_formatter(lambda x, _: f"{x:+.3g}%".replace("-", "−") if x else "0")
         bar.ax.locator_params(nbins=5)
+
+
+def _draw_noon(axes: Axes, basemap: Basemap, report: WhatIf) -> None:
+    """Colour each area by the people that it gains or loses at noon, for each km² of its land."""
+    areas, effects = report.frame.areas, report.rows("area", "present_at_noon")
+    land_km2 = report.city.zones["land_km2"].groupby(areas.to_numpy()).sum()
+    density = effects["change"].where(is_clear(effects)) / land_km2.where(land_km2 > 0)
+    # An office district loses ten times what a suburb gains, so the scale is logarithmic away from 0.
+    reach = max(np.nan_to_num(density.abs().quantile(0.99)), 1.0)
+    scale = ScalarMappable(AsinhNorm(reach / 20, -reach, reach), _DIVERGING.with_extremes(bad=BLANK))
+    if bar := _fill(axes, basemap, density.reindex(areas), scale):
+        end = float(f"{reach / 1.5:.1g}")
+        ticks = [-end, -end / 10, 0, end / 10, end]
+        bar.set_ticks(ticks, labels=[f"{tick:+,g}".replace("-", "−") if tick else "0" for tick in ticks])
+        bar.minorticks_off()
+        bar.set_label(f"Change in people per km², by {areas.name}")
+
+
+def _fill(axes: Axes, basemap: Basemap, by_zone: pd.Series, scale: ScalarMappable) -> Colorbar | None:
+    """Colour the zones. Return the colour bar under them, or None if no zone has a value."""
+    basemap.fill(axes, scale.to_rgba(by_zone.to_numpy()), edge="white")
+    if by_zone.isna().all():
+        axes.text(0.5, -0.02, "No clear change anywhere", transform=axes.transAxes, ha="center", va="top")
+        return None
+    bar = axes.figure.colorbar(scale, ax=axes, location="bottom", shrink=0.8, aspect=30, pad=0.02)
     bar.outline.set_visible(False)
+    return bar
 
 
 def _change_scale(percents: pd.Series) -> ScalarMappable:

@@ -204,16 +204,26 @@ def competitors_answer(report: WhatIf) -> str:
         rows = places[sign * places["change"] > 0]
         visits = sign * rows["change"]
         if len(rows):
-            most, kinds = rows.loc[visits.idxmax()], visits.groupby(rows["kind"], observed=True).sum()
+            kinds = visits.groupby(rows["kind"], observed=True).sum()
             sentences.append(
                 f"Other places {verb} {amount(visits.sum())} visits a day, "
-                f"{kinds.max() / visits.sum():.0%} of them at {_places_of_kind(kinds.idxmax())}. "
+                f"{kinds.max() / visits.sum():.0%} of them at {_places_of_kind(kinds.idxmax())}."
+            )
+        # The largest change of all may be one heavily weighted resident's.
+        if len(clear := visits[is_clear(rows)]):
+            most = rows.loc[clear.idxmax()]
+            sentences.append(
                 f"{capitalised(place_name(most))}, {most['km']:.1f} km away, {verb}s most: "
-                f"{amount(visits.max())} a day{_share_of_its_visits(most)}."
+                f"{amount(clear.max())} a day{_share_of_its_visits(most)}."
             )
         at_home = sign * report.rows("elsewhere")["change"].get(AT_HOME, 0)
         if at_home > 0.01 * visits.sum():
             sentences.append(f"For {amount(at_home)} visits a day, people {rest}.")
+    for _, trip in report.rows("diverted").iterrows():
+        sentences.append(
+            f"A trip that changes its destination averages {trip['baseline']:.1f} km without the scenario and "
+            f"{trip['scenario']:.1f} km with it ({amount_text(trip)[1]} km)."
+        )
     return " ".join(sentences) or "No other place gains or loses a visit."
 
 

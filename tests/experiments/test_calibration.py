@@ -109,6 +109,17 @@ def test_the_file_gives_the_same_visits(example, fitted, tmp_path):
         fitted.save(path)
 
 
+def test_overwrite_replaces_a_calibration_and_nothing_else(truth, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    truth.save("~/fit.json")
+    replace(truth, alpha_factor=0.5).save("~/fit.json", overwrite=True)
+    assert mt.Calibration.load(tmp_path / "fit.json").alpha_factor == 0.5
+    (notes := tmp_path / "notes.json").write_text(text := '{"todo": "a mesa-tima calibration"}')
+    with pytest.raises(mt.TimaError, match="will not be replaced"):
+        truth.save(notes, overwrite=True)
+    assert notes.read_text() == text
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [
@@ -141,6 +152,26 @@ def test_too_few_origins_are_refused(example, world):
             mt.calibrate(example, observed)
     with pytest.raises(mt.TimaError, match="held_out must be"):
         mt.calibrate(example, as_flows(world), held_out=0)
+
+
+def test_timed_days_are_fitted_and_run_with_the_file(example, truth, small_rounds, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(fitting, "SCORING_PER_ZONE", 40)
+    world = finished(mt.days.ClockedTIMA(example, calibration=truth, residents_per_zone=30, rng=7))
+    stays = world.stays.query("intent != 'home'").merge(world.population[["resident", "home_zone"]])
+    ends = [stays.home_zone.str[:11].rename("origin"), stays.zone.str[:11].rename("destination")]
+    stays.groupby(ends).weight.sum().reset_index(name="flow").to_parquet("flows.parquet")
+    assert main("calibrate example --days --observed flows.parquet --out fit.json".split()) == 0
+
+    fit = mt.Calibration.load("fit.json")
+    assert fit.is_for_days and (fit.category_factor == 1).all()
+    assert np.corrcoef(np.log(fit.attractiveness), np.log(truth.attractiveness))[0, 1] > 0.8
+    cpc = fit.scores.loc["od_flow_cpc_tract"]
+    assert cpc["calibrated"] > cpc["uncalibrated"] + 0.04
+    assert main("days run example --calibration fit.json --days 1 --out run".split()) == 0
+    assert any("fitted to" in note for note in mt.evaluate("run", "flows.parquet").attrs["notes"])
+    with pytest.raises(mt.TimaError, match="holds commutes"):
+        mt.calibrate(example, mt.Observed("flows.parquet", commutes=True), days=True)
 
 
 def test_the_command(world, fitted, tmp_path, monkeypatch, capsys):

@@ -10,7 +10,7 @@ import mesa_tima as mt
 from mesa_tima.cli import main
 from mesa_tima.experiments import what_if as study
 from mesa_tima.files.outputs import read_manifest
-from mesa_tima.metrics.diversion import AT_HOME, alternatives
+from mesa_tima.metrics.diversion import AT_HOME, diverted_visits
 from mesa_tima.metrics.effects import paired_change
 from mesa_tima.vocabulary import FIRST_CATEGORY, HOME
 
@@ -73,6 +73,8 @@ def test_a_new_shop_takes_its_visits_from_other_shops(city, monkeypatch, tmp_pat
     losses = result.other_places["change"]
     assert (losses < 0).all() and losses.sum() == pytest.approx(-drawn["scenario"], rel=0.02)
     assert set(city.pois.set_index("poi_id").loc[losses.index, "category"]) == {"retail"}
+    trip = result.rows("diverted").iloc[0]
+    assert f"averages {trip['baseline']:.1f} km without the scenario" in result.answer[1]
     # The two samples of homes together stand for the whole city.
     received = result.rows("area", "visits_received")["baseline"].sum()
     assert received == pytest.approx(
@@ -94,12 +96,18 @@ def test_the_pupils_of_a_closed_school_stay_at_home(example):
 
 def test_a_visit_is_followed_to_the_same_outing_or_else_to_the_same_time():
     def itinerary(*rows):
-        return pd.DataFrame(rows, columns=["resident", "start_day", "purpose", "place", "visits"])
+        return pd.DataFrame(rows, columns=["resident", "start_day", "purpose", "place", "km", "visits"])
 
     shopping = FIRST_CATEGORY
-    visited = itinerary((0, 0.50, shopping, 9, 2.0), (0, 1.50, shopping, 9, 2.0), (1, 0.50, shopping, 9, 5.0))
-    other = itinerary((0, 0.0, HOME, -1, 0), (0, 0.51, shopping, 3, 0), (1, 0.0, HOME, -1, 0))
-    assert alternatives(visited, other, days=[0]).to_dict() == {3: 2.0, AT_HOME: 5.0}
+    visited = itinerary((0, 0.5, shopping, 9, 1, 2), (0, 1.5, shopping, 9, 1, 2), (1, 0.5, shopping, 9, 3, 5))
+    other = itinerary((0, 0.0, HOME, -1, 0, 0), (0, 0.51, shopping, 3, 4, 0), (1, 0.0, HOME, -1, 0, 0))
+    columns = ["where", "visits", "km_baseline", "km_scenario"]
+    closed, opened = (
+        diverted_visits(*runs, days=[0])[columns].astype(object).fillna("none").to_numpy().tolist()
+        for runs in ((visited, other), (other, visited))
+    )
+    assert closed == [[3, 2, 1, 4], [AT_HOME, 5, 3, "none"]]
+    assert opened == [[3, -2, 4, 1], [AT_HOME, -5, "none", 3]]
 
 
 def test_the_command_answers_first_and_writes_every_figure(city, tmp_path, capsys):
