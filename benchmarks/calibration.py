@@ -6,7 +6,7 @@ python benchmarks/calibration.py [--splits 3]
 import argparse
 from pathlib import Path
 
-from measuring import new_york, rewrite_blocks
+from measuring import new_york, new_york_city, rewrite_blocks
 
 import mesa_tima as mt
 
@@ -16,14 +16,11 @@ PAGE = Path(__file__).parents[1] / "docs" / "calibration.md"
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--splits", type=int, default=3)
-    seeds, data = range(parser.parse_args().splits), new_york()
-    tables = {name: data / f"{name}.csv" for name in ("households", "jobs", "schools")}
-    files = (data / name for name in ("zones.parquet", "census.csv", "pois.csv"))
-    city = mt.City.from_files(*files, name="New York", **tables)
+    seeds, city = range(parser.parse_args().splits), new_york_city()
 
     rows = ["| `--seed` | OD CPC before | after | Distance KL before | after |", "|---|--:|--:|--:|--:|"]
     for seed in seeds:
-        calibration = mt.calibrate(city, data / "flows.csv.gz", days=True, rng=seed)
+        calibration = mt.calibrate(city, new_york() / "flows.csv.gz", days=True, rng=seed)
         print(calibration.summary, flush=True)
         scores = calibration.scores.loc[["od_flow_cpc_tract", "trip_distance_kl"]].to_numpy().ravel()
         rows.append(f"| {seed} | {' | '.join(f'{score:.3f}' for score in scores)} |")

@@ -10,6 +10,8 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+lazy from mesa_tima import City
+
 MESA_TIMA = ("-c", "import sys; from mesa_tima.cli import main; sys.exit(main())")
 
 
@@ -28,6 +30,14 @@ def new_york() -> Path:
         print(f"Skipped: the New York data is not in {folder}")
         sys.exit()
     return folder
+
+
+def new_york_city() -> City:
+    """Build New York with its households, jobs and schools."""
+    data = new_york()
+    tables = {name: data / f"{name}.csv" for name in ("households", "jobs", "schools")}
+    files = (data / name for name in ("zones.parquet", "census.csv", "pois.csv"))
+    return City.from_files(*files, name="New York", **tables)
 
 
 def measure(*arguments: object, repeats: int = 3) -> Cost:

@@ -1,10 +1,9 @@
-"""Rewrite the tables, verdicts and pictures of docs/validation.md from the real New York data.
+"""Rewrite the tables and pictures of the step models in docs/validation.md, from the real New York data.
 
-python benchmarks/validation.py [--seeds 5] [--docs docs]
+python benchmarks/validation.py [--seeds 3] [--docs docs]
 """
 
 import argparse
-import re
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,17 +12,16 @@ import matplotlib
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from measuring import new_york
+from measuring import new_york, rewrite_blocks
 from PIL import Image
 
 import mesa_tima as mt
 from mesa_tima.metrics.activity import Activity
-from mesa_tima.metrics.names import HEADLINE, LAWS
+from mesa_tima.metrics.names import LAWS
 from mesa_tima.metrics.totals import ALL
 from mesa_tima.viz import changes, moves, ranking, style
 from mesa_tima.viz.basemap import Basemap
 from mesa_tima.viz.document import small_png
-from mesa_tima.viz.reports import RIVAL
 
 MAX_PICTURE_KB = 400
 # Pillow's default spends its palette on the dark background, and dulls the lights.
@@ -34,21 +32,12 @@ VARIANTS = {
     "TIMA (no return home)": partial(mt.TIMA, return_home=False),
     "TIMA (one set of priors)": partial(mt.TIMA, priors=mt.Priors.constant()),
 }
-MODELS = {"TIMA": mt.TIMA, **VARIANTS, **BASELINES}
+FLOW_SCORES = ("trip_distance_kl", "od_flow_cpc_tract", "visitation_density_mse", "stratified_od_cpc")
+CHECKIN_SCORES = ("trip_distance_kl", "od_flow_cpc_tract", "category_mix_kl", *LAWS)
 
 # New York in the TIMA paper's Supplementary Tables 6 and 7, against SafeGraph's week of 10 June 2019.
-PAPER = pd.DataFrame(
-    {"TIMA": [0.054, 0.289, 0.006, 0.181, 0.231], "Gravity": [0.432, 0.246, 0.006, 0.763, 0.202]},
-    [
-        "trip_distance_kl",
-        "od_flow_cpc_tract",
-        "visitation_density_mse",
-        "poi_proportion_kl",
-        "stratified_od_cpc",
-    ],
-).T
+PAPER_TIMA = dict(zip(FLOW_SCORES, (0.054, 0.289, 0.006, 0.231), strict=True))
 PAPER_SEGREGATION = {
-    "Observed": 0.584,
     "TIMA": 0.570,
     "d-EPR": 0.530,
     "Social-EPR": 0.546,
@@ -63,57 +52,49 @@ GOOGLE_KINDS = {
     "food": "retail_and_recreation",
     "visits": "away_from_home",
 }
-GOOGLE_WEEKS = {"23–29 March": ("2020-03-23", "2020-03-29"), "6–12 April": ("2020-04-06", "2020-04-12")}
 CREDIT = "Zones and people: US Census Bureau. Places: © OpenStreetMap contributors, NYC Open Data."
 
 
-def markdown(table: pd.DataFrame, corner: str = "Model") -> str:
-    rows = [[corner, *table.columns], ["---", *["--:"] * table.shape[1]], *table.fillna("").itertuples()]
-    return "\n".join(f"| {' | '.join(str(cell).replace('<', '&lt;') for cell in row)} |" for row in rows)
+def markdown(table: pd.DataFrame) -> str:
+    rows = [["", *table.columns], ["---", *["--:"] * table.shape[1]], *table.fillna("").itertuples()]
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
-def score_table(report: mt.Report, metrics: tuple[str, ...], with_paper: bool = False) -> str:
-    cells = report.table(metrics)
+def mean_scores(report: mt.Report, metrics: tuple[str, ...]) -> pd.DataFrame:
+    """Write each model's mean scores, in the order of the ranking and with the best in bold."""
+    cells = report.table(metrics).map(lambda cell: cell.partition(" ±")[0])
     is_best = ranking.best_models(report.scores).reindex_like(cells).eq(True)
-    cells = cells.mask(is_best, "**" + cells + "**")
-    if metrics == HEADLINE:
-        cells.index = [f"{rank}. {label}" for label, rank in report.ranking["rank"].items()]
-    if with_paper:
-        paper = PAPER.map("*{:.3f}*".format).rename(index="*{}, in the paper†*".format)
-        cells = pd.concat([cells, paper.reindex(columns=cells.columns)])
-    arrows = {name: " ↑" if name in ranking.HIGHER_IS_BETTER else " ↓" for name in ranking.FIT}
-    return markdown(cells.rename(columns=lambda name: ranking.TITLES[name] + arrows.get(name, "")))
+    return cells.mask(is_best, "**" + cells + "**").rename(columns=ranking.TITLES)
 
 
-def verdicts(report: mt.Report) -> str:
-    return "\n".join(f"- {verdict}" for verdict in report.verdicts)
+def flow_table(fine: mt.Report, coarse: mt.Report) -> str:
+    cells = mean_scores(fine, FLOW_SCORES)
+    cells.loc["*TIMA in its paper*"] = [f"*{PAPER_TIMA[name]}*" for name in FLOW_SCORES]
+    at_ten = mean_scores(coarse, ("od_flow_cpc_tract",)).iloc[:, 0]
+    cells.insert(2, "CPC at 10", at_ten)
+    # The paper simulates 10 residents a zone.
+    cells.iloc[-1, 1:3] = "", cells.iloc[-1, 1]
+    return markdown(cells)
 
 
 def segregation_table(report: mt.Report) -> str:
-    ours = report.table(["experienced_segregation"])["experienced_segregation"]
-    paper = pd.Series(PAPER_SEGREGATION).map("*{:.3f}*".format)
-    labels = [*ours.index, "Observed"]
-    return markdown(pd.DataFrame({"Here": ours, "In the paper†": paper}).loc[labels])
+    ours = ranking.means(report.scores)["experienced_segregation"]
+    table = pd.DataFrame({"Here": ours, "In the paper": PAPER_SEGREGATION}).loc[list(PAPER_SEGREGATION)]
+    return markdown(table.T.map("{:.3f}".format))
 
 
-def pandemic_table(report: mt.Report, google_file: Path) -> str:
+def pandemic_table(reports: dict[str, mt.Report], google_file: Path) -> str:
     google = pd.read_csv(google_file, na_values=".")
-    google = google.set_index(pd.to_datetime(google[["year", "month", "day"]]))
-    before, after = (table.loc[ALL] for table in changes.weeks(report))
+    google = google.set_index(pd.to_datetime(google[["year", "month", "day"]])).loc["2020-03-23":"2020-03-29"]
+    titles = {name: style.CATEGORY_NAMES.get(name, "All").split(",")[0] for name in GOOGLE_KINDS}
     rows = {}
-    for name, title in (style.CATEGORY_NAMES | {"visits": "All visits"}).items():
-        row = rows[title] = {
-            "Share, routine": f"{before[name] / before['visits']:.0%}",
-            "Share, pandemic": f"{after[name] / after['visits']:.0%}",
-            "TIMA's change in visits": changes.percent_change(before[name], after[name]),
-        }
-        if kind := GOOGLE_KINDS.get(name):
-            row["Google's nearest kind"] = kind.replace("_", " ")
-            for week, (first, last) in GOOGLE_WEEKS.items():
-                row[f"Observed, {week}"] = changes.percent_change(
-                    1, 1 + google.loc[first:last, f"gps_{kind}"].mean()
-                )
-    return markdown(pd.DataFrame(rows).T, "Category")
+    for label, report in reports.items():
+        before, after = (table.loc[ALL] for table in changes.weeks(report))
+        rows[label] = [changes.percent_change(before[name], after[name]) for name in titles]
+    rows["Observed"] = [
+        style.percent_text(100 * google[f"gps_{kind}"].mean()) for kind in GOOGLE_KINDS.values()
+    ]
+    return markdown(pd.DataFrame(rows, list(titles.values())).T)
 
 
 def banner(city: mt.City) -> Figure:
@@ -170,7 +151,7 @@ def only(report: mt.Report, *labels: str) -> mt.Report:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--docs", type=Path, default=Path(__file__).parents[1] / "docs")
     arguments = parser.parse_args()
     data, page, images = new_york(), arguments.docs / "validation.md", arguments.docs / "images"
@@ -178,38 +159,27 @@ def main() -> None:
     city = mt.City.from_files(data / "zones.parquet", data / "census.csv", data / "pois.csv", name="New York")
     flows, checkins = data / "flows.csv.gz", data / "checkins.csv.gz"
     calibration = mt.calibrate(city, flows, rng=0)
-    compare = partial(mt.compare, city, models=MODELS, n_seeds=arguments.seeds, scenario=None)
-    unseen_homes = calibration.held_out_homes
-    fine = compare(flows, calibration=calibration, residents_per_zone=100, homes=unseen_homes)
-    coarse = compare(flows, calibration=calibration, scenario="pandemic")
-    people = compare(checkins)
+    compare = partial(mt.compare, city, n_seeds=arguments.seeds, scenario=None)
+    on_flows = partial(
+        compare,
+        flows,
+        models={"TIMA": mt.TIMA, **VARIANTS, **BASELINES},
+        calibration=calibration,
+        homes=calibration.held_out_homes,
+    )
+    fine, coarse = on_flows(residents_per_zone=100), on_flows(residents_per_zone=10)
+    people = compare(checkins, models={"TIMA": mt.TIMA, **BASELINES}, scenario="pandemic")
+    priors_alone = compare(models="tima", n_seeds=1, scenario=mt.Priors.load("pandemic"))
+    pandemics = {"Priors alone": priors_alone, "The scenario": people}
+    print(calibration.summary, fine, coarse, people, sep="\n\n")
 
-    n_tracts = city.zones.loc[city.zones["zone"].isin(unseen_homes), "tract"].nunique()
     blocks = {
-        "setup": f"Each cell is the mean ± standard deviation over {arguments.seeds} seeds. All models "
-        f"are scored on the same {n_tracts} origin tracts ({len(unseen_homes):,} zones), which the "
-        "calibration did not fit.",
-        "flows": score_table(fine, HEADLINE),
-        "flows verdicts": verdicts(fine),
-        "flows at ten": score_table(coarse, HEADLINE, with_paper=True),
-        "flows at ten verdicts": verdicts(only(coarse, "TIMA", RIVAL)),
-        "check-ins": score_table(people, HEADLINE, with_paper=True),
-        "laws": score_table(
-            people, (*LAWS, "resident_radius_of_gyration_median_km", "resident_returner_k_star")
-        ),
-        "check-ins verdicts": verdicts(people),
-        "segregation": segregation_table(coarse),
-        "pandemic": pandemic_table(coarse, data / "pandemic_change.csv"),
+        "flows": flow_table(fine, coarse),
+        "check-ins": markdown(mean_scores(people, CHECKIN_SCORES)),
+        "segregation": segregation_table(people),
+        "pandemic": pandemic_table(pandemics, data / "pandemic_change.csv"),
     }
-    text = page.read_text("utf-8")
-    for name, content in blocks.items():
-        opening = f"<!-- {name} -->\n"
-        text, n_found = re.subn(
-            f"{opening}.*?<!-- end -->", f"{opening}\n{content}\n\n<!-- end -->", text, flags=re.S
-        )
-        if n_found != 1:
-            raise SystemExit(f"{page} must have one block named {name!r}.")
-    page.write_text(text, "utf-8")
+    rewrite_blocks(page, blocks)
 
     images.mkdir(exist_ok=True)
     geods, foursquare = "Flows: GeoDS Lab (Kang et al. 2020)", "Check-ins: Foursquare (Yang et al. 2015)"
@@ -221,13 +191,12 @@ def main() -> None:
         ),
         "validation-categories": credited(mt.viz.plot_category_mix(only(people, *shown)), foursquare),
         "validation-laws": credited(mt.viz.plot_mobility_laws(only(people, *shown)), foursquare),
-        "validation-pandemic": credited(mt.viz.plot_change_by_income(coarse), "Both runs are simulated"),
     }
     with matplotlib.rc_context(style.RC):
         save(banner(city), images / "new-york.png", **QUANTIZER)
     for name, figure in pictures.items():
         save(figure, images / f"{name}.png")
-    print(fine, coarse, people, f"Wrote {page} and its pictures.", sep="\n\n")
+    print(f"Wrote {page} and its pictures.")
 
 
 if __name__ == "__main__":

@@ -157,8 +157,11 @@ def _sites(places: pd.DataFrame, state: str) -> dict[str, pd.DataFrame]:
         return {f"the {len(places):,} {state} places": places}
     sites = {}
     for row, place in enumerate(places.itertuples()):
-        name = f"{place.name}, " if isinstance(place.name, str) and place.name and state != "new" else ""
-        sites[f"the {state} {place.kind.replace('_', ' ')} ({name}{place.poi_id})"] = places.iloc[[row]]
+        details = [place.name] if isinstance(place.name, str) and place.name and state != "new" else []
+        if len(places) > 1 or not (details or state == "new"):
+            details.append(place.poi_id)
+        label = f"the {state} {place.kind.replace('_', ' ')}"
+        sites[f"{label} ({', '.join(details)})" if details else label] = places.iloc[[row]]
     return sites
 
 
@@ -180,8 +183,7 @@ def _assumptions(model: CityModel) -> list[str]:
     """List what stands in for the data that a day model's city lacks."""
     if not isinstance(model, DayModel):
         return []
-    of_people = population_notes(model.city.base) if model.people is None else []
-    return [*of_people, *model.manifest_entries().get("notes", ())]
+    return [*population_notes(model.city.base, model.people), *model.manifest_entries().get("notes", ())]
 
 
 def _setup(model: CityModel, label: str) -> list[str]:

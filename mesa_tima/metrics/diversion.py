@@ -11,7 +11,7 @@ import pandas as pd
 
 from mesa_tima.metrics.moves import moves_of
 from mesa_tima.results import Results
-from mesa_tima.vocabulary import HOME
+from mesa_tima.vocabulary import HOME, WORK
 
 # An outing of the same purpose that begins this near in time is the same outing, made to another place.
 _SAME_OUTING_DAYS = 2 / 24
@@ -23,7 +23,8 @@ def itineraries(run: Results, watched: Collection[str]) -> pd.DataFrame:
 
     Args:
         run: A finished run of either kind.
-        watched: The ids of the places whose visits are to be followed. Only these have `visits` above 0.
+        watched: The ids of the places whose visitors, but not staff, are to be followed. Only their rows have
+            `visits` above 0.
     """
     pieces = [
         pd.DataFrame(
@@ -33,7 +34,9 @@ def itineraries(run: Results, watched: Collection[str]) -> pd.DataFrame:
                 "purpose": moves.purpose.astype(np.int8),
                 "place": moves.place.astype(np.int32),
                 "km": moves.km.astype(np.float32),
-                "visits": (moves.weight * (moves.is_visit & moves.is_at(watched))).astype(np.float32),
+                "visits": (
+                    moves.weight * (moves.is_visit & (moves.purpose != WORK) & moves.is_at(watched))
+                ).astype(np.float32),
             }
         )
         for moves in moves_of(run)

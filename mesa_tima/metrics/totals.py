@@ -11,7 +11,7 @@ from mesa_tima.arrays import Floats, Rows
 from mesa_tima.errors import TimaError
 from mesa_tima.metrics.moves import Moves, moves_of
 from mesa_tima.results import Results, has_clock
-from mesa_tima.vocabulary import HOME, STAY_INTENTS
+from mesa_tima.vocabulary import HOME, STAY_INTENTS, WORK
 
 ALL = "all"
 PURPOSES = tuple(intent for intent in STAY_INTENTS if intent != "home")
@@ -35,7 +35,8 @@ class Totals:
             the trip began.
         home_by_hour: The mean number of people at home in each hour of the run.
         visitors: The visits to each watched site by group, under the site's label and a way of grouping:
-            "all", "hour" of arrival, "purpose", "age", "income" or "home_zone".
+            "all", "hour" of arrival, "purpose", "age", "income" or "home_zone". Its staff count only by
+            "purpose".
     """
 
     sums: dict[str, pd.DataFrame]
@@ -196,8 +197,10 @@ def _visitors(
     counts = {}
     for site, ids in sites.items():
         at = np.flatnonzero(moves.is_at(ids))
+        purposes = pd.Categorical.from_codes(moves.purpose[at], STAY_INTENTS)
+        counts[site, "purpose"] = _weighted_counts(purposes, visits[at])
+        at = at[moves.purpose[at] != WORK]
         labels = {by: each.take(moves.resident[at]) for by, each in groups.items()}
-        labels["purpose"] = pd.Categorical.from_codes(moves.purpose[at], STAY_INTENTS)
         if has_clock(moves.run):
             minute = np.rint(moves.start_day[at] * 24 * 60).astype(np.intp)
             labels["hour"] = pd.Categorical.from_codes(minute // 60 % 24, list(map(str, range(24))))

@@ -30,8 +30,8 @@ _PURPOSES_IN_WORDS = {
     "food": "eating out",
     "visit": "others' homes",
 }
-# Groups whose changes differ by less than this many points are said to change alike.
-_LEAST_GAP_POINTS = 2
+# Groups are said to change alike if they differ by less than this share of everyone's change, or one point.
+_LEAST_GAP_SHARE = 0.05
 NEGLIGIBLE_PERCENT = 0.1
 
 
@@ -156,33 +156,40 @@ def purpose_answer(report: WhatIf) -> str:
 
 
 def group_answer(report: WhatIf) -> str:
-    """Say which ages, incomes and areas change their trips most, where they stand out."""
+    """Say which ages, incomes and areas change most, where they stand out."""
     sentences = []
-    for by, who in {"age": "those aged {}", "income": "residents of {}-income zones"}.items():
-        effects = report.rows(by, "trips").dropna(subset="percent").sort_values("percent")
+    for by, measure in (("age", "trips"), ("income", "trips"), ("income", "time_at_home")):
+        effects = report.rows(by, measure).dropna(subset="percent").sort_values("percent")
         if len(effects) < 2:
             continue
         first, last = effects.iloc[0], effects.iloc[-1]
-        if (
-            first["percent_high"] < last["percent_low"]
-            and last["percent"] - first["percent"] >= _LEAST_GAP_POINTS
-        ):
+        least_gap = max(_LEAST_GAP_SHARE * abs(report.headline.at[measure, "percent"]), 1)
+        if first["percent_high"] < last["percent_low"] and last["percent"] - first["percent"] >= least_gap:
+            who, what = "those aged {}" if by == "age" else "{}-income zones", MEASURE_NAMES[measure].lower()
             ends = [f"{percent_text(row['percent'])} for {who.format(row.name)}" for row in (first, last)]
-            sentences.append(f"By {by}, the change in trips runs from {ends[0]} to {ends[1]}.")
+            sentences.append(f"By {by}, the change in {what} runs from {ends[0]} to {ends[1]}.")
     areas = report.rows("area", "trips")
     percents = areas.loc[is_clear(areas), "percent"].dropna()
-    if percents.abs().max() > 2 * abs(report.headline.at["trips", "percent"]) + _LEAST_GAP_POINTS:
+    if percents.abs().max() > 2 * abs(report.headline.at["trips", "percent"]) + 2:
         area = percents.abs().idxmax()
         sentences.append(f"Trips change most for those who live in {area} ({percent_text(percents[area])}).")
     return " ".join(sentences)
 
 
 def site_answer(report: WhatIf, site: str) -> str:
-    """Say how many visit a new or closed place, when, and from how near."""
+    """Say how many visit a new or closed place, when and from how near, and how many work there."""
+    text = _visitors_answer(report, site)
+    staff = report.rows("site and purpose", name=site).loc["work"]
+    if staff["change"] < 0:
+        text += f" Besides these, {amount(-staff['change'])} trips to work there stop each day."
+    return text
+
+
+def _visitors_answer(report: WhatIf, site: str) -> str:
     effect = report.rows("site", name=site).iloc[0]
     side = visited_side(report, site)
     if effect[side] == 0:
-        return f"No simulated resident visits {site}, with the scenario or without it."
+        return f"No simulated resident makes an outing to {site}."
     verb, sign = ("draw", 1) if side == "scenario" else ("lose", -1)
     if len(report.frame.sites[site]) == 1:
         verb += "s"
@@ -221,8 +228,8 @@ def competitors_answer(report: WhatIf) -> str:
             sentences.append(f"For {amount(at_home)} visits a day, people {rest}.")
     for _, trip in report.rows("diverted").iterrows():
         sentences.append(
-            f"A trip that changes its destination averages {trip['baseline']:.1f} km without the scenario and "
-            f"{trip['scenario']:.1f} km with it ({amount_text(trip)[1]} km)."
+            f"A trip that changes its destination averages {trip['baseline']:.1f} km without the scenario "
+            f"and {trip['scenario']:.1f} km with it ({amount_text(trip)[1]} km)."
         )
     return " ".join(sentences) or "No other place gains or loses a visit."
 

@@ -94,6 +94,18 @@ def test_the_pupils_of_a_closed_school_stay_at_home(example):
     assert "stay at home" in result.answer[1]
 
 
+def test_the_staff_of_a_closed_place_are_not_counted_as_its_visitors(example):
+    town, settings = example.within("99001"), {"n_days": 1, "residents_per_zone": 100}
+    stays = finished(mt.days.ClockedTIMA(town, rng=0, **settings)).stays.query("intent == 'work'")
+    shops = town.pois.loc[town.pois["category"] == "retail", "poi_id"]
+    shop = stays.loc[stays["poi_id"].isin(shops), "poi_id"].mode()[0]
+    result = mt.what_if(town, mt.Scenario(closure={"id": shop}), n_seeds=2, **settings)
+    by_purpose = result.rows("site and purpose")["baseline"]
+    assert by_purpose["work"] > 0 and "trips to work there stop" in result.answer[0]
+    assert result.rows("site")["baseline"].item() == pytest.approx(by_purpose.drop("work").sum())
+    assert result.other_places["change"].sum() == pytest.approx(by_purpose.drop("work").sum(), rel=0.05)
+
+
 def test_a_visit_is_followed_to_the_same_outing_or_else_to_the_same_time():
     def itinerary(*rows):
         return pd.DataFrame(rows, columns=["resident", "start_day", "purpose", "place", "km", "visits"])

@@ -41,6 +41,7 @@ def test_timed_totals_count_only_the_chosen_days(timed):
     np.testing.assert_allclose(totals.rates("day").loc[1], totals.rates().loc["all"])
     there = stays[stays["visits"] & (stays["poi_id"] == shop)]
     assert totals.by_place[shop] == pytest.approx(there["weight"].sum())
+    there = there[there["intent"] != "work"]
     by_hour = there.groupby(there["start"].dt.hour)["weight"].sum().reindex(range(24), fill_value=0)
     np.testing.assert_allclose(totals.visitors["shop", "hour"], by_hour)
 
