@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
-from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from mesa_tima.clock import DAY_MINUTES
 from mesa_tima.days.neural.layers import CausalTransformer, mlp, padded
@@ -41,9 +40,7 @@ class Encoder(nn.Module):
     def forward(self, stops: Tensor, is_stop: Tensor) -> Tensor:
         """Encode `stops`, which has a row for each true entry of `is_stop`."""
         stops = self.transformer(stops, is_stop)
-        lengths = is_stop.sum(1).cpu()
-        days = pack_padded_sequence(padded(stops, is_stop), lengths, batch_first=True, enforce_sorted=False)
-        states, _ = pad_packed_sequence(self.lstm(days)[0], batch_first=True, total_length=is_stop.shape[1])
+        states, _ = self.lstm(padded(stops, is_stop))
         return stops + self.projection(states[is_stop])
 
 
@@ -80,6 +77,7 @@ class DSTPPNetwork(DayNetwork):
     """
 
     sizes: DSTPPSizes
+    code_limits: Tensor  # the largest size of each number of a code
     signal: Tensor  # ᾱ: the share of the variance that is signal, before the first step and after each
 
     def __init__(self, sizes: DSTPPSizes, training: Days, validation: Days) -> None:
@@ -91,7 +89,9 @@ class DSTPPNetwork(DayNetwork):
         self.step_embedding = mlp(16, width, width, activation=nn.GELU)
         self.wait_branch, self.place_branch = Branch(1, width), Branch(2, width)
         steps = squash(following(training.xy) - training.xy)[training.goes_on]
-        self.longest_step = max(float(steps.abs().max()), 0.1)
+        self.step_unit = max(float(steps.square().mean().sqrt()), 0.1)
+        longest = float(steps.abs().max()) / self.step_unit
+        self.register_buffer("code_limits", torch.tensor([1, longest, longest]), persistent=False)
         progress = torch.linspace(0, 1, sizes.n_diffusion_steps + 1)
         cosine = torch.cos((progress + 0.008) / 1.008 * torch.pi / 2) ** 2
         self.register_buffer("signal", (cosine / cosine[0]).clamp(min=1e-6), persistent=False)
@@ -119,7 +119,7 @@ class DSTPPNetwork(DayNetwork):
         def denoise(noisy: Tensor, step: Tensor | int) -> Tensor:
             embedding = embeddings[step]
             of_wait = self.wait_branch(3 * noisy[..., :1], embedding, conditions[0])
-            of_place = self.place_branch(3 * noisy[..., 1:], embedding, conditions[1])
+            of_place = self.place_branch(noisy[..., 1:], embedding, conditions[1])
             pairs = zip(branches, histories, strict=True)
             return torch.cat([each.predict(of_wait, of_place, embedding, past) for each, past in pairs], -1)
 
@@ -127,7 +127,7 @@ class DSTPPNetwork(DayNetwork):
 
     def loss(self, days: Days) -> Tensor:
         """Return the squared error of denoising each stop's next wait and step, as a mean over days."""
-        clean = self._codes(days)[days.is_stop].expand(self.sizes.n_noisings, -1, -1)
+        clean = self._codes(days).expand(self.sizes.n_noisings, -1, -1)
         step = torch.randint(1, len(self.signal), clean.shape[:2], device=clean.device)
         signal, noise = self.signal[step, None], torch.randn_like(clean)
         noisy = signal.sqrt() * clean + (1 - signal).sqrt() * noise
@@ -136,11 +136,13 @@ class DSTPPNetwork(DayNetwork):
         return errors.square().mean(0).sum() / len(days)
 
     def _codes(self, days: Days) -> Tensor:
-        """Code what follows each stop as numbers from -1 to 1: the wait, and the step east and north."""
+        """Code what follows each stop as a wait from -1 to 1, and a step east and north of unit variance."""
         share = (following(days.minute) - days.minute).clamp(min=0) / (DAY_MINUTES - days.minute)
         wait = share ** (1 / _wait_power(days.stop_number)) * (1 + _MIDNIGHT_CODE) - 1
-        step = squash(following(days.xy) - days.xy) / self.longest_step
-        return torch.cat([wait.where(days.goes_on, 1)[..., None], step * days.goes_on[..., None]], -1)
+        step = squash(following(days.xy) - days.xy) / self.step_unit
+        # The end of a day has no step. Any one value in its place would draw the real steps towards it.
+        step = step.where(days.goes_on[..., None], torch.randn_like(step))
+        return torch.cat([wait.where(days.goes_on, 1)[..., None], step], -1)[days.is_stop]
 
     def generate(self, starts: Days, noise: Noise) -> Days:
         """Draw a whole day from each start. Its visits have no intents."""
@@ -150,7 +152,7 @@ class DSTPPNetwork(DayNetwork):
             code, now = self._sample(latest, rows, noise), days.minute[:, -1]
             share = ((code[:, 0] + 1) / (1 + _MIDNIGHT_CODE)).clamp(max=_LARGEST_CODE_OF_A_WAIT)
             wait = (share ** _wait_power(days.n_visits) * (DAY_MINUTES - now)).clamp(min=1)
-            xy = (days.xy[:, -1] + stretch(code[:, 1:] * self.longest_step)).clamp(*self.corners)
+            xy = (days.xy[:, -1] + stretch(code[:, 1:] * self.step_unit)).clamp(*self.corners)
             return (now + wait).where(code[:, 0] < _END_THRESHOLD, DAY_MINUTES), torch.full_like(rows, -1), xy
 
         return grow(starts, next_visit)
@@ -162,11 +164,12 @@ class DSTPPNetwork(DayNetwork):
         code = draws[:, 0]
         for step in range(len(signal) - 1, 0, -1):
             now, before = signal[step], signal[step - 1]
-            clean = (now**0.5 * code - (1 - now) ** 0.5 * denoise(code, step)).clamp(-1, 1)
+            clean = now**0.5 * code - (1 - now) ** 0.5 * denoise(code, step)
+            clean = clean.clamp(-self.code_limits, self.code_limits)
             beta = 1 - now / before
             mean = (before**0.5 * beta * clean + (1 - beta) ** 0.5 * (1 - before) * code) / (1 - now)
-            code = mean + (beta * (1 - before) / (1 - now)) ** 0.5 * draws[:, step]
-        return code
+            code = mean + beta**0.5 * draws[:, step]
+        return clean
 
     def stages(self, training: Days, validation: Days) -> list[Stage]:
         """List its one stage, of denoising."""

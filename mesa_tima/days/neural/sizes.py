@@ -43,7 +43,7 @@ class MoveSimSizes(Sizes):
         discriminator_rate: Its learning rate then.
     """
 
-    n_epochs: int = 20
+    n_epochs: int = 10
     cell_km: float = 1.0
     place_width: int = 16
     width: int = 32
@@ -51,7 +51,7 @@ class MoveSimSizes(Sizes):
     filters: tuple[tuple[int, int], ...] = ((1, 16), (2, 16), (3, 16), (5, 16), (10, 8), (20, 8))
     n_discriminator_epochs: int = 3
     pretraining_rate: float = 1e-3
-    n_rounds: int = 8
+    n_rounds: int = 5
     policy_rate: float = 1e-4
     n_rollouts: int = 2
     rollout_slots: int = 6
@@ -75,13 +75,14 @@ class ActSTDSizes(Sizes):
         policy_rate: The generator's learning rate in them.
     """
 
+    n_epochs: int = 20
     batch_days: int = 128
     learning_rate: float = 6e-3
     width: int = 32
     n_ode_steps: int = 3
     flow_width: int = 32
     n_flow_steps: int = 3
-    n_rounds: int = 8
+    n_rounds: int = 5
     n_iterations: int = 4
     n_ppo_epochs: int = 3
     policy_rate: float = 1e-4
@@ -99,8 +100,10 @@ class DSTPPSizes(Sizes):
         n_noisings: How many noisy copies of each visit a batch holds.
     """
 
-    n_epochs: int = 60
+    n_epochs: int = 36
     patience: int = 15
+    batch_days: int = 128
+    learning_rate: float = 5e-3
     width: int = 32
     n_layers: int = 1
     lstm_width: int = 32
