@@ -15,13 +15,18 @@ from measuring import new_york
 import mesa_tima as mt
 
 folder = new_york()
-city = mt.City.from_files(zones=folder / "zones.parquet", census=folder / "census.csv", pois=folder / "pois.csv")
+city = mt.City.from_files(
+    zones=folder / "zones.parquet", census=folder / "census.csv", pois=folder / "pois.csv"
+)
 data = mt.days.Trajectories.read(folder / "checkins.csv.gz", city)
 templates, test = data.split(300, 0)
 for name in sys.argv[1:] or ["timegeo", "movesim", "actstd", "dstpp"]:
     model = mt.days.day_model(name)(data.venue_city, templates, people=test.people, n_days=56, rng=0)
     started = time.process_time()
     model.run_model()
-    seconds, peak_gb = time.process_time() - started, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024e-9
+    seconds, peak_gb = (
+        time.process_time() - started,
+        resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024e-9,
+    )
     print(f"{model.label}: 56 days of 300 people in {seconds:.1f} CPU s, peak {peak_gb:.2f} GB")
     print(model.diagnostics, mt.days.evaluate_days(model, test).round(3).to_dict(), sep="\n", flush=True)

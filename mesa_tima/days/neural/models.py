@@ -36,6 +36,11 @@ _HAS_WORK, _FIRST_DAY = np.array([2**44], np.uint64), 2**45
 _DAYS_WORTH_A_BATCH, _MOST_DAYS_AHEAD = 4096, 28
 
 
+def missing_libraries() -> list[str]:
+    """List what the neural models need of the `train` extra and is not installed, without importing it."""
+    return [name for name in _EXTRA if find_spec(name) is None]
+
+
 class NeuralModel(DayModel):
     """Fits a network to real days once, and moves residents through the days that it generates.
 
@@ -63,7 +68,7 @@ class NeuralModel(DayModel):
         weights: Weights | StrPath | None = None,
         **kwargs: Any,
     ) -> None:
-        if missing := [name for name in _EXTRA if find_spec(name) is None]:
+        if missing := missing_libraries():
             raise TimaError(
                 f'{self.label} needs {", ".join(missing)}. Install the extra: pip install ".[train]"'
             )
