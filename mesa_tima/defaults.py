@@ -14,7 +14,7 @@ N_WHAT_IF_SEEDS = 5
 WHAT_IF_MODEL = "clocked-tima"
 COMPARED_SCENARIO = "pandemic"
 HELD_OUT = 0.2
-N_TEST_PEOPLE = 50
+N_TEST_PEOPLE = 300  # or half of the people, if that is fewer
 
 # Exports
 MATSIM_MODE = "car"

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from contextlib import nullcontext
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -19,16 +19,15 @@ from mesa_tima.metrics.days import DEFAULT_BINS, DayBins, fuzzy_tvr, tvr
 from mesa_tima.metrics.epidemic import COVID_19, Infection
 from mesa_tima.metrics.trial import FLOORS, Trial
 from mesa_tima.observed.timed.trajectories import Trajectories, as_trajectories
-from mesa_tima.registry import DAY_MODELS, day_model
+from mesa_tima.registry import day_model
 from mesa_tima.simulation.day_model import DayModel
 from mesa_tima.simulation.model import as_seed
 from mesa_tima.simulation.settings import checked_count, setting_names
 from mesa_tima.viz.day_reports import DayReport
 from mesa_tima.viz.files import DAY_FILES, claim_report
 from mesa_tima.vocabulary import CATEGORIES
-
-if TYPE_CHECKING:
-    from mesa_tima.llm import LLM
+lazy from mesa_tima.days.gams.recall import recall_names
+lazy from mesa_tima.llm import LLM
 
 # Four times a person's scored days, as not every generated day has enough visits to count.
 N_SIMULATED_DAYS = 56
@@ -41,6 +40,7 @@ ABLATIONS = {
     "GAMS, own homes, no collective": {"choose_homes": True, "collective": False},
 }
 _WITHOUT_LLM = ("clocked-tima", "timegeo", "template")
+_WITH_LLM = ("gams", "copb", "llmob")
 
 
 def compare_days(
@@ -48,7 +48,7 @@ def compare_days(
     trajectories: Trajectories | Source,
     models: Models | None = None,
     *,
-    n_test: int = defaults.N_TEST_PEOPLE,
+    n_test: int | None = None,
     n_templates: int | None = None,
     llm: LLM | str | None = None,
     host: str | None = None,
@@ -69,8 +69,9 @@ def compare_days(
         city: A `City`, the path of a saved one, or "example".
         trajectories: Real people's timed days.
         models: Day models, each a name, a class, `module:Class` or a `functools.partial`. In a dict, the keys
-            are the labels. By default all, or without an `llm` those that need none.
-        n_test: How many people are scored. No model sees their days.
+            are the labels. By default TIMA with a clock, TimeGeo and the control, and with an `llm` also
+            GAMS, CoPB and LLMob. `DAY_MODELS` adds the neural ones, which take minutes to fit.
+        n_test: How many people are scored: by default 300, or half if that is fewer. No model sees them.
         n_templates: Fit on only this many of the other people.
         llm: The language model of the models that use one.
         host: Its Ollama server.
@@ -95,14 +96,14 @@ def compare_days(
     gams = next((label for label, factory in factories.items() if _is_gams(factory)), None)
     if ablations and gams is None:
         raise TimaError("The ablations are of GAMS, which is not among the models. Give it a language model.")
-    variants = {
-        label: partial(factories[gams], **each) for label, each in ABLATIONS.items() if ablations and gams
-    }
+    variants = {}
+    if ablations and gams:
+        variants = {label: partial(factories[gams], **each) for label, each in ABLATIONS.items()}
 
     with nullcontext() if out is None else claim_report(out, overwrite, DAY_FILES, [trajectories, check]):
         city = as_city(city)
         data = as_trajectories(trajectories, city)
-        templates, test = data.split(n_test, seed)
+        templates, test = data.split(n_test_people(n_test, data), seed)
         if n_templates is not None and n_templates < len(templates.people):
             templates = templates.split(n_templates, seed)[1]
         files = [data] if check is None else [data, as_trajectories(check, city)]
@@ -131,9 +132,14 @@ def compare_days(
     return report
 
 
+def n_test_people(asked: int | None, data: Trajectories) -> int:
+    """Return the size of the test set: as `asked`, or else 300 people, or half of them if that is fewer."""
+    return min(defaults.N_TEST_PEOPLE, len(data.people) // 2) if asked is None else asked
+
+
 def _factories(models: Models | None, options: Mapping[str, Any]) -> dict[str, Factory]:
     if models is None:
-        models = DAY_MODELS if "llm" in options else _WITHOUT_LLM
+        models = (*_WITHOUT_LLM, *_WITH_LLM) if "llm" in options else _WITHOUT_LLM
     factories = labelled_models(models, day_model)
     if taken := factories.keys() & {*FLOORS, *ABLATIONS}:
         raise TimaError(f"The label {min(taken)!r} is that of a noise floor or an ablation. Choose another.")
@@ -151,7 +157,6 @@ def _toponyms(model: Any, city: City, seed: int, names_places: bool) -> dict[str
     """Score the names that GAMS recalls near random homes against the city's places, as venues have none."""
     if not names_places or not city.pois["name"].fillna("").any():
         return {"tvr": np.nan}
-    from mesa_tima.days.gams.recall import recall_names  # slow, and only GAMS needs it
 
     categories = CATEGORIES * N_RECALLS_A_CATEGORY
     zones = city.zones.sample(len(categories), weights="population", replace=True, random_state=seed).index

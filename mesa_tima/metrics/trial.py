@@ -29,7 +29,7 @@ _PAIR = ["person", "is_weekend", "nth"]
 def numbered_days(visits: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
     """List each `person` and `date`, with its `nth` place in a shuffle of their weekdays or weekend days."""
     days = visits.loc[day_starts(visits), ["person", "date"]].sample(frac=1, random_state=rng)
-    days["is_weekend"] = days["date"].dt.weekday >= 5
+    days["is_weekend"] = days["date"].dt.day_of_week >= 5
     return days.assign(nth=days.groupby(["person", "is_weekend"]).cumcount())
 
 

@@ -13,6 +13,7 @@ from mesa_tima.city import City
 from mesa_tima.files.manifests import manifest_text
 from mesa_tima.files.outputs import csv_text
 from mesa_tima.metrics import trial as trial_method
+from mesa_tima.metrics.day_intervals import Intervals
 from mesa_tima.metrics.day_scores import visits_a_day
 from mesa_tima.metrics.days import cmrr
 from mesa_tima.metrics.names import DAY_JSDS, DAY_VARIANTS, OBSERVED
@@ -23,7 +24,7 @@ from mesa_tima.viz.document import BaseReport, small_png
 from mesa_tima.viz.files import DAY_FILES
 from mesa_tima.viz.style import line_styles
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 CONTROL = "Nearest template"
 # Each table's columns, with their titles and formats.
 FIT = {name: (title, ".3f") for name, title in DAY_JSDS.items()} | {
@@ -36,6 +37,7 @@ EPIDEMIC = {
     "infectious_mape": ("MAPE of I, %", ".1f"),
     "recovered_mape": ("MAPE of R, %", ".1f"),
     "contacts": ("Contacts a day", ".2f"),
+    "contacts_margin": ("±", ".2f"),
 }
 LANGUAGE = {
     "tvr": ("TVR", ".2f"),
@@ -45,12 +47,17 @@ LANGUAGE = {
     "llm_seconds_per_person": ("Seconds a person", ".1f"),
 }
 SAMPLE = {name: (title, ".3f") for name, title in DAY_VARIANTS.items()} | {
-    "mean_jsd_sd": ("Spread of mean JSD", ".3f"),
+    "mean_jsd_sd": ("Seeds' spread of mean JSD", ".3f"),
     "visits_a_day": ("Visits a day", ".2f"),
     "counted_share": ("Days that count", ".0%"),
     "paired_share": ("Days paired", ".0%"),
 }
-COLUMNS = FIT | EPIDEMIC | LANGUAGE | SAMPLE
+MARGINS = {f"{name}_margin": (title, ".3f") for name, (title, _) in FIT.items() if name != "cmrr"}
+COLUMNS = FIT | EPIDEMIC | LANGUAGE | SAMPLE | MARGINS
+_HEADINGS = {
+    "ranks": "Ranks. A range holds the models that cannot be told apart from this one.\n",
+    "margins": "95% intervals: each score is within this much, either way.\n",
+}
 _MIN_PAIRED_SHARE = 0.9
 _MAX_MAPE_BY_CHANCE = 25
 
@@ -93,12 +100,16 @@ class DayReport(BaseReport):
         """Every score, with a row for each model or floor and each repeat."""
         return pd.DataFrame(self.trial.scores).T.rename_axis(["model", "repeat"])
 
-    @property
+    @cached_property
     def table(self) -> pd.DataFrame:
-        """The models' means over seeds, best CMRR first."""
+        """The models' means over seeds, best CMRR first.
+
+        A column that ends in `_margin` is half the width of a score's 95% interval. Those that end in
+        `_best_rank` and `_worst_rank` give the ranks that the intervals leave open.
+        """
         return self._ranked(self.models).sort_values("cmrr", ascending=False, kind="stable")
 
-    @property
+    @cached_property
     def ablations(self) -> pd.DataFrame:
         """The same for GAMS and its ablations, with a CMRR among themselves."""
         return self._ranked(self.ablated)
@@ -109,12 +120,22 @@ class DayReport(BaseReport):
         return self._means.loc[[OBSERVED, *FLOORS]]
 
     @cached_property
+    def intervals(self) -> Intervals:
+        """The 95% intervals of the scores and of their gaps, by resampling test people and seeds."""
+        means = ranking.means(self.scores).astype(float)
+        means.loc[OBSERVED, "contacts"] = self.trial.courses[OBSERVED][0]["contacts"].mean()
+        return Intervals(means, self.trial.resamples, self.trial.seed)
+
+    @cached_property
     def _means(self) -> pd.DataFrame:
-        means = ranking.means(self.scores)
+        means = self.intervals.means.join(self.intervals.margins().add_suffix("_margin"))
+        for label in {*self.models, *self.ablated}:
+            means.loc[label, "above_floor_margin"] = self.intervals.gap_margin(
+                label, OTHER_PEOPLE, "mean_jsd"
+            )
         means["mean_jsd_sd"] = self.scores["mean_jsd"].groupby("model").std()
         means["above_floor"] = means["mean_jsd"].drop(list(FLOORS)) - means.at[OTHER_PEOPLE, "mean_jsd"]
         means.loc[OBSERVED, "visits_a_day"] = visits_a_day(self.trial.real)
-        means.loc[OBSERVED, "contacts"] = self.trial.courses[OBSERVED][0]["contacts"].mean()
         costs = pd.DataFrame(self.diagnostics).T.reindex(columns=["llm_calls", "llm_seconds", *LANGUAGE])
         for name in ("llm_calls", "llm_seconds"):
             costs[f"{name}_per_person"] = costs[name].fillna(0) / self.setup["n_test"]
@@ -122,15 +143,18 @@ class DayReport(BaseReport):
 
     def _ranked(self, labels: list[str]) -> pd.DataFrame:
         table = self._means.loc[labels]
-        return table.assign(cmrr=cmrr(table[list(DAY_JSDS)]))
+        table = table.assign(cmrr=cmrr(table[list(DAY_JSDS)]))
+        return table.join(self.intervals.ranks(labels)) if labels else table
 
-    @property
+    @cached_property
     def sections(self) -> dict[str, pd.DataFrame]:
         """The tables as text cells, without the rows and columns that have nothing to say."""
         ranked, floors = self.table, self.floors
         models = pd.concat([ranked, self.ablations[1:]])
         tables = {
             "fit": _cells(pd.concat([ranked, floors.loc[[OTHER_PEOPLE, HALVES]]]), FIT, keeps_all=True),
+            "ranks": _rank_cells(ranked),
+            "margins": _cells(pd.concat([models, floors]), MARGINS),
             "ablations": _cells(self.ablations, FIT, keeps_all=True),
             "language": _cells(models[models["llm_calls_per_person"] > 0], LANGUAGE),
             "epidemic": _cells(pd.concat([models, floors]), EPIDEMIC),
@@ -162,17 +186,17 @@ class DayReport(BaseReport):
 
     @property
     def gaps(self) -> list[str]:
-        """Whether each gap in mean JSD, from one model or floor to the next, is within the seeds' spread."""
-        if self.setup["n_seeds"] == 1:
-            return ["With one seed the spread is unknown, so any gap between models may be chance."]
-        means = self._means.loc[[*self.models, OTHER_PEOPLE], "mean_jsd"].dropna().sort_values()
-        repeats, sentences = self.scores["mean_jsd"].astype(float), []
+        """Whether each gap in mean JSD, from one model or floor to the next, is within its 95% interval."""
+        means, sentences = (
+            self._means.loc[[*self.models, OTHER_PEOPLE], "mean_jsd"].dropna().sort_values(),
+            [],
+        )
         for better, worse in pairwise(means.index):
-            is_clear = ranking.is_beyond_spread(repeats.loc[better], repeats.loc[worse])
-            sentences.append(
-                f"{better} is {means[worse] - means[better]:.3f} below {worse} in mean JSD, which is "
-                + ("more than the spread." if is_clear else "within the spread: they cannot be told apart.")
+            gap, margin = means[worse] - means[better], self.intervals.gap_margin(better, worse, "mean_jsd")
+            verdict = (
+                "more than the spread" if gap > margin else "within the spread: they cannot be told apart"
             )
+            sentences.append(f"{better} is {gap:.3f} ± {margin:.3f} below {worse} in mean JSD, {verdict}.")
         return sentences
 
     def page_values(self) -> dict[str, Any]:
@@ -182,7 +206,6 @@ class DayReport(BaseReport):
             "colours": {label: style["color"] for label, style in styles.items()},
             "method": trial_method,
             "control": CONTROL,
-            "significance": ranking.SIGNIFICANCE,
         }
 
     def file_contents(self) -> dict[str, bytes]:
@@ -234,7 +257,10 @@ class DayReport(BaseReport):
 
     def __repr__(self) -> str:
         """Give the tables as text."""
-        tables = [cells.rename_axis(None).to_string() for cells in self.sections.values()]
+        tables = [
+            _HEADINGS.get(name, "") + cells.rename_axis(None).to_string()
+            for name, cells in self.sections.items()
+        ]
         lines = [
             f"{self.city_name}: {self.title}",
             tables[0],
@@ -246,8 +272,8 @@ class DayReport(BaseReport):
             return "\n\n".join([*lines, f"Independent check. {self.check}"])
         legend = (
             f"Noise floors. {OTHER_PEOPLE}: as many days of other people, from which Above floor counts.\n"
-            f"{HALVES}: half of all people against the rest. {OTHER_EPIDEMIC}: the same days, another epidemic.\n"
-            "SD is the distance of a step. A spread is a standard deviation between seeds or draws."
+            f"{HALVES}: half of all people against the rest. {OTHER_EPIDEMIC}: the real days, run again.\n"
+            "SD is the distance of a step. Intervals come from resampling the test people and the seeds."
         )
         if CONTROL in self.models:
             legend += (
@@ -255,6 +281,20 @@ class DayReport(BaseReport):
                 "test people live, and the floor's other people live elsewhere, so it can go below the floor."
             )
         return "\n\n".join([*lines, legend, "\n".join(self.trial.observed.notes)]).rstrip()
+
+
+def _rank_cells(table: pd.DataFrame) -> pd.DataFrame:
+    def cell(best: float, worst: float) -> str:
+        if pd.isna(best):
+            return "–"
+        return f"{best:.0f}" if best == worst else f"{best:.0f} to {worst:.0f}"
+
+    cells = {
+        title: list(map(cell, table[f"{name}_best_rank"], table[f"{name}_worst_rank"], strict=True))
+        for name, (title, _) in FIT.items()
+        if name != "above_floor"
+    }
+    return pd.DataFrame(cells, table.index)
 
 
 def _cells(table: pd.DataFrame, columns: dict[str, tuple[str, str]], keeps_all: bool = False) -> pd.DataFrame:

@@ -76,7 +76,7 @@ def test_the_real_days_win_and_nobody_is_both_fitted_and_scored(data):
     assert true.name == "True" and true[EIGHT].tolist() == pytest.approx([0] * 8)
     assert true["paired_share"] == 1 and true["contacts"] > 0
     # Nothing is transmitted, so only other random numbers on the two sides could part their courses.
-    assert true["infectious_mape"] == 0 < report.floors.at["Other luck", "infectious_mape"]
+    assert true["infectious_mape"] == 0 < report.floors.at["Another epidemic", "infectious_mape"]
     assert late["dard_jsd"] > 0.2 and late["si_jsd"] == 0
     assert [true["cmrr"], late["cmrr"]] == [1, (6 + 2 / 2) / 8]
     floor = report.floors.loc["Other real people"]
@@ -93,10 +93,21 @@ def test_the_report_says_which_gaps_are_within_the_spread(data):
         )
 
     models = {"Exact": late([0, 0, 0]), "Erratic": late([0, 0, 200]), "Late": late([200, 201, 202])}
-    gaps = compare_days(data.city, data, models, **QUICK | {"n_seeds": 3}).gaps
+    report = compare_days(data.city, data, models, **QUICK | {"n_seeds": 3})
+    gaps = report.gaps
     assert gaps[0].startswith("Exact is") and "below Erratic" in gaps[0] and "within the spread" in gaps[0]
+    ranks = report.sections["ranks"]
+    assert ranks["DARD"].to_dict() == {"Exact": "1 to 2", "Erratic": "1 to 2", "Late": "3"}
+    assert set(ranks["ActProb"]) == {"1 to 3"} and ranks.at["Late", "CMRR"].endswith("3")
     del models["Erratic"]
-    assert "more than the spread" in compare_days(data.city, data, models, **QUICK | {"n_seeds": 3}).gaps[0]
+    report = compare_days(data.city, data, models, **QUICK | {"n_seeds": 3})
+    assert "more than the spread" in report.gaps[0]
+    assert report.table.at["Exact", "mean_jsd_margin"] == 0 < report.table.at["Late", "mean_jsd_margin"]
+
+
+def test_by_default_half_of_a_small_file_is_tested(data):
+    report = compare_days(data.city, data, {"True": partial(Replay, truth=data)}, **QUICK | {"n_test": None})
+    assert report.setup["n_test"] == report.setup["n_templates"] == 20
 
 
 def test_days_are_capped_and_paired_by_person_and_kind(example):
@@ -223,12 +234,13 @@ def test_the_command_writes_aggregates_of_the_models_without_an_llm(example, tmp
     assert f"{models.at['TimeGeo', 'mean_jsd']:.3f}" in printed
     pd.testing.assert_frame_equal(table.loc["check"], table.loc["test"])
     stored = json.loads((tmp_path / "out/scores.json").read_text("utf-8"))
-    assert stored["version"] == 1 and stored["bins"]["interval_minutes"][-1] == 720
+    assert stored["version"] == 2 and stored["bins"]["interval_minutes"][-1] == 720
     assert stored["infection"]["contact"] == "cell" and stored["infection"]["incubation"] == 1 / 5.2
     for name in ("scores.csv", "scores.json"):
         assert "u0" not in (tmp_path / "out" / name).read_text("utf-8")
     assert all(5_000 < picture.stat().st_size < 150_000 for picture in tmp_path.glob("out/*.png"))
     page = (tmp_path / "out/report.html").read_text("utf-8")
     assert "Nearest template is the control" in page and "can go below the floor" in page
+    assert 'id="fit-ranks"' in page and 'id="check-fit-margins"' in page and "95% intervals" in printed
     assert "SD of" not in page + printed
     assert main(command.split()) == 1 and "already exists" in capsys.readouterr().err

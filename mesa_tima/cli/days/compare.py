@@ -16,7 +16,7 @@ def compare(
     /,
     *,
     models: Annotated[list[str] | None, SEVERAL] = None,
-    test_users: int = defaults.N_TEST_PEOPLE,
+    test_users: int | None = None,
     templates: int | None = None,
     ablations: bool = False,
     check: File = None,
@@ -32,9 +32,9 @@ def compare(
 
     Args:
         city: A saved city, or "example".
-        models: Some of tima, timegeo, template, gams, copb, llmob and module:Class. By default all, or
-            without --llm the first three.
-        test_users: People to score on.
+        models: Some of tima, timegeo, template, gams, copb, llmob, movesim, actstd, dstpp and module:Class.
+            By default the first three, or with --llm the first six.
+        test_users: People to score on. By default 300, or half of them if that is fewer.
         templates: People to fit on. By default, the rest.
         ablations: Add a table of GAMS's ablations.
         check: Later days of the same people, to score the same models against.

@@ -30,7 +30,7 @@ class Rounds:
     n_validation: Annotated[int | None, option(_FLAGS["n_validation"], defaults.N_VALIDATION_PEOPLE)] = None
     "People who choose the best round."
     n_test: Annotated[int | None, option(_FLAGS["n_test"], defaults.N_TEST_PEOPLE)] = None
-    'People left for "days compare" with the same --seed.'
+    'People left for "days compare" with the same --seed. By default, at most half of all.'
 
 
 @days.command

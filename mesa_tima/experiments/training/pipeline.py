@@ -11,6 +11,7 @@ from mesa_tima import defaults
 from mesa_tima.city import City, as_city
 from mesa_tima.days.gams.recall import recall_at, recall_prompt
 from mesa_tima.errors import TimaError
+from mesa_tima.experiments.comparing_days import n_test_people
 from mesa_tima.experiments.training.base import (
     fetch_base,
     require_extra,
@@ -48,7 +49,7 @@ def train(
     n_pairs: int = defaults.N_PAIRS,
     n_train: int = defaults.N_TRAIN_PEOPLE,
     n_validation: int = defaults.N_VALIDATION_PEOPLE,
-    n_test: int = defaults.N_TEST_PEOPLE,
+    n_test: int | None = None,
     learning_rate: float = defaults.LEARNING_RATE,
     seed: int = defaults.SEED,
     threads: int | None = None,
@@ -71,7 +72,7 @@ def train(
         n_pairs: The real days drawn for each round. Each makes a pair if the model's day passes the judge.
         n_train: The number of people whose days are learnt.
         n_validation: The number of people on whom the best round is chosen.
-        n_test: The number of people left out: the test people of `compare_days` with this `seed`.
+        n_test: The number of people left out. By default, as many as `compare_days` tests with this `seed`.
         learning_rate: Of fine-tuning. DPO takes a fifth of it.
         seed: Decides the questions, the people and the order of training.
         threads: For training and for the deployed model. By default, all cores.
@@ -81,7 +82,7 @@ def train(
         What was measured at each stage.
     """
     require_extra()
-    sizes = {"n_pairs": n_pairs, "n_train": n_train, "n_validation": n_validation, "n_test": n_test}
+    sizes = {"n_pairs": n_pairs, "n_train": n_train, "n_validation": n_validation, "n_test": n_test or 0}
     counts = sizes | {"n_questions": n_questions, "n_rounds": n_rounds, "seed": seed}
     for option, count in (counts | {"threads": 1 if threads is None else threads}).items():
         least = 0 if option in ("n_test", "n_rounds", "seed") else 1
@@ -99,7 +100,8 @@ def train(
     preferences, of_rounds = None, {}
     if trajectories is not None and n_rounds:
         data = as_trajectories(trajectories, city)
-        preferences = Preferences(data, streets, llm, n_train, n_validation, n_test, seed)
+        sizes["n_test"] = n_test_people(n_test, data)
+        preferences = Preferences(data, streets, llm, n_train, n_validation, sizes["n_test"], seed)
         of_rounds = {"trajectories": data.fingerprint, "llm": llm.digest, **sizes}
         stages.judge = llm
         unload(llm)  # so that its memory counts as free
