@@ -1,33 +1,84 @@
-"""The comparison of day models on New York's check-ins, with the Ollama server that OLLAMA_HOST names.
+"""The GAMS paper's Table 1 and its epidemic table on New York's check-ins, with each model's times.
 
-python benchmarks/day_results.py MODEL TRAINED_MODEL OUT
+python benchmarks/day_results.py OUT [MODEL ...]
+
+It needs the train extra, and smollm2-1.7b on the Ollama server that OLLAMA_HOST names. OUT gets the report,
+and tables.md with the tables of docs/day-results.md.
 """
 
+import statistics
 import sys
+import time
+from collections import defaultdict
 from functools import partial
+from pathlib import Path
 
+import pandas as pd
 from measuring import new_york
 
 import mesa_tima as mt
 from mesa_tima.llm import LLM
 
-model, trained, out = sys.argv[1:]
+N_SEEDS = 3
+# Far below the defaults, which take hours on a CPU.
+PROMPTED = {"llm": LLM("smollm2-1.7b", timeout_s=3000), "max_profiles": 4}
+OPTIONS = {
+    "gams": PROMPTED | {"streets": new_york() / "streets.parquet"},
+    "copb": PROMPTED | {"reason_letters": 40},
+    "llmob": PROMPTED | {"n_patterns": 3},
+}
+cpu_seconds = defaultdict(list)
+
+
+class Timed(partial):
+    """Makes and runs a model, and notes the CPU time of this process."""
+
+    def __call__(self, *arguments, **settings):
+        start = time.process_time()
+        model = super().__call__(*arguments, **settings)
+        model.run_model()
+        cpu_seconds[model.label].append(time.process_time() - start)
+        return model
+
+
+def times(report):
+    """Later seeds reuse the fit, so the first seed's extra time is the fit's, unless it was stored."""
+    rows = {}
+    for label in report.table.index:
+        first, *later = cpu_seconds[label][:N_SEEDS]
+        generating, said = statistics.mean(later), report.diagnostics[label]
+        rows[label] = {
+            "Fitting, s": f"{said.get('fit_seconds', max(first - generating, 0)):.0f}",
+            "Generating, s": f"{generating:.1f}",
+            "Calls": f"{said['llm_calls']:.0f}" if "llm_calls" in said else "",
+            "Waiting for them, s": f"{said['llm_seconds']:.0f}" if "llm_calls" in said else "",
+        }
+    return pd.DataFrame(rows).T
+
+
+def markdown(cells):
+    rows = [["", *cells.columns], ["---", *["--:"] * cells.shape[1]], *cells.itertuples()]
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+out, *names = sys.argv[1:]
 data = new_york()
-files = {"zones": "zones.parquet", "census": "census.csv", "pois": "pois.csv"}
-city = mt.City.from_files(**{role: data / name for role, name in files.items()}, name="New York")
-models = {each.label: each for each in map(mt.days.day_model, mt.days.DAY_MODELS)}
-models["GAMS, trained"] = partial(mt.days.GAMS, city_llm=trained)
+files = {role: data / f"{role}.csv" for role in ("census", "pois", "households", "jobs", "schools")}
+city = mt.City.from_files(zones=data / "zones.parquet", **files, name="New York")
+classes = {name: mt.days.day_model(name) for name in names or mt.days.DAY_MODELS}
+models = {model.label: Timed(model, **OPTIONS.get(name, {})) for name, model in classes.items()}
 report = mt.days.compare_days(
     city,
     data / "checkins.csv.gz",
     models,
-    llm=LLM(model, concurrency=8, timeout_s=1800),
-    streets=data / "streets.parquet",
-    ablations=True,
-    n_seeds=10,
-    # Fewer than the baselines' defaults, which take hours on a CPU.
-    n_patterns=3,
-    reason_letters=40,
+    ablations="gams" in classes,
+    n_seeds=N_SEEDS,
     out=out,
+    overwrite=True,
 )
-print(report)
+tables = report.sections | {"times": times(report)}
+text = "\n\n".join(
+    [report.title, *(f"{name}\n\n{markdown(cells)}" for name, cells in tables.items()), *report.gaps]
+)
+(Path(out) / "tables.md").write_text(f"{text}\n", "utf-8")
+print(text)

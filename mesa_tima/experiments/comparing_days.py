@@ -10,6 +10,7 @@ import numpy as np
 from mesa_tima import defaults
 from mesa_tima.city import City, as_city
 from mesa_tima.city.addresses import addresses
+from mesa_tima.days.neural.models import NeuralModel, missing_libraries
 from mesa_tima.errors import TimaError
 from mesa_tima.experiments.factories import Factory, Models, check_options, labelled_models, with_options
 from mesa_tima.experiments.grid import run_grid
@@ -146,6 +147,11 @@ def _factories(models: Models | None, options: Mapping[str, Any]) -> dict[str, F
     if fixed := options.keys() & {*setting_names(DayModel), "homes", "observed", "rng"}:
         raise TimaError(f"A comparison sets who is simulated and for how long, so it takes no {min(fixed)}.")
     check_options(factories, options)
+    # Found out now, and not after hours of calls to a language model.
+    for label, factory in factories.items():
+        model = getattr(factory, "func", factory)
+        if isinstance(model, type) and issubclass(model, NeuralModel) and missing_libraries():
+            raise TimaError(f'{label} needs the train extra. Leave it out, or: pip install ".[train]"')
     return {label: with_options(factory, options) for label, factory in factories.items()}
 
 

@@ -222,6 +222,14 @@ def test_bad_settings_are_refused(data, wrong, message):
         compare_days(data.city, data, **{"models": "tima", "n_test": 10} | wrong)
 
 
+def test_a_missing_extra_is_refused_before_any_model_runs(data, monkeypatch):
+    monkeypatch.setattr("mesa_tima.experiments.comparing_days.missing_libraries", lambda: ["torch"])
+    seen = []
+    with pytest.raises(TimaError, match="MoveSim needs the train extra"):
+        compare_days(data.city, data, [partial(Replay, truth=data, seen=seen), "movesim"], **QUICK)
+    assert not seen
+
+
 def test_the_command_writes_aggregates_of_the_models_without_an_llm(example, tmp_path, capsys):
     toy_checkins(example).to_csv(file := tmp_path / "checkins.csv", index=False)
     command = f"days compare example --trajectories {file} --test-users 10 --seeds 1 --out {tmp_path}/out"
