@@ -105,6 +105,7 @@ module.exports = {
     drawDots(pen, [k, left, top], ratio) {
       const points = numbers(Uint16Array, this.frame.points), codes = numbers(Uint8Array, this.frame.codes);
       const rgb = this.frame.legend.colours.map(colour => {
+        pen.clearRect(0, 0, 1, 1);
         pen.fillStyle = colour;
         pen.fillRect(0, 0, 1, 1);
         return pen.getImageData(0, 0, 1, 1).data;
