@@ -18,6 +18,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from scipy import sparse
 
 from mesa_tima.arrays import Floats, Rows
@@ -44,9 +45,8 @@ PANEL_ZONE = ("census_block_group", "cbg", "geoid", "zone")
 _N_BLOCKS = 32
 _ANY_PLACE = 2**31 - 2
 _PARSE_BYTES = 8 << 20
-# NULL for a broken cell. The object may be wrapped in a JSON string, as after two exports.
-_AS_MAP = """try_cast(try_cast(
-    if(starts_with(cell, '"'), try_cast(cell as json) ->> '$', cell) as json) as map(varchar, double))"""
+_ENTRY = r'\s*"[^"]*"\s*:\s*\d+(\.\d+)?([eE][-+]?\d\d?)?\s*'
+_COUNTS_BY_ID = rf"\{{({_ENTRY}(,{_ENTRY})*|\s*)\}}"
 
 
 @dataclass
@@ -238,8 +238,6 @@ def _by_week(table: Table, file: int) -> Iterator[tuple[str | int, Rows]]:
 
 def _entries(table: Table, zones: ZoneMatcher) -> Iterator[tuple[Rows, Rows, Floats]]:
     """Yield the table row, home zone and count of the entries in the JSON cells."""
-    import duckdb
-
     column = table.require(VISITORS)
     if table.frame[column].dtype == object:  # already parsed, as in a Parquet map
         parsed = table.frame[column].map(lambda cell: dict(cell) if isinstance(cell, list) else cell)
@@ -250,19 +248,20 @@ def _entries(table: Table, zones: ZoneMatcher) -> Iterator[tuple[Rows, Rows, Flo
         table = Table(table.name, text.to_frame(), table.rows)
     size = table.frame[column].astype(TEXT).str.len().fillna(0)
     cuts = np.flatnonzero(np.diff(size.cumsum() // _PARSE_BYTES, prepend=-1))
-    with duckdb.connect() as database:
-        database.execute("set enable_progress_bar = false")  # it would print among a command's results
-        for start, end in itertools.pairwise([*cuts, len(table)]):
-            piece = table.take(np.arange(start, end))
-            cells = piece.text(column)
-            cells = cells.mask(cells.str.fullmatch("na|null|nan", case=False)).fillna("{}")
-            query = database.from_arrow(pa.table({"cell": pa.array(cells)})).select(_AS_MAP)
-            maps = pa.table(query).column(0).combine_chunks()
-            row = np.repeat(np.arange(len(piece)), np.diff(maps.offsets))
-            count = maps.items.to_numpy(zero_copy_only=False)
-            broken = np.array(maps.is_null())
-            broken[row[~((count >= 0) & np.isfinite(count))]] = True
-            piece.refuse(column, broken, 'is not JSON of home zones and counts, like {"360610001001": 4}')
-            keys = maps.keys.dictionary_encode()
-            home, _ = zones.look_up(pd.Series(keys.dictionary, dtype=TEXT))
-            yield start + row, home[keys.indices], count
+    for start, end in itertools.pairwise([*cuts, len(table)]):
+        piece = table.take(np.arange(start, end))
+        cells = piece.text(column)
+        cells = cells.mask(cells.str.fullmatch("na|null|nan", case=False)).fillna("{}")
+        if (is_wrapped := cells.str.startswith('"')).any():  # in a JSON string, as after two exports
+            cells = cells.mask(is_wrapped, cells.str.strip('"').str.replace('\\"', '"'))
+        is_broken = ~cells.str.fullmatch(_COUNTS_BY_ID).to_numpy(bool)
+        piece.refuse(column, is_broken, 'is not JSON of home zones and counts, like {"360610001001": 4}')
+        # Between its quotes, a checked cell has an opening brace, and then an id and a count in turn.
+        parts = pc.split_pattern(pa.table({"cell": cells}).column(0).combine_chunks(), '"')
+        n_entries = np.diff(parts.offsets) // 2
+        row = np.repeat(np.arange(len(piece)), n_entries)
+        id_at = 2 * np.arange(len(row)) + row + 1
+        count = pc.ascii_trim(parts.values.take(id_at + 1), ":,} \t\r\n").cast(pa.float64()).to_numpy()
+        keys = parts.values.take(id_at).dictionary_encode()
+        home, _ = zones.look_up(pd.Series(keys.dictionary, dtype=TEXT))
+        yield start + row, home[keys.indices], count
