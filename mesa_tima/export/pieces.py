@@ -24,7 +24,7 @@ class Piece(NamedTuple):
 
 def check_run(run: Results) -> None:
     """Refuse anything but a model or a loaded run."""
-    if not hasattr(run, "population"):
+    if not hasattr(run, "city"):
         raise TimaError(f"An export takes a model or a loaded run, not {run!r}. Open a folder with Run.load.")
 
 
@@ -48,7 +48,8 @@ def read_pieces(run: Results, stay_columns: Sequence[str] = ()) -> Iterator[Piec
     """
     check_run(run)
     columns = ["resident", "intent", *stay_columns]
-    n_residents, n_done = len(run.population), 0
+    # A saved run can count its residents without loading them.
+    n_residents, n_done = getattr(run, "n_residents", None) or len(run.population), 0
     for batch in run.stay_batches(None, columns) if has_clock(run) else run.visit_batches():
         bounds = np.append(np.flatnonzero(is_first_row(batch)), len(batch))
         cuts = np.unique(bounds.searchsorted([*range(0, len(batch), ROWS_PER_PIECE), len(batch)]))

@@ -9,10 +9,10 @@ from model import Planner
 from mesa_tima.viz.page import CityMap, Colouring, LivePage, LivePlot, Panels, clock, history, seed_field
 
 COLOURS = {
-    "hospital's staff": "#3d9df2",
-    "its visitors today": "#e8579e",
-    "new supermarket's customers": "#e0b000",
-    "others": "#39445580",
+    "hospital's staff": "#5cc8ff",
+    "its patients": "#ff7ab8",
+    "new customers": "#ffe14d",
+    "others": "#2b3549",
 }
 model_params = {
     "city": sys.argv[-1] if "--" in sys.argv else "example",
