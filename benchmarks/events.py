@@ -21,7 +21,7 @@ KINDS = (*LASTING, *DATED, "heavy-rain", "heat-wave")
 # Each fitted key of a file's first change, and the purpose that it is fitted by.
 FITTED = {"outings": "food", "retail": "retail", "arts": "arts", "work": "work"}
 WEEKDAYS = {"start_date": "2020-03-23", "n_days": 5, "rng": 0}
-N_RESIDENTS, N_ROUNDS = 40_000, 3
+N_RESIDENTS, N_ROUNDS = 25_000, 2
 
 
 def new_model(city, **settings):

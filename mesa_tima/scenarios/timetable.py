@@ -35,6 +35,10 @@ _HOME_WORK_SHARE = dict(
 _HOME_WORK_SHARE_OF_ALL = 0.37
 # By the code of a persona's industry: first those who are not employed, and last an unknown industry.
 _CAN_WORK_AT_HOME = np.array([0.0, *_HOME_WORK_SHARE.values(), _HOME_WORK_SHARE_OF_ALL])
+# A factor on the odds of that, by income level: low, medium, high and unknown. In the American Time Use
+# Survey of 2022, the odds of a working day at home are 0.39, 1 and 2.28 by third of earnings. A level is a
+# zone's, which tells only part of one's earnings, so these are their square roots.
+_HOME_WORK_ODDS = np.array([0.62, 1.0, 1.51, 1.0])
 _NEVER = 2**31
 
 
@@ -177,10 +181,10 @@ class Timetable:
         changes = [effect for effect in effects if isinstance(effect, Change)]
         closures = tuple(effect for effect in effects if isinstance(effect, Closure))
         matches = [people_matched(change, self._population) for change in changes]
-        industry = self._population["industry"].array.codes
+        industry, income = (self._population[name].array.codes for name in ("industry", "income"))
         group = np.zeros(len(industry), np.int64)
         if any(change.work_from_home for change in changes):
-            group = pd.factorize(industry)[0]
+            group = pd.factorize(len(_HOME_WORK_ODDS) * industry + income)[0]
         for is_matched in matches:
             group = pd.factorize(2 * group + is_matched)[0]
         n_groups = group.max(initial=0) + 1
@@ -197,10 +201,11 @@ class Timetable:
             alpha_factor[touched] *= change.nearer_home
             if change.priors is not None:
                 priors[touched] = as_priors(change.priors)
+        by_industry, odds = _CAN_WORK_AT_HOME[industry[member]], _HOME_WORK_ODDS[income[member]]
         return Conditions(
             group=group.astype(np.int32),
             share=share,
-            work_from_home=uptake * _CAN_WORK_AT_HOME[industry[member]],
+            work_from_home=uptake * odds * by_industry / (odds * by_industry + 1 - by_industry),
             alpha_factor=alpha_factor,
             priors=tuple(priors),
             capacity=_capacity(closures, self._places),

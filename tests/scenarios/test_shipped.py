@@ -64,4 +64,4 @@ def test_the_pandemic_matches_new_york_and_keeps_the_richer_at_home(nyc):
     assert -61 < change["visits_retail"] < -28
     by_income = changed.rates("income") / usual.rates("income")
     assert by_income.at["high", "home_hours"] > by_income.at["low", "home_hours"]
-    assert by_income.at["high", "visits_work"] < by_income.at["low", "visits_work"]
+    assert by_income.at["high", "visits_work"] < by_income.at["low", "visits_work"] - 0.05
