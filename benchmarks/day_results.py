@@ -2,8 +2,10 @@
 
 python benchmarks/day_results.py OUT [MODEL ...]
 
-It needs the train extra, and smollm2-1.7b on the Ollama server that OLLAMA_HOST names. OUT gets the report,
-and tables.md with the tables of docs/day-results.md.
+OUT gets the report, and tables.md with the tables of docs/day-results.md. It needs the train extra, and an
+8-bit copy of SmolLM2-1.7B-Instruct on the server that OLLAMA_HOST names. After `source .ci/ollama.sh 1.7B`:
+
+    echo FROM smollm2-1.7b > Modelfile && ollama create smollm2-1.7b-q8 -q q8_0
 """
 
 import statistics
@@ -21,9 +23,9 @@ from mesa_tima.llm import LLM
 
 N_SEEDS = 3
 # Far below the defaults, which take hours on a CPU.
-PROMPTED = {"llm": LLM("smollm2-1.7b", timeout_s=3000), "max_profiles": 4}
+PROMPTED = {"llm": LLM("smollm2-1.7b-q8", timeout_s=3000), "max_profiles": 3}
 OPTIONS = {
-    "gams": PROMPTED | {"streets": new_york() / "streets.parquet"},
+    "gams": PROMPTED | {"streets": new_york() / "streets.parquet", "n_similar": 1},
     "copb": PROMPTED | {"reason_letters": 40},
     "llmob": PROMPTED | {"n_patterns": 3},
 }

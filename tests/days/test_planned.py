@@ -112,7 +112,8 @@ def test_popularity_worked_by_hand(town):
     lookup = fit_lookup(town, Trajectories.read(table, town, min_visits=1))
     mass, share = pd.Series(lookup.mass, town.pois.poi_id), lookup.haunt_share[CATEGORIES.index("food")]
     n_places = (town.pois.category == "food").sum()
-    popularity = np.array([2 + 1, 1, 0]) / 4 * n_places
+    # The roots of the visits sum to 2 + 1, 1 and 0. One visitor's part, 1.5 and 1, goes to all places alike.
+    popularity = (np.array([1.5, 0, 0]) + 2.5 / n_places) / 4 * n_places
     assert mass[[a, b, c]].tolist() == pytest.approx(share + (1 - share) * popularity)
     assert lookup.habit_share == 3 / 4
 
@@ -133,7 +134,7 @@ def test_people_who_share_no_place_make_none_popular():
     mass, share = fit_masses(np.arange(200).repeat(9), np.arange(200).repeat(9), 400)
     assert share > 0.99 and mass == pytest.approx(1, abs=0.01)
     mass, share = fit_masses(np.arange(200), np.zeros(200, int), 400)
-    assert share < 0.01 and mass[0] > 395
+    assert share < 0.01 and mass[0] > 390
 
 
 @pytest.mark.parametrize("seed", range(5))

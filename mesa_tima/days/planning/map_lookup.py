@@ -109,7 +109,10 @@ def fit_masses(person: Rows, place: Rows, n_places: int) -> tuple[Floats, float]
     for _ in range(_N_FITTING_ROUNDS):  # expectation-maximisation, with one imagined choice of each kind
         is_haunt = share / (share + (1 - share) * n_places * others_share)
         share = (weight @ is_haunt + 1) / (weight.sum() + 2)
-    return share + (1 - share) * popularity / popularity.mean(), float(share)
+    # One of a place's visitors may have it as their haunt, so one visitor's weight is spread over all places.
+    of_one_visitor = popularity / np.bincount(place, minlength=n_places).clip(1)
+    followed = popularity - of_one_visitor + of_one_visitor.mean()
+    return share + (1 - share) * followed / followed.mean(), float(share)
 
 
 def _likeliest_alpha(
