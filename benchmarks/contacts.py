@@ -1,10 +1,12 @@
 """Contacts a person by sample size, and their ages against Mistry et al.'s matrices for New York State.
 
-python benchmarks/contacts.py
+python benchmarks/contacts.py [RUN]
 
+RUN is a weekday of all New Yorkers, from `mesa-tima days run nyc --sample 1 --days 1 --start-date 2024-03-05`.
 It also draws docs/images/contacts.png.
 """
 
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -34,13 +36,11 @@ def published_matrices(data):
     }
 
 
-def measure(city, sample, published):
-    model = mt.days.ClockedTIMA(city, sample=sample, **WEEKDAY)
-    model.run_model()
-    a, _b, setting, _ = model.contacts.of_day(0)
-    n_people, matrices = len(model.population), model.contacts.matrices()
-    figures = {"residents": n_people, "all": 2 * len(a) / n_people}
-    figures |= dict(zip(matrices, 2 * np.bincount(setting) / n_people, strict=True))
+def measure(run, published):
+    """Return the first day's contacts a person and their correlations, and its matrices."""
+    matrices, band = run.contacts.matrices(0), (run.population["age_years"].to_numpy(int) // 5).clip(max=16)
+    figures = {name: matrix.sum(axis=1).to_numpy()[band].mean() for name, matrix in matrices.items()}
+    figures = {"residents": len(band), "all": sum(figures.values())} | figures
     for name, matrix in matrices.items():
         figures[f"r {name}"] = np.corrcoef(np.ravel(matrix), np.ravel(published[name]))[0, 1]
     return figures, matrices
@@ -60,22 +60,24 @@ def draw(matrices, published):
     figure.savefig(PICTURE, dpi=90)
 
 
-def main(data):
+def main(data, run_of_everyone=None):
     published, rows = published_matrices(data), {}
-    nyc = real_city(data, "nyc")
     cases = {
-        "New York": (nyc, (0.01, 0.1)),
-        "Brooklyn": (nyc.within("36047"), (0.01, 0.1, 1)),
+        "New York": (real_city(data, "nyc"), (0.01, 0.1)),
         "Buffalo": (real_city(data, "buffalo"), (0.01, 0.1, 1)),
         "Leeds": (real_city(data, "leeds"), (0.01, 0.1, 1)),
     }
     for name, (city, samples) in cases.items():
         for sample in samples:
-            rows[name, sample], matrices = measure(city, sample, published)
+            model = mt.days.ClockedTIMA(city, sample=sample, **WEEKDAY)
+            model.run_model()
+            rows[name, sample], matrices = measure(model, published)
         if name == "New York":
             draw(matrices, published)
+    if run_of_everyone:
+        rows["New York", 1], _ = measure(mt.Run.load(run_of_everyone), published)
     print(pd.DataFrame(rows).T.round(3).to_string())
 
 
 if __name__ == "__main__":
-    main(new_york().parent)
+    main(new_york().parent, *sys.argv[1:])
