@@ -46,8 +46,8 @@ def households(population: pd.DataFrame) -> Groups:
 def wards(population: pd.DataFrame) -> Groups:
     """Split each zone's group quarters, such as dormitories and nursing homes, into wards by age."""
     zone = np.where(population["group_quarters"].to_numpy(bool), population["home_zone"].cat.codes, -1)
-    age_years = population["age_years"].to_numpy()
-    members = _sorted_by(zone, age_years / (age_years.max() + 1))
+    members = np.flatnonzero(zone >= 0)
+    members = members[np.lexsort((population["age_years"].to_numpy()[members], zone[members]))]
     return _groups(members, HOME, _split(np.bincount(zone[members]), WARD_SIZE)[0])
 
 

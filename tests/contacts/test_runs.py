@@ -9,6 +9,7 @@ from toy_city import finished, toy_city
 
 import mesa_tima as mt
 from mesa_tima.contacts import SETTINGS
+from mesa_tima.experiments import launch
 
 pytestmark = pytest.mark.filterwarnings("ignore:So few residents")
 
@@ -43,6 +44,19 @@ def test_people_meet_their_own_household_school_and_workplace(model):
 def test_a_saved_run_gives_the_same_contacts(model, tmp_path):
     model.save(tmp_path / "run")
     pd.testing.assert_frame_equal(mt.Contacts(mt.Run.load(tmp_path / "run")).table(), model.contacts.table())
+
+
+def test_own_people_in_any_order_meet_the_same_in_a_split_run(toy, model, tmp_path, monkeypatch):
+    people = model.population.sample(frac=1, random_state=0)
+    settings = {"people": people, "n_days": 1, "rng": 2}
+    monkeypatch.setattr(launch, "MOVES_PER_PART", 2 * len(people))
+    split = mt.simulate(toy, mt.days.ClockedTIMA, out=tmp_path / "run", **settings)
+    assert len(list((tmp_path / "run" / "stays.parquet").iterdir())) > 1
+    whole = finished(mt.days.ClockedTIMA(toy, **settings))
+    tables = (
+        run.contacts.table().sort_values(["a", "b", "setting"], ignore_index=True) for run in (split, whole)
+    )
+    pd.testing.assert_frame_equal(*tables)
 
 
 def test_live_contacts_add_up_to_those_of_the_finished_run(toy, model):
