@@ -1,4 +1,21 @@
-"""A user's own population, with its households, schools and workplaces. What it does not say is drawn."""
+"""A user's own population, with its households, schools and workplaces. What it does not say is drawn.
+
+The table has a row for each person. Only the home zone is required.
+
+| Column | Content |
+|---|---|
+| `home_zone`, `zone` or `GEOID` | A zone of the city |
+| `age` | Years, or a band such as `25-34` |
+| `sex`, `race`, `industry`, `income`, `education` | The values of a persona |
+| `household`, `hid` or `sp_hh_id` | Any id. The run replaces it with that of the first member. |
+| `school`, `scid` or `school_id` | Any id. An empty cell or -1 means none. |
+| `workplace`, `wpid` or `work_id` | Likewise. A school's id marks its staff, unless it is a plain number. |
+| `school_zone`, `work_zone` | The zones in which those lie |
+| `group_quarters`, `part_time` | True or false |
+
+A school or workplace that has the id of one of the city's places or schools is there. Any other lies in its
+stated zone, or else where its first member would have been sent.
+"""
 
 from collections.abc import Callable, Collection
 from typing import Any
