@@ -73,7 +73,7 @@ class Planner(mesa.Model):
             "hospital": mt.Scenario(name="a closed hospital", closure=closure),
         }
         scenarios = {"today": None, "planned": mt.Scenario(new_place=new_place, closure=closure)}
-        # An equally weighted `sample` would pool neighbouring workplaces, and so move the hospital's staff.
+        # An equally weighted `sample` pools small workplaces, which would move a small hospital's staff.
         per_zone = max(1, round(n_residents / (city.zones["population"] > 0).sum()))
         self.worlds = {
             name: mt.days.ClockedTIMA(
