@@ -32,8 +32,8 @@ CHANGE_COLOURS = ("#173f73", "#4b8cc2", "#b3d3e8", "#f7f3e8", "#fdc58a", "#e8743
 _CHANGE_EDGES_PERCENT = (-75, -50, -15, 15, 50, 100)
 # With fewer tracts than this, a map of tracts is too coarse to show anything.
 _MIN_TRACTS = 300
-# Fisher–Jenks takes quadratic time. More values than this are thinned evenly, in order.
-_MAX_CLASSIFIED = 15_000
+# Fisher–Jenks takes quadratic time and memory. More values than this are thinned evenly, in order.
+_MAX_CLASSIFIED = 1_500
 
 
 def map_level(city: City) -> Level:
@@ -62,10 +62,24 @@ def density_breaks(densities: pd.DataFrame) -> np.ndarray:
     values = values[np.linspace(0, len(values) - 1, min(len(values), _MAX_CLASSIFIED)).round().astype(int)]
     if len(distinct := np.unique(values)) <= len(DENSITY_CLASSES):
         return distinct[:-1]
-    from mapclassify import FisherJenks  # takes a second to import
+    return values[np.array(_class_starts(np.log(values), len(DENSITY_CLASSES))) - 1]
 
-    classes = FisherJenks(np.log(values), len(DENSITY_CLASSES)).yb
-    return values[np.flatnonzero(np.diff(classes))]
+
+def _class_starts(values: Floats, n_classes: int) -> list[int]:
+    """Split sorted values with the least squared deviation. Return where each class but the first starts."""
+    ends, sums = np.arange(len(values) + 1), np.append(0, values.cumsum())
+    # The best split has the greatest total, over its classes, of (the class's sum)² / its size.
+    sizes = ends[:, None] - ends
+    gain = np.where(sizes > 0, (sums[:, None] - sums) ** 2 / sizes.clip(1), -np.inf)  # by [end, start]
+    best, last_starts = gain[:, 0], []
+    for _ in range(n_classes - 1):
+        totals = best + gain
+        last_starts.append(totals.argmax(axis=1))
+        best = totals.max(axis=1)
+    starts = [len(values)]
+    for last_start in reversed(last_starts):
+        starts.insert(0, int(last_start[starts[0]]))
+    return starts[:-1]
 
 
 @styled
