@@ -12,7 +12,7 @@ from mesa_tima.errors import TimaError
 from mesa_tima.experiments.factories import check_labels
 from mesa_tima.experiments.runs import Run
 from mesa_tima.files.outputs import StrPath
-from mesa_tima.metrics.activity import Activity
+from mesa_tima.metrics.activity import ActivityMeter
 from mesa_tima.metrics.moves import STEPS_A_DAY
 from mesa_tima.metrics.scores import comparison
 from mesa_tima.metrics.sizes import same_size
@@ -77,7 +77,8 @@ def report(run: Runs, other: RunOrPath | None = None, *, observed: ObservedLike 
 
 def entry_of(label: str, run: Results, records: Records | None) -> Entry:
     """Score and measure a finished run, and keep what a report needs of it."""
-    activity = Activity.of(run)
+    meter = ActivityMeter(run)
+    result, activity = comparison(run, records, also_read=meter.add), meter.result()
     length = (
         f"{activity.n_days:.3g} days" if has_clock(run) else f"{activity.n_days * STEPS_A_DAY:,.0f} steps"
     )
@@ -87,7 +88,7 @@ def entry_of(label: str, run: Results, records: Records | None) -> Entry:
         setup.append(f"{priors.name} priors" + (" (model-labelled)" if is_labelled else ""))
     if scenario := _scenario_name(run):
         setup.append(f"the scenario {scenario}")
-    return Entry(label, ", ".join(setup), comparison(run, records), activity)
+    return Entry(label, ", ".join(setup), result, activity)
 
 
 def over_all_homes(entry: Entry, run: Results) -> Entry:

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,8 @@ from mesa_tima.vocabulary import ACTIONS, FIRST_CATEGORY, HOME, SCHOOL, WORK
 
 STEPS_A_WEEK = 50
 STEPS_A_DAY = STEPS_A_WEEK / 7
+# Longer arrays are fetched from the operating system afresh for each operation, which doubles its time.
+_ROWS_AT_ONCE = 400_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -81,38 +84,38 @@ def moves_of(run: Results) -> Iterator[Moves]:
     """Yield a run's stays or steps in pieces of whole residents, each small enough to hold in memory."""
     residents = ResidentRows(run.population)
     for table in run.stay_batches() if has_clock(run) else run.visit_batches():
-        if table.empty:
-            continue
-        resident, place = residents.of(table), _codes(table["poi_id"])
-        is_first = np.append(True, resident[1:] != resident[:-1])
-        if has_clock(run):
-            start_day, end_day = (
-                (table[end].to_numpy() - run.start.to_datetime64()) / np.timedelta64(1, "D")
-                for end in ("start", "end")
-            )
-            purpose, zone, is_trip = _codes(table["intent"]), _codes(table["zone"]), ~is_first
-            is_visit = is_trip & (purpose != HOME)
-        else:
-            step, is_visit = table["step"].to_numpy(), place >= 0
-            start_day, end_day = (step - 1) * 7.0 / STEPS_A_WEEK, step * 7.0 / STEPS_A_WEEK
-            purpose = np.where(is_visit, FIRST_CATEGORY + _codes(table["category"]), HOME)
-            zone = np.where(is_visit, _codes(table["zone"]), _codes(table["home_zone"]))
-            is_trip = place != np.where(is_first, -1, np.roll(place, 1))
-        weight = table["weight"].to_numpy(np.float64)
-        yield Moves(
-            resident,
-            is_first,
-            start_day,
-            end_day,
-            purpose,
-            place,
-            zone,
-            is_trip,
-            is_visit,
-            weight,
-            run,
-            table,
+        yield from moves_in(table, run, residents)
+
+
+def moves_in(table: pd.DataFrame, run: Results, residents: ResidentRows) -> Iterator[Moves]:
+    """Yield one of a run's batches of stays or steps, in smaller pieces of whole residents."""
+    ids = table["resident"].to_numpy()
+    firsts = np.flatnonzero(np.append(True, ids[1:] != ids[:-1])[: len(ids)])
+    cuts = firsts[np.diff(firsts // _ROWS_AT_ONCE, prepend=-1) > 0]
+    for start, end in pairwise([*cuts, len(table)]):
+        yield _moves(table.iloc[start:end], run, residents)
+
+
+def _moves(table: pd.DataFrame, run: Results, residents: ResidentRows) -> Moves:
+    resident, place = residents.of(table), _codes(table["poi_id"])
+    is_first = np.append(True, resident[1:] != resident[:-1])
+    if has_clock(run):
+        start_day, end_day = (
+            (table[end].to_numpy() - run.start.to_datetime64()) / np.timedelta64(1, "D")
+            for end in ("start", "end")
         )
+        purpose, zone, is_trip = _codes(table["intent"]), _codes(table["zone"]), ~is_first
+        is_visit = is_trip & (purpose != HOME)
+    else:
+        step, is_visit = table["step"].to_numpy(), place >= 0
+        start_day, end_day = (step - 1) * 7.0 / STEPS_A_WEEK, step * 7.0 / STEPS_A_WEEK
+        purpose = np.where(is_visit, FIRST_CATEGORY + _codes(table["category"]), HOME)
+        zone = np.where(is_visit, _codes(table["zone"]), _codes(table["home_zone"]))
+        is_trip = place != np.where(is_first, -1, np.roll(place, 1))
+    weight = table["weight"].to_numpy(np.float64)
+    return Moves(
+        resident, is_first, start_day, end_day, purpose, place, zone, is_trip, is_visit, weight, run, table
+    )
 
 
 def _codes(column: pd.Series) -> Rows:

@@ -1,6 +1,6 @@
 """Reading either kind of run, piece by piece, as visits from home zones to places."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -54,10 +54,12 @@ class RunVisits:
         places: The table of which the visits' places are rows.
         homes: For each zone, whether the run has residents there.
         notes: Says so if the sample is smaller than the run, once the visits have been read.
+        also_read: If set, it is called with each of the run's batches as that is read.
     """
 
     def __init__(self, run: Results, against: Records | None = None) -> None:
         self._run, self._against = run, against
+        self.also_read: Callable[[pd.DataFrame], None] | None = None
         self.places = Places.with_zones(run.city) if has_clock(run) else Places.of(run.city)
         self._rows = ResidentRows(run.population)
         self._home = rows_of(run.population["home_zone"], area_table(run.city).index)
@@ -79,7 +81,7 @@ class RunVisits:
         yield Tally.joined(self._sampled)
 
     def _of_steps(self, run: StepResults) -> Iterator[Tally]:
-        for table in run.visit_batches():
+        for table in self._shared(run.visit_batches()):
             visits = self._tally(table, rows_of(table["poi_id"], self.places.ids.categories))
             self._add_to_sample(visits, table["step"].to_numpy() <= PAPER_STEPS)
             yield visits
@@ -93,7 +95,7 @@ class RunVisits:
 
         first_dawn = (run.start + pd.Timedelta(minutes=DAWN_MINUTE)).to_datetime64()
         week_end = (run.start + pd.Timedelta(days=PAPER_DAYS)).to_datetime64()
-        for stays in run.stay_batches():
+        for stays in self._shared(run.stay_batches()):
             place = stay_places(stays, run.city)
             if self._against and self._against.kind != "flows":
                 place[place >= self.places.n_listed] = -1
@@ -106,6 +108,12 @@ class RunVisits:
                 is_counted = is_first(visits.person, np.where(stay_intents(stays) == WORK, place, -1))
                 visits_once = replace(visits, place=np.where(is_counted, place, -1))
             yield visits_once
+
+    def _shared(self, batches: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+        for table in batches:
+            if self.also_read:
+                self.also_read(table)
+            yield table
 
     def _tally(self, table: pd.DataFrame, place: Rows) -> Tally:
         person = self._rows.of(table)

@@ -33,6 +33,7 @@ Zones without a median income are left out of the last and of segregation. Of pl
 the one seen first ranks higher.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -97,12 +98,21 @@ def evaluate(
 
 
 def comparison(
-    run: Results | Source, observed: ObservedLike | None = None, *, city: City | StrPath | None = None
+    run: Results | Source,
+    observed: ObservedLike | None = None,
+    *,
+    city: City | StrPath | None = None,
+    also_read: Callable[[pd.DataFrame], None] | None = None,
 ) -> Comparison:
-    """Compute the scores in `METRICS` of a run or a table of visits, with the curves behind them."""
+    """Compute the scores in `METRICS` of a run or a table of visits, with the curves behind them.
+
+    `also_read` is called with each of a run's batches, which spares its caller reading the run again.
+    """
     city = _city_of(run, city)
     records = None if observed is None else as_observed(observed, city)
     visits = _visits(run, city, records)
+    if isinstance(visits, RunVisits):
+        visits.also_read = also_read
     notes: list[str] = []
     real, shared = None, visits.homes
     builder = ProfileBuilder(city, visits.places, _city_edges_km(city))

@@ -161,14 +161,14 @@ def test_timed_days_are_fitted_and_run_with_the_file(example, truth, small_round
     stays = world.stays.query("intent != 'home'").merge(world.population[["resident", "home_zone"]])
     ends = [stays.home_zone.str[:11].rename("origin"), stays.zone.str[:11].rename("destination")]
     stays.groupby(ends).weight.sum().reset_index(name="flow").to_parquet("flows.parquet")
-    assert main("calibrate example --days --observed flows.parquet --out fit.json".split()) == 0
+    assert main(["calibrate", "example", "--days", "--observed", "flows.parquet", "--out", "fit.json"]) == 0
 
     fit = mt.Calibration.load("fit.json")
     assert fit.is_for_days and (fit.category_factor == 1).all()
     assert np.corrcoef(np.log(fit.attractiveness), np.log(truth.attractiveness))[0, 1] > 0.8
     cpc = fit.scores.loc["od_flow_cpc_tract"]
     assert cpc["calibrated"] > cpc["uncalibrated"] + 0.04
-    assert main("days run example --calibration fit.json --days 1 --out run".split()) == 0
+    assert main(["days", "run", "example", "--calibration", "fit.json", "--days", "1", "--out", "run"]) == 0
     assert any("fitted to" in note for note in mt.evaluate("run", "flows.parquet").attrs["notes"])
     with pytest.raises(mt.TimaError, match="holds commutes"):
         mt.calibrate(example, mt.Observed("flows.parquet", commutes=True), days=True)

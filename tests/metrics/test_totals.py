@@ -73,6 +73,16 @@ def test_fifty_steps_are_seven_days(town):
     assert rates["visits_arts"] == pytest.approx(50 / 7 * mean(visits["category"] == "arts"))
 
 
+def test_small_pieces_give_the_same_totals(timed, monkeypatch):
+    whole = measure_totals(timed, days=[1])
+    monkeypatch.setattr("mesa_tima.metrics.moves._ROWS_AT_ONCE", 1000)
+    pieces = measure_totals(timed, days=[1])
+    assert len(timed.stays) > 2000
+    np.testing.assert_allclose(pieces.at_noon, whole.at_noon)
+    for by, sums in whole.sums.items():
+        pd.testing.assert_frame_equal(pieces.sums[by], sums)
+
+
 def test_the_totals_of_other_homes_add_up_to_the_whole(timed, town):
     zones, settings = town.zones["zone"], {"n_days": 3, "residents_per_zone": 4, "rng": 2}
     first, second = (

@@ -54,7 +54,7 @@ def test_the_demo_opens_with_the_answer_to_a_timed_what_if(open_page, tmp_path, 
 
 def test_a_comparison_without_data_calls_nothing_observed(open_page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert main("compare example --within 99001 --seeds 2 --out models".split()) == 0
+    assert main(["compare", "example", "--within", "99001", "--seeds", "2", "--out", "models"]) == 0
     page = open_page(tmp_path / "models/report.html")
     assert "synthetic" in page.title() and "synthetic" in page.inner_text("h1")
     assert page.locator("figure img").count() == 10
