@@ -2,7 +2,7 @@
 
 python benchmarks/contacts.py [RUN]
 
-RUN is a weekday of all New Yorkers, from `mesa-tima days run nyc --sample 1 --days 1 --start-date 2024-03-05`.
+RUN is a weekday of everyone, from `mesa-tima days run nyc --sample 1 --days 1 --start-date 2024-03-05`.
 It also draws docs/images/contacts.png.
 """
 

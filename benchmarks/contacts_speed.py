@@ -12,7 +12,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from measuring import measure, new_york, unit_s
+from measuring import measure, new_york
 
 # Each prints people per CPU second, after a small run that loads compiled code. Ours includes fitting the
 # city, and prints two rates: without and with simulating the day on which the contacts are drawn.

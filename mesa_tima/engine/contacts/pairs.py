@@ -148,8 +148,8 @@ def pairs_at_places(
     many pairs. Nothing depends on what happens later, so a day so far agrees with the whole day.
 
     Args:
-        outings: Arrays by outing, in order of arrival: resident, household, place (from 0), start, end, and the
-            pairs that it adds on average, which is at most 1.
+        outings: Arrays by outing, in order of arrival: resident, household, place (from 0), start, end, and
+            the pairs that it adds on average, which is at most 1.
         keys: A random key for each outing.
         scratch: By place, the number of outings to all places before it, and zeros. Then two arrays of zeros
             by outing.
