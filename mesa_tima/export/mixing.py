@@ -71,14 +71,15 @@ def contact_matrix(run: Results, by: str = "age", step: int | None = None, days:
 
 def _pairs_and_person_days(
     run: DayResults, group_of_id: Rows, n_groups: int, days: Days
-) -> tuple[Floats, Rows]:
+) -> tuple[Floats, Floats]:
     contacts = Contacts(run)
     chosen = contacts.whole_days() if days is None else checked_days(run, days)
     pairs = np.zeros((n_groups, n_groups))
     for table in contacts.batches(chosen):
         cell = group_of_id[table["a"]] * n_groups + group_of_id[table["b"]]
         pairs += np.bincount(cell, minlength=pairs.size).reshape(pairs.shape)
-    return pairs + pairs.T, len(chosen) * np.bincount(group_of_id[run.population["resident"]], None, n_groups)
+    n_people = np.bincount(group_of_id[run.population["resident"]], minlength=n_groups)
+    return pairs + pairs.T, len(chosen) * n_people.astype(float)
 
 
 def _pairs_and_person_steps(

@@ -38,6 +38,7 @@ def presence_pieces(
         raise TimaError(f"level must be 'zone', 'tract' or 'place', not {level!r}.")
     chosen, n_hours = checked_days(timed, days), 24 * len(checked_days(timed))
     since, until = DAY_MINUTES * min(chosen, default=0), DAY_MINUTES * (max(chosen, default=0) + 1)
+    site_of_code: Rows
     if level == "place":
         column, name = "poi_id", "poi_id"
         site_of_code, sites = np.arange(len(run.city.pois)), pd.CategoricalDtype(run.city.pois["poi_id"])
