@@ -32,15 +32,19 @@ OPTIONS = {
 cpu_seconds = defaultdict(list)
 
 
-class Timed(partial):
-    """Makes and runs a model, and notes the CPU time of this process."""
+def timed(model):
+    """A subclass that notes the CPU time of making and running it."""
 
-    def __call__(self, *arguments, **settings):
-        start = time.process_time()
-        model = super().__call__(*arguments, **settings)
-        model.run_model()
-        cpu_seconds[model.label].append(time.process_time() - start)
-        return model
+    class Timed(model):
+        def __init__(self, *arguments, **settings):
+            self._started = time.process_time()
+            super().__init__(*arguments, **settings)
+
+        def run_model(self):
+            super().run_model()
+            cpu_seconds[self.label].append(time.process_time() - self._started)
+
+    return Timed
 
 
 def times(report):
@@ -68,7 +72,7 @@ data = new_york()
 files = {role: data / f"{role}.csv" for role in ("census", "pois", "households", "jobs", "schools")}
 city = mt.City.from_files(zones=data / "zones.parquet", **files, name="New York")
 classes = {name: mt.days.day_model(name) for name in names or mt.days.DAY_MODELS}
-models = {model.label: Timed(model, **OPTIONS.get(name, {})) for name, model in classes.items()}
+models = {model.label: partial(timed(model), **OPTIONS.get(name, {})) for name, model in classes.items()}
 report = mt.days.compare_days(
     city,
     data / "checkins.csv.gz",

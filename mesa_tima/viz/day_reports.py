@@ -277,7 +277,7 @@ class DayReport(BaseReport):
         )
         if CONTROL in self.models:
             legend += (
-                f"\n{CONTROL} is the control: it copies a similar person's real days. It knows where the\n"
+                f"\n{CONTROL} is the control: it copies similar people's real days. It knows where the\n"
                 "test people live, and the floor's other people live elsewhere, so it can go below the floor."
             )
         return "\n\n".join([*lines, legend, "\n".join(self.trial.observed.notes)]).rstrip()

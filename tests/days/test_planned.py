@@ -14,7 +14,7 @@ from mesa_tima.city.addresses import addresses
 from mesa_tima.days import NearestTemplate, Trajectories
 from mesa_tima.days.planning.map_lookup import fit_lookup, fit_masses
 from mesa_tima.days.planning.placement import Placement, Regions
-from mesa_tima.days.planning.plans import PlanBook
+from mesa_tima.days.planning.plans import PlanBook, outings
 from mesa_tima.geometry import haversine_km
 from mesa_tima.vocabulary import CATEGORIES, WORK
 
@@ -41,6 +41,16 @@ def test_the_control_lives_its_templates_days(town, toy):
     away, real = model.stays.query("intent != 'home'"), one.visits.query("intent != 'home'")
     days = away.groupby(["resident", away.start.dt.date]).intent.apply(tuple)
     assert set(days) == set(real.groupby("date").intent.apply(tuple))
+
+
+def test_the_control_copies_all_who_share_the_nearest_profile_and_a_fortnight_of_each(town):
+    checkins = toy_checkins(town, n_people=3, n_days=42)
+    profiles = pd.DataFrame({"user": checkins.user.unique(), "sex": ["male", "male", "female"], "age": 30})
+    data = Trajectories.read(checkins, town, profiles=profiles.assign(home_zone=town.zones.zone[0]))
+    model = NearestTemplate(town, data, people=data.people[:1], n_days=1)
+    person_of_plan = outings(data).groupby("plan").person.first()
+    copied = person_of_plan[model.planning.stops.plan.unique()].value_counts()
+    assert copied.to_dict() == {0: 14, 1: 14}
 
 
 def test_start_hours_follow_new_yorks_check_ins(nyc, data):
