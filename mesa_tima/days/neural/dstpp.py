@@ -22,7 +22,7 @@ from mesa_tima.days.neural.sequences import (
 )
 from mesa_tima.days.neural.sizes import DSTPPSizes
 
-_N_BRANCH_LAYERS = 3
+_N_BRANCH_LAYERS, _VALIDATION_NOISINGS = 3, 16
 # A wait is coded between -1 and the code of midnight. A day that has no more visits has the code 1.
 _MIDNIGHT_CODE, _END_THRESHOLD = 0.5, 0.75
 _LARGEST_CODE_OF_A_WAIT = 0.9999
@@ -49,24 +49,27 @@ class Branch(nn.Module):
 
     def __init__(self, n_inputs: int, width: int) -> None:
         super().__init__()
-        inputs = [n_inputs, *[width] * (_N_BRANCH_LAYERS - 1)]
+        inputs = [n_inputs + 1, *[width] * (_N_BRANCH_LAYERS - 1)]
         self.layers = nn.ModuleList(nn.Linear(each, width) for each in inputs)
         self.last = nn.Linear(width, width)
         self.conditioning = nn.Linear(2 * width, _N_BRANCH_LAYERS * width)
         self.history_attention = nn.Linear(3 * width, width)
         self.attention = nn.Linear(width, 2)
-        self.head = mlp(width, width, width, n_inputs)
+        self.head = mlp(width, width, width, n_inputs + 1)
 
     def forward(self, noisy: Tensor, step: Tensor, conditions: tuple[Tensor, ...]) -> Tensor:
         """Encode noisy values, given the diffusion step's embedding and each layer's view of the history."""
+        hidden = torch.cat([noisy, noisy.norm(dim=-1, keepdim=True)], -1)
         for layer, condition in zip(self.layers, conditions, strict=True):
-            noisy = (layer(noisy) + step + condition).relu_()
-        return self.last(noisy)
+            hidden = (layer(hidden) + step + condition).relu_()
+        return self.last(hidden)
 
-    def predict(self, of_wait: Tensor, of_place: Tensor, step: Tensor, history: Tensor) -> Tensor:
+    def predict(self, noisy: Tensor, encoded: tuple[Tensor, Tensor], step: Tensor, history: Tensor) -> Tensor:
         """Mix both branches' encodings by co-attention, and predict this branch's part from the mixture."""
         place_weight = self.attention((history + step).relu_()).softmax(-1)[..., 1:]
-        return self.head(of_wait.lerp(of_place, place_weight))
+        output = self.head(torch.lerp(*encoded, place_weight))
+        # A factor on the input lets a small network learn how long steps are, whatever their direction.
+        return output[..., 1:] + output[..., :1] * noisy
 
 
 class DSTPPNetwork(DayNetwork):
@@ -117,23 +120,28 @@ class DSTPPNetwork(DayNetwork):
         embeddings = self.step_embedding(torch.cat([angles.sin(), angles.cos()], 1))
 
         def denoise(noisy: Tensor, step: Tensor | int) -> Tensor:
-            embedding = embeddings[step]
-            of_wait = self.wait_branch(3 * noisy[..., :1], embedding, conditions[0])
-            of_place = self.place_branch(noisy[..., 1:], embedding, conditions[1])
-            pairs = zip(branches, histories, strict=True)
-            return torch.cat([each.predict(of_wait, of_place, embedding, past) for each, past in pairs], -1)
+            embedding = nn.functional.embedding(torch.as_tensor(step, device=noisy.device), embeddings)
+            wait, place = noisy[..., :1], noisy[..., 1:]
+            encoded = (
+                self.wait_branch(3 * wait, embedding, conditions[0]),
+                self.place_branch(place, embedding, conditions[1]),
+            )
+            parts = zip(branches, (wait, place), histories, strict=True)
+            return torch.cat([each.predict(own, encoded, embedding, past) for each, own, past in parts], -1)
 
         return denoise
 
     def loss(self, days: Days) -> Tensor:
         """Return the squared error of denoising each stop's next wait and step, as a mean over days."""
-        clean = self._codes(days).expand(self.sizes.n_noisings, -1, -1)
+        n_noisings = self.sizes.n_noisings if self.training else _VALIDATION_NOISINGS
+        clean = self._codes(days).expand(n_noisings, -1, -1)
         step = torch.randint(1, len(self.signal), clean.shape[:2], device=clean.device)
         signal, noise = self.signal[step, None], torch.randn_like(clean)
         noisy = signal.sqrt() * clean + (1 - signal).sqrt() * noise
         wanted = signal.sqrt() * noise - (1 - signal).sqrt() * clean
         errors = self.denoiser(self.encode(days))(noisy, step) - wanted
-        return errors.square().mean(0).sum() / len(days)
+        squares = errors.square().mean(0)
+        return (squares[:, 0].sum() + squares[days.goes_on[days.is_stop], 1:].sum()) / len(days)
 
     def _codes(self, days: Days) -> Tensor:
         """Code what follows each stop as a wait from -1 to 1, and a step east and north of unit variance."""

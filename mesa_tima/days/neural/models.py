@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import asdict, replace
 from importlib.util import find_spec
 from typing import Any, ClassVar
@@ -172,6 +172,11 @@ class MoveSim(NeuralModel):
     label, registered_as = "MoveSim", "movesim"
     network_class = "mesa_tima.days.neural.movesim:MoveSimNetwork"
     presets: ClassVar = {"small": sizes.MoveSimSizes(), "published": sizes.PUBLISHED_MOVESIM}
+
+    @property
+    def honours(self) -> Collection[str]:  # type: ignore[override]
+        """The effects that it can follow. It goes only where the trajectories do, so not to a new place."""
+        return set(super().honours) - {"new_place"}
 
 
 class ActSTD(NeuralModel):

@@ -18,7 +18,8 @@ MAX_VISITS = 48
 N_INTENTS = len(INTENTS)
 N_CLOCK_FEATURES, N_TIME_FEATURES, N_PLACE_FEATURES = 7, 15, 11
 _COUNTED_VISITS = 4
-_SHORT_STEP_KM = 0.5
+# With these, the squashed steps in a city are roughly standard normal, which flows and diffusions start from.
+_SHORT_STEP_KM, _LOG_STEP_UNIT = 0.1, 2
 _SMALLEST_CHANCE = 1e-7  # which 32 bits still tell from 0 and 1
 
 
@@ -173,13 +174,13 @@ def following(values: Tensor) -> Tensor:
 def squash(step_km: Tensor) -> Tensor:
     """Put steps' lengths on a log scale and keep their directions, so that a walk shows beside a commute."""
     length = step_km.norm(dim=-1, keepdim=True).clamp(min=1e-6)
-    return step_km / length * torch.log1p(length / _SHORT_STEP_KM)
+    return step_km / length * torch.log1p(length / _SHORT_STEP_KM) / _LOG_STEP_UNIT
 
 
 def stretch(squashed: Tensor) -> Tensor:
     """Undo `squash`, giving steps in km."""
     length = squashed.norm(dim=-1, keepdim=True).clamp(min=1e-6)
-    return squashed / length * torch.expm1(length.clamp(max=10)) * _SHORT_STEP_KM
+    return squashed / length * torch.expm1(length.clamp(max=6) * _LOG_STEP_UNIT) * _SHORT_STEP_KM
 
 
 def clock_features(minute: Tensor) -> Tensor:
@@ -200,7 +201,7 @@ def time_features(days: Days) -> Tensor:
 def place_features(days: Days, spread_km: float) -> Tensor:
     """Describe each stop's position: in the city, and from home, work and the stop before."""
     to_work = (days.work_xy[:, None] - days.xy) * days.has_work[:, None, None]
-    steps = squash(torch.stack([days.xy[:, :1] - days.xy, to_work, previous(days.xy) - days.xy], 2)) / 2
+    steps = squash(torch.stack([days.xy[:, :1] - days.xy, to_work, previous(days.xy) - days.xy], 2))
     return torch.cat([days.xy / spread_km, steps.flatten(2), steps.norm(dim=-1)], -1)
 
 
@@ -219,6 +220,6 @@ def mismatch(generated: Days, real: Days) -> float:
 
 def _bins(days: Days) -> list[Tensor]:
     wait_minutes = (days.minute - previous(days.minute)).clamp(min=0)
-    step = squash(days.xy - previous(days.xy)).norm(dim=-1)
-    of_visits = [days.minute / 120, days.intent, wait_minutes.sqrt() / 4, 2 * step]
+    step_km = (days.xy - previous(days.xy)).norm(dim=-1)
+    of_visits = [days.minute / 120, days.intent, wait_minutes.sqrt() / 4, 2 * (2 * step_km).log1p()]
     return [days.n_visits, *(each[days.is_visit] for each in of_visits)]

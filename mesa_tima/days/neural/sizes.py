@@ -100,10 +100,9 @@ class DSTPPSizes(Sizes):
         n_noisings: How many noisy copies of each visit a batch holds.
     """
 
-    n_epochs: int = 36
+    n_epochs: int = 26
     patience: int = 15
-    batch_days: int = 128
-    learning_rate: float = 5e-3
+    learning_rate: float = 4e-3
     width: int = 32
     n_layers: int = 1
     lstm_width: int = 32

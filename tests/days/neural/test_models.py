@@ -21,6 +21,7 @@ from mesa_tima.days.neural.flat_map import flat_km
 from mesa_tima.days.neural.replay import ANY_INTENT, Visits
 from mesa_tima.experiments import launch
 from mesa_tima.geometry import haversine_km
+from mesa_tima.viz.page.choices import Choices
 from mesa_tima.vocabulary import HOME, INTENTS
 
 with suppress(ImportError):  # the `train_extra` fixture then skips, or fails in CI
@@ -147,6 +148,25 @@ def test_scenarios_are_followed_or_refused(make, tmp_path):
     (tmp_path / "near.toml").write_text("[[change]]\nnearer_home = 2\n")
     with pytest.raises(mt.TimaError, match="nearer home"):
         make("actstd", scenario=tmp_path / "near.toml")
+
+
+def test_a_new_place_is_visited_or_refused(make, tmp_path):
+    (file := tmp_path / "new.toml").write_text(
+        '[[new_place]]\nkind = "cafe"\nlatitude = 40.73\nlongitude = -73.97\n'
+    )
+    assert "new-1" in set(finished(make("actstd", scenario=file, residents_per_zone=30)).stays.poi_id)
+    with pytest.raises(mt.TimaError, match="open a new place"):
+        make("movesim", scenario=file)
+
+
+def test_the_page_and_a_comparison_take_them(folder):
+    town, checkins, network = mt.City.load(folder / "town"), folder / "checkins.csv", QUICK["dstpp"]
+    choices = Choices(town, [], [], [], {"trajectories": checkins, "network": network})
+    assert {"MoveSim", "ActSTD", "DSTPP"} <= choices.models.keys()
+    assert "n_days" in choices.controls({"model": "DSTPP"})
+    assert finished(choices.build("DSTPP", {"n_days": 1, "residents_per_zone": 2})).stays.poi_id.count() > 0
+    report = mt.days.compare_days(town, checkins, ["dstpp"], n_test=2, n_seeds=1, network=network)
+    assert "DSTPP" in str(report)
 
 
 def test_weights_are_private_safetensors_that_serve_only_their_own_fit(make, folder, tmp_path):
