@@ -135,8 +135,8 @@ class Contacts:
                 counts += np.bincount(cell, minlength=counts.size).reshape(counts.shape)
         person_days = np.bincount(band, minlength=n_bands) * len(checked)
         means = (counts + counts.transpose(0, 2, 1)) / np.where(person_days, person_days, np.nan)[:, None]
-        years = np.arange(n_bands) * band_years
-        labels = pd.Index(years, name="age"), pd.Index(years, name="contact_age")
+        first_years = np.arange(n_bands) * band_years
+        labels = pd.Index(first_years, name="age"), pd.Index(first_years, name="contact_age")
         return {name: pd.DataFrame(mean, *labels) for name, mean in zip(SETTINGS, means, strict=True)}
 
     def whole_days(self) -> list[int]:

@@ -45,7 +45,7 @@ class Pairs(NamedTuple):
 
 def joined(pieces: Iterable[Pairs]) -> Pairs:
     """Concatenate pairs. There may be none."""
-    nobody = Pairs(*(np.empty(0, dtype) for dtype in (np.int32, np.int32, np.int8, np.int16)))
+    nobody = Pairs(np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0, np.int8), np.empty(0, np.int16))
     return Pairs(*map(np.concatenate, zip(nobody, *pieces, strict=True)))
 
 
@@ -135,7 +135,7 @@ def _on_visits(stays: Stays, households: Groups, household: Rows, period: Period
     ids = household[households.members[households.bounds[:-1]]]
     host = np.minimum(np.searchsorted(ids, stays.where[visits]), len(ids) - 1)
     is_met = (ids[host] == stays.where[visits]) & (ids[host] != household[stays.row[visits]])
-    bounds = households.bounds[host[is_met, None] + (0, 1)]
+    bounds = households.bounds[host[is_met, None] + np.arange(2)]
     arguments = stays, visits[is_met], households.members, bounds, HOME, *period
     return _found(pairs_on_visits, arguments, np.diff(bounds).sum(), COMMUNITY)
 

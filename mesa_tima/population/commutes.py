@@ -58,7 +58,7 @@ def draw_workplaces(city: City, zone: Rows, industry: Rows, keys: Keys) -> Rows:
 
 
 def _fit(city: City) -> Commutes:
-    points, by_zone = sites(city).points, workers(city).count
+    points, by_zone = sites(city).points, workers(city).number
     staffed = np.flatnonzero(points["jobs"] > 0)
     zone, industry, jobs = (
         column.to_numpy()[staffed]
@@ -111,7 +111,7 @@ def _districts(centres_km: Floats, activity: Floats) -> Rows:
         return np.arange(len(centres_km))
 
     def entry(zones: Rows) -> tuple[bool, float, int, Rows]:
-        width_km = np.ptp(centres_km[zones], axis=0).max()
+        width_km = float(np.ptp(centres_km[zones], axis=0).max())
         return width_km <= _MAX_DISTRICT_KM, -width_km * np.sqrt(activity[zones].sum()), zones[0], zones
 
     groups = [entry(np.arange(len(centres_km)))]

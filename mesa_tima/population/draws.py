@@ -1,9 +1,10 @@
 """Random draws that belong to a zone, household or person, so that no draw depends on who else is drawn."""
 
 from enum import IntEnum, auto
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from mesa_tima.arrays import Floats, Rows
 from mesa_tima.engine.streams import as_uniform, branch
@@ -62,6 +63,6 @@ def index_in_runs(lengths: Rows) -> Rows:
     return np.arange(lengths.sum()) - np.repeat(lengths.cumsum() - lengths, lengths)
 
 
-def ratio(numerator: Floats, denominator: Floats) -> Floats:
+def ratio(numerator: ArrayLike, denominator: ArrayLike) -> Any:
     """Divide, with 0 as the result where the denominator is 0."""
-    return numerator / np.where(denominator > 0, denominator, np.inf)
+    return np.divide(numerator, np.where(np.greater(denominator, 0), denominator, np.inf))

@@ -41,7 +41,7 @@ def count_jobs(city: City) -> Jobs:
     """Share the jobs table between known employers and the rest. Without one, estimate it from the places."""
     employers = _employers(city)
     zone, industry, typical = (employers[name].to_numpy() for name in ("zone", "industry", "jobs"))
-    known, n_workers = _by_zone_and_industry(city, zone, industry, typical), workers(city).count.sum(axis=0)
+    known, n_workers = _by_zone_and_industry(city, zone, industry, typical), workers(city).number.sum(axis=0)
     if city.jobs is None:
         held = _at_most(known, _MAX_SHARE_AT_PLACES * n_workers, axis=0)
         elsewhere = _likely_share_of_jobs(city)[:, None] * (n_workers - held.sum(axis=0))

@@ -162,7 +162,7 @@ def _members(city: City, table: Table, residents: pd.DataFrame, keys: Keys) -> M
     drawn = draw_in_runs(cumulative, first + youngest, first + oldest + 1, uniform(keys, Draw.AGE)) - first
 
     in_quarters = _flags(table, "group_quarters", lambda: np.zeros(len(zone), bool))
-    head = np.arange(len(zone))
+    head: Rows = np.arange(len(zone))
     if (households := _ids(table, "household")) is not None:
         head = _first_alike(households.mask(in_quarters))
         column = table.require(*_COLUMNS["household"])

@@ -59,7 +59,7 @@ def _households(city: City) -> str:
 
 
 def _workers(city: City) -> str:
-    n_workers = round(workers(city).count.sum())
+    n_workers = round(workers(city).number.sum())
     if census_has_workers(city):
         return f"Workers: {n_workers:,} by the census, whose ages follow the survey's rates of work."
     has_sectors = city.jobs is not None and INDUSTRIES[0] in city.jobs
@@ -76,7 +76,7 @@ def _jobs(city: City) -> str:
             "Jobs: no table was given, so one for each worker is placed by the places' kinds. "
             "None is left to people from outside the city."
         )
-    n_jobs, n_workers = round(city.jobs["jobs"].sum()), round(workers(city).count.sum())
+    n_jobs, n_workers = round(city.jobs["jobs"].sum()), round(workers(city).number.sum())
     if n_jobs >= n_workers:
         return f"Jobs: {n_jobs:,}, of which {n_jobs - n_workers:,} are left to people from outside the city."
     return (

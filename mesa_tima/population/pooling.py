@@ -30,7 +30,7 @@ def pooled_points(city: City, sample: float, seed: int) -> Rows:
         return pooled
     jobs, industry = points["jobs"].to_numpy(), points["industry"].to_numpy(np.intp)
     staffed = np.setdiff1d(np.flatnonzero(jobs), school_points, assume_unique=True)
-    n_workers = workers(city).count.sum(axis=0)
+    n_workers = workers(city).number.sum(axis=0)
     filled = ratio(n_workers, np.bincount(industry[jobs > 0], jobs[jobs > 0], len(n_workers)))
     staff = jobs[staffed] * filled[industry[staffed]] + 1e-9
     sort = industry[staffed] * (len(_SIZE_CLASSES) + 1) + np.digitize(staff, _SIZE_CLASSES)

@@ -157,7 +157,7 @@ def _choices(city: City, is_offering: NDArray[np.bool_]) -> tuple[Floats, Rows]:
     """Find each zone's nearest among the schools that offer a year: their distances in km, and ranks."""
 
     def find() -> tuple[Floats, Rows]:
-        table, n_offering = schools(city).table, is_offering.sum()
+        table, n_offering = schools(city).table, int(is_offering.sum())
         # Large zones need more choices, or some of their schools would be nobody's nearest.
         n_choices = min(max(_MIN_CHOICES, 4 * n_offering // len(city.zones)), n_offering)
         schools_km = positions_km(*table[["latitude", "longitude"]].to_numpy()[is_offering].T)

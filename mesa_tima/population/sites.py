@@ -141,7 +141,7 @@ def _jobs_for_the_remote(city: City, employers: pd.DataFrame, elsewhere: Floats)
         zones = np.flatnonzero(~is_there)
         zones = zones[nearest(centres_km[is_there], centres_km[zones])[0][:, 0] > MAX_COMMUTE_KM / 2]
         # Never 0, since users' own people may live anywhere and work in any industry.
-        added[zones, industry] = np.maximum(workers(city).count[zones, industry], 1e-3)
+        added[zones, industry] = np.maximum(workers(city).number[zones, industry], 1e-3)
     return added
 
 

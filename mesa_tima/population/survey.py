@@ -98,7 +98,7 @@ def survey() -> Survey:
         members_by_group=np.vstack([types[:, 2:], np.diag(one_each)]),
         type_share=np.append(np.bincount(type_of, weight), _GROUP_QUARTERS_SHARE * in_group) / n_people,
         first_household=np.concatenate([[0], np.bincount(type_of), one_each]).cumsum(),
-        cumulative_weight=np.concatenate([[0], flat_weight, one_each]).cumsum(),
+        cumulative_weight=np.concatenate([[0], flat_weight, one_each]).cumsum(dtype=float),
         first_member=np.concatenate([[0], size[order], one_each]).cumsum(),
         age_years=of_members(age, GROUP_LOWER_YEARS),
         is_female=of_members(members["female"].to_numpy(bool), no),

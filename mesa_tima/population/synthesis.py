@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from mesa_tima.arrays import Rows
 from mesa_tima.city import City
@@ -13,7 +14,7 @@ from mesa_tima.engine.streams import zone_keys
 from mesa_tima.errors import TimaError
 from mesa_tima.files.tables import Source
 from mesa_tima.population.commutes import draw_workplaces
-from mesa_tima.population.draws import Draw, index_in_runs, uniform
+from mesa_tima.population.draws import Draw, Keys, index_in_runs, uniform
 from mesa_tima.population.households import count_households
 from mesa_tima.population.listed import listed_population
 from mesa_tima.population.members import draw_industries, draw_members, draw_workers
@@ -72,7 +73,9 @@ def synthesise(
     return shifted(_draw(city.base, residents_per_zone, sample, seed, is_wanted), city)
 
 
-def _draw(city: City, per_zone: Any, sample: float | None, seed: int, is_wanted: Rows) -> Population:
+def _draw(
+    city: City, per_zone: Any, sample: float | None, seed: int, is_wanted: NDArray[np.bool_]
+) -> Population:
     population = city.zones["population"].to_numpy(float)
     keys = zone_keys(seed, np.arange(len(population)))
     if sample is None:
@@ -124,7 +127,7 @@ def _draw(city: City, per_zone: Any, sample: float | None, seed: int, is_wanted:
     )
 
 
-def _all_households(city: City, counts: Rows, keys: Rows) -> tuple[pd.DataFrame, Rows]:
+def _all_households(city: City, counts: Rows, keys: Keys) -> tuple[pd.DataFrame, NDArray[np.bool_]]:
     """List the id, zone and home of every household in the city, and tell which are not group quarters."""
     zones, types = np.nonzero(counts)
     n_alike, n_in_zone = counts[zones, types], counts.sum(axis=1)

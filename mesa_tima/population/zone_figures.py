@@ -21,12 +21,12 @@ class Workers(NamedTuple):
     Attributes:
         rate: The share in work by [zone, sex, band of `RATE_LOWER_YEARS`].
         industry_mix: The workers' shares by [zone, sex, industry].
-        count: The expected workers by [zone, industry].
+        number: The expected workers by [zone, industry].
     """
 
     rate: Floats
     industry_mix: Floats
-    count: Floats
+    number: Floats
 
 
 def people_by_age(city: City) -> Floats:
@@ -68,9 +68,9 @@ def _workers(city: City) -> Workers:
     in_work = np.broadcast_to(rate("worker"), people.shape)
     census = city.margins.sex_industry
     if census is None or not census_has_workers(city):
-        has_sectors = city.jobs is not None and INDUSTRIES[0] in city.jobs
-        overall = city.jobs[list(INDUSTRIES)].sum().to_numpy() if has_sectors else _USUAL_INDUSTRY_MIX
-        overall = overall if overall.any() else _USUAL_INDUSTRY_MIX
+        overall = _USUAL_INDUSTRY_MIX
+        if city.jobs is not None and INDUSTRIES[0] in city.jobs and city.jobs[list(INDUSTRIES)].sum().any():
+            overall = city.jobs[list(INDUSTRIES)].sum().to_numpy()
         mix = np.broadcast_to(overall / overall.sum(), (*people.shape[:2], len(INDUSTRIES)))
     else:
         by_survey = (people * in_work).sum(axis=2)

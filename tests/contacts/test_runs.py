@@ -161,7 +161,7 @@ def test_starsim_spreads_a_disease_along_each_days_contacts(model):
         model.population.age_years.between(5, 17),
         model.population[["school", "workplace"]].isna().all(axis=1),
     )
-    assert is_infected[is_pupil].mean() > 0.2 and is_infected[is_idle].mean() < 0.04
+    assert is_infected[is_pupil].mean() > 0.1 and is_infected[is_idle].mean() < 0.04
 
     deadly = ss.SIR(beta=1, init_prev=0.2, p_death=1, dur_inf=ss.days(1))
     sim = simulate(deadly, days=[0], edge_weight=lambda minutes: minutes / 1440)

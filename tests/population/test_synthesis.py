@@ -150,7 +150,7 @@ def test_children_learn_and_only_adults_work(without):
     assert residents.school[age.between(5, 17)].notna().all()
     is_free = (age >= 18) & ~works & residents.school.isna()
     assert residents.school[(age < 5) & ~is_free.groupby(residents.household).transform("any")].notna().all()
-    assert ("the census has none" in population_notes(city)[2]) == bool(without)
+    assert ("the census counts none" in population_notes(city)[2]) == bool(without)
 
 
 def test_homes_are_spread_within_their_zones(toy, everyone):
