@@ -17,7 +17,7 @@ from mesa_tima.errors import TimaError
 from mesa_tima.geometry import EARTH_RADIUS_KM
 from mesa_tima.viz.basemap import BLANK, Basemap
 from mesa_tima.viz.maps import CHANGE_COLOURS, map_panels
-from mesa_tima.viz.style import INK, MUTED, add_legend, new_figure, percent_text, styled, title_panels
+from mesa_tima.viz.style import INK, MUTED, RC, add_legend, new_figure, percent_text, styled, title_panels
 from mesa_tima.viz.what_if_charts import BASELINE, GAIN, LOSS, SCENARIO, purpose_bars
 from mesa_tima.viz.wording import amount, is_clear
 
@@ -53,8 +53,9 @@ def plot_overview(report: WhatIf) -> Figure:
     basemap, noon = Basemap(report.city), right.subplots()
     _draw_noon(noon, basemap, report)
     basemap.scale_bar(noon)
-    titles = ("Away from home", "Visits a person and day", "Where people are at noon")
-    title_panels((hours, purposes, noon), titles)
+    title_panels((hours, purposes), ("Away from home", "Visits a person and day"))
+    # A title on the map's own axes would be pushed into the legend by a tall city.
+    right.suptitle("c  Where people are at noon", x=0.02, ha="left", size=RC["axes.titlesize"], weight="bold")
     add_legend(figure, {"Without the scenario": Patch(color=BASELINE), "With it": Patch(color=SCENARIO)})
     return figure
 

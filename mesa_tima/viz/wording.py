@@ -33,6 +33,7 @@ _PURPOSES_IN_WORDS = {
 # Groups are said to change alike if they differ by less than this share of everyone's change, or one point.
 _LEAST_GAP_SHARE = 0.05
 NEGLIGIBLE_PERCENT = 0.1
+_STEP_SHARE = "percent of steps"
 
 
 def is_clear(effect: Any) -> Any:
@@ -51,6 +52,9 @@ def change_text(effect: pd.Series) -> tuple[str, str]:
     """Write a change and its interval: in percent, or in the figure's unit if there was none before."""
     if pd.isna(effect["percent"]):
         return amount_text(effect)
+    if effect["unit"] == _STEP_SHARE:  # few steps are at home, so a percent of them would read as huge
+        change, interval = amount_text(effect)
+        return f"{change} points", interval
     low, high = effect["percent_low"], effect["percent_high"]
     # A narrow interval needs a decimal for its ends to differ.
     change, *ends = (
@@ -67,7 +71,7 @@ def amount_text(effect: pd.Series) -> tuple[str, str]:
 
 def unit_of(effect: pd.Series) -> str:
     """Give the short unit that follows a headline figure."""
-    if effect["unit"] == "percent of steps":
+    if effect["unit"] == _STEP_SHARE:
         return "% of steps"
     return {"hours": " hours a day", "km": " km a day"}.get(effect["unit"].split()[0], " a day")
 
@@ -87,7 +91,7 @@ def capitalised(text: str) -> str:
 
 def wrapped(paragraph: str) -> str:
     """Break a paragraph into lines for a terminal."""
-    return textwrap.fill(paragraph, 100)
+    return textwrap.fill(paragraph, 100, break_on_hyphens=False)
 
 
 def days_text(report: WhatIf) -> str:
@@ -131,8 +135,10 @@ def city_answer(report: WhatIf) -> str:
             sentences.append(f"{subject} barely change{s} from {before}{unit} ({interval}).")
         else:
             verb = "rise" if effect["change"] > 0 else "fall"
-            before += "%" if unit.startswith("%") else ""
-            change = percent_text(effect["percent"]) or change
+            if effect["unit"] == _STEP_SHARE:
+                before += "%"
+            else:
+                change = percent_text(effect["percent"]) or change
             sentences.append(f"{subject} {verb}{s} from {before} to {after}{unit} ({change}).")
     opening = "Across the city" if report.is_local else f"With this scenario {days_text(report)}".strip()
     return " ".join([f"{opening}, {sentences[0]}", *map(capitalised, sentences[1:])])
@@ -160,7 +166,7 @@ def group_answer(report: WhatIf) -> str:
     sentences = []
     for by, measure in (("age", "trips"), ("income", "trips"), ("income", "time_at_home")):
         effects = report.rows(by, measure).dropna(subset="percent").sort_values("percent")
-        if len(effects) < 2:
+        if len(effects) < 2 or effects["unit"].iloc[0] == _STEP_SHARE:
             continue
         first, last = effects.iloc[0], effects.iloc[-1]
         least_gap = max(_LEAST_GAP_SHARE * abs(report.headline.at[measure, "percent"]), 1)

@@ -138,7 +138,8 @@ def test_the_command_answers_first_and_writes_every_figure(city, tmp_path, capsy
     assert effects.loc[("purpose", "arts", "visits", "arts"), "percent"] == -100
     trips = effects.loc["all", "all", "trips", "all"]
     sentence = f"trips fall from {trips['baseline']:.2f} to {trips['scenario']:.2f} a day"
-    assert sentence in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert sentence in printed and " points" in printed
     page = (tmp_path / "report.html").read_text("utf-8")
     assert page.index(sentence) < page.index("chance only") < page.index("<figure")
     assert page.count("<figure") == 6 and ">nan" not in page
