@@ -24,6 +24,10 @@ import numba
 from llvmlite import ir
 from numba.core import cgutils, types
 
+from mesa_tima.engine.compiling import KernelCompiler, inlined
+
+__all__ = ["after", "compiled", "inlined", "intrinsic", "kernel", "on_stack", "prefetch"]
+
 
 @cache
 def _source_digest(folder: Path) -> str:
@@ -36,7 +40,9 @@ def _compiler(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     def compile_lazily(function: Callable[..., Any]) -> Any:
         # Numba checks only a function's own file before it reuses cached code, but kernels inline each other.
         function.__qualname__ += f"_{_source_digest(Path(inspect.getfile(function)).parent)}"
-        return numba.njit(function, error_model="numpy", **options)
+        return numba.njit(
+            function, error_model="numpy", no_cfunc_wrapper=True, pipeline_class=KernelCompiler, **options
+        )
 
     return compile_lazily
 
@@ -45,8 +51,6 @@ def _compiler(**options: Any) -> Callable[[Callable[..., Any]], Any]:
 compiled = _compiler(cache=True, nogil=True)
 # The hot path allocates nothing, so it can drop the reference counts that threads would fight over.
 kernel = _compiler(cache=True, nogil=True, _nrt=False)
-# Parts of kernels.
-inlined = _compiler(_nrt=False, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 # Written in LLVM's own instructions. The first argument is Numba's, and callers leave it out.
 intrinsic: Callable[[Any], Any] = numba.extending.intrinsic(prefer_literal=True)
 

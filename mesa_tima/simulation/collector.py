@@ -61,18 +61,23 @@ class Collector(ResidentCollector):
 
     def collect(self, model: CityModel) -> None:
         """Add a row for the latest step."""
-        super().collect(model)
-        self._scores = None
+        if self.has_own_reporters:
+            super().collect(model)
+            self._scores = None
+        else:  # Mesa's checks and copies would take as long as a small model's step
+            self._extend({name: [value] for name, value in model.movement.measures().items()}, 1)
 
     def add_rows(self, measures: Floats) -> None:
         """Add the rows of the latest steps at once, from the model's measures by [step, measure]."""
+        names = self._model.movement.measure_names
+        self._extend(dict(zip(names, measures.T.tolist(), strict=True)), len(measures))
+
+    def _extend(self, measures: dict[str, list[float]], n_steps: int) -> None:
         model, columns = self._model, self.model_vars.data
-        steps = range(model.steps - len(measures) + 1, model.steps + 1)
+        steps = range(model.steps - n_steps + 1, model.steps + 1)
         self._note_steps(steps)
-        columns["step"] += steps
-        columns["seed"] += [model.seed] * len(steps)
-        for name, values in zip(model.movement.measure_names, measures.T, strict=True):
-            columns[name] += values.tolist()
+        for name, values in ({"step": steps, "seed": [model.seed] * n_steps} | measures).items():
+            columns[name] += values
         self._scores = None
 
     def last_row_columns(self) -> dict[str, list[Any]]:

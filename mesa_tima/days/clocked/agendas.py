@@ -12,6 +12,7 @@ from mesa_tima.days.clocked.allowances import activity_shares, capacities, choic
 from mesa_tima.days.clocked.destinations import destinations, supply
 from mesa_tima.days.clocked.residents import arrange_households, fixed_numbers, new_agendas
 from mesa_tima.engine.choices import draw_in_pools
+from mesa_tima.engine.days.log import NEVER
 from mesa_tima.engine.days.loop import ROOM_FOR_STAYS, advance, reconsider
 from mesa_tima.engine.days.outings import Memory, list_hosts, offer_new_places
 from mesa_tima.engine.days.plans import DRAWING, FROM_HOME, REDRAWING, Diaries, Today
@@ -25,7 +26,7 @@ from mesa_tima.simulation.stay_log import StayLog
 from mesa_tima.vocabulary import CATEGORIES, SCHOOL, VISIT, WORK
 
 # Residents are advanced in blocks whose records stay in the processor's cache.
-_BLOCK_ROWS = 2048
+_BLOCK_ROWS = 1024
 
 
 class _Sampling(NamedTuple):
@@ -173,18 +174,9 @@ class Agendas(StayLog):
             for phase, each in self._sampling.items()
             if np.array_equal(each.mass, self._mass_for(phase, capacity))
         }
-        rows = np.arange(len(agendas))
-        reconsider(
-            self._diaries,
-            self._destinations,
-            today,
-            self.log,
-            agendas,
-            self.leave_minute,
-            rows,
-            status == REMOVED,
-            self._slot_start,
-        )
+        if (agendas["day"] >= 0).any():  # or else nobody has decided anything yet
+            reconsider(self._diaries, self._destinations, today, self.log, agendas, self._slot_start)
+        self.leave_minute[:] = np.where(agendas["is_follower"] | (status == REMOVED), NEVER, self._slot_start)
         return today
 
     def _closed_categories(self) -> NDArray[np.bool_]:
@@ -195,7 +187,7 @@ class Agendas(StayLog):
         return (self._category_closed_by > 0) | (n_closed == n_places) & (n_places > 0)
 
     def _mass_for(self, phase: int, capacity: NDArray[np.float32]) -> Floats:
-        """Return the points' pull on first choices, which ignore closures of old places, or on second ones."""
+        """Return the points' pull on first choices, which ignore old places' closures, or second ones."""
         if phase == REDRAWING:
             return self._mass * (capacity > 0)
         mass, new = self._mass.copy(), supply(self.city).new_places
@@ -219,13 +211,15 @@ class Agendas(StayLog):
             rows = np.array([row])
         else:
             return
-        for first in range(0, len(rows), _BLOCK_ROWS):
-            self._advance(self._today, rows[first : first + _BLOCK_ROWS])
+        self._advance(self._today, rows)
         self._forget_views()
 
-    def _advance(self, today: Today, rows: Rows) -> None:
-        drawn = np.empty_like(rows)
-        while len(rows):
+    def _advance(self, today: Today, queue: Rows) -> None:
+        """Alternate the day loop and the sampler, refilling the block from the queue as residents finish."""
+        rows, drawn = queue[:0], np.zeros(min(len(queue), _BLOCK_ROWS), np.intp)
+        while len(rows) or len(queue):
+            n_free = _BLOCK_ROWS - len(rows)
+            rows, queue = np.concatenate([rows, queue[:n_free]]), queue[n_free:]
             tables = self._diaries, self._destinations, today, self._memory, self.log, self._agendas
             n_waiting, n_redrawing, is_full = advance(
                 *tables, self.leave_minute, rows, drawn, self._slot_start, self.minute
@@ -238,7 +232,7 @@ class Agendas(StayLog):
                 for phase in (DRAWING, REDRAWING):
                     drawn[:n_waiting][phases == phase] = self._draw(today, phase, rows[phases == phase])
             elif n_waiting:
-                drawn = self._draw(today, DRAWING, rows)
+                drawn[:n_waiting] = self._draw(today, DRAWING, rows)
 
     def _draw(self, today: Today, phase: int, rows: Rows) -> Rows:
         """Draw a place that each resident does not know, from the pool that they asked for."""

@@ -20,7 +20,7 @@ _PLACES_TRIED = 4
 
 
 def unlisted_places(city: City) -> pd.DataFrame:
-    """List, by `zone` and `category`, the outings that go to work sites because no listed place serves them."""
+    """List, by `zone` and `category`, the outings that no listed place serves, which go to work sites."""
     categories = list(dict.fromkeys(PURPOSES[purpose] for purpose in supply(city).unlisted))
     zones = np.arange(len(city.zones)).repeat(len(categories))
     return pd.DataFrame(

@@ -48,13 +48,13 @@ class Supply:
 
 
 def supply(city: City) -> Supply:
-    """Return a city's destinations. They are found once, and new places leave the others' draws as they were."""
+    """Return a city's destinations. A scenario's new places leave the draws of the others as they were."""
     return city.cached("destinations", lambda: _find(city) if city.base is city else _add_new_places(city))
 
 
 def _served_by_places(pois: pd.DataFrame) -> NDArray[np.uint16]:
     purposes, serves = place_purposes(pois), np.zeros(len(pois), np.uint16)
-    # A place of no clear purpose serves its whole category, but patients go to no food bank, whatever its size.
+    # A place of no clear purpose serves its whole category, but patients go to no food bank.
     may_treat = pois["kind"].isin([GENERIC_KINDS["health"], *KINDS.index[KINDS["purpose"] == "medical"]])
     purposes = purposes.mask(purposes.isna() & (pois["category"] == "health") & ~may_treat, "care")
     for bit, (purpose, intent) in enumerate(PURPOSES.items()):
@@ -99,7 +99,7 @@ def _add_new_places(city: City) -> Supply:
     def renumbered(nodes: NDArray[np.int32]) -> NDArray[np.int32]:
         return np.where((nodes != NO_NODE) & (~nodes >= first), nodes - len(new), nodes)
 
-    # The flat map is centred on the middle latitude, which a mirror image of each new place keeps where it was.
+    # The flat map is centred on the middle latitude, which a mirror image of each new place keeps still.
     latitude, longitude = (day_points(city.base)[axis].to_numpy() for axis in ("latitude", "longitude"))
     mirrored = 2 * np.sort(latitude)[len(latitude) // 2] - new["latitude"]
     xyz_km = to_xyz_km(

@@ -48,7 +48,7 @@ _MOST_EARLY_MINUTES = 15
 
 
 def profile_codes(people: Any, is_carer: Any = False) -> Rows:
-    """Number the combinations of age, occupation and household by which residents and diaries are matched.
+    """Encode the age, occupation and household by which residents and diaries are matched.
 
     Args:
         people: Arrays `age_years`, `is_worker`, `is_part_time`, `is_student` and `has_children`.
@@ -72,7 +72,7 @@ class Matched(NamedTuple):
 
 
 class _Days:
-    """Finds the days of a survey that suit a profile. They are kept in the order in which their duty starts."""
+    """Finds the days of a survey that suit a profile. They are ordered by when work or school starts."""
 
     def __init__(self, survey: Survey, first_diary: int) -> None:
         people, activities = survey.people, survey.activities
@@ -191,7 +191,7 @@ def match_diaries(survey: Survey | None) -> Matched:
 
 
 def _trip_minutes(travel_times: pd.DataFrame) -> NDArray[np.int32]:
-    """Tabulate a survey's travel times by straight distance. Trips beyond its longest keep that one's speed."""
+    """Tabulate a survey's travel times by straight distance. Longer trips keep the longest one's speed."""
     route_km = DETOUR_FACTOR * (np.arange(STEPS_PER_ROOT_KM * _LONGEST_TRIP_KM**0.5) / STEPS_PER_ROOT_KM) ** 2
     km, minutes = travel_times["distance_km"].to_numpy(), travel_times["minutes"].to_numpy()
     tabulated = np.interp(route_km, km, minutes) * np.maximum(route_km / km[-1], 1)

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from mesa_tima.arrays import Floats
 from mesa_tima.city import City, as_city
-from mesa_tima.clock import DAY_SLOTS
 from mesa_tima.days.clocked.agendas import Agendas
 from mesa_tima.days.clocked.allowances import unlisted_places
 from mesa_tima.days.clocked.destinations import supply
@@ -23,15 +22,13 @@ from mesa_tima.observed.timed.trajectories import as_trajectories
 from mesa_tima.population import Population, day_points
 from mesa_tima.priors import Priors
 from mesa_tima.priors.columns import INTEREST
-from mesa_tima.progress import progress_bar
 from mesa_tima.scenarios import EFFECTS
-from mesa_tima.simulation.agents import Resident
 from mesa_tima.simulation.behaviour import Behaviour
 from mesa_tima.simulation.crowd import BY_PRIORS, BY_USER
 from mesa_tima.simulation.day_model import DayModel
-from mesa_tima.simulation.mesa_internals import has_own_events, skip_steps
 from mesa_tima.simulation.selection import Selection
 from mesa_tima.simulation.tima_rule import TimaRule
+from mesa_tima.simulation.whole_days import needs_every_step, run_whole_days
 from mesa_tima.vocabulary import CATEGORIES, PERSONA
 
 logger = logging.getLogger(__name__)
@@ -50,7 +47,8 @@ class ClockedTIMA(TimaRule, DayModel):
     Args:
         city: A `City`, the path of a saved one, or "example".
         trajectories: Real people's days, whose start hours the stays then follow.
-        priors: A `Priors`, its path, or a shipped name. Any but routine ones also change how often people go out.
+        priors: A `Priors`, its path, or a shipped name. Any but routine ones also change how often
+            people go out.
         survey: A travel survey, as a path or a data frame, in place of the shipped diaries.
     """
 
@@ -126,7 +124,7 @@ class ClockedTIMA(TimaRule, DayModel):
         )
 
     def _frequency(self, behaviour: Behaviour) -> Floats:
-        """Find, by [group, category], each interest over that of the same persona under the routine priors."""
+        """Find, by [group, category], each interest over the same persona's under the routine priors."""
         listed, choice = self._priors_today()
         member = np.zeros(len(behaviour.parameters), np.intp)
         member[behaviour.group] = np.arange(len(self.population))
@@ -179,25 +177,7 @@ class ClockedTIMA(TimaRule, DayModel):
 
     def run_model(self) -> None:
         """Run to the end. Unless something must act or report at every step, whole days are run at once."""
-        model_class = type(self)
-        is_plain = model_class.step is ClockedTIMA.step and model_class.move is ClockedTIMA.move
-        is_plain &= self.resident_class.step is Resident.step and "move" not in vars(self)
-        if (
-            not is_plain
-            or self.n_steps is None
-            or self.datacollector.has_own_reporters
-            or has_own_events(self)
-        ):
-            return super().run_model()
-        days_at_once = max(_RESIDENT_DAYS_AT_ONCE // len(self.population), 1)
-        with progress_bar(self.label, "step", self.n_steps, self.steps) as bar:
-            while self.running and self.steps < self.n_steps:
-                day = self.steps // DAY_SLOTS
-                next_change = self.timetable and self.timetable.next_change(day)
-                end_day = min(day + days_at_once, next_change or day + days_at_once)
-                n_steps = min(end_day * DAY_SLOTS, self.n_steps) - self.steps
-                skip_steps(self, n_steps)
-                self.move()
-                self.datacollector.add_rows(self.movement.measures_from(self.steps - n_steps + 1))
-                bar.update(n_steps)
-        self.running = False
+        if needs_every_step(self, ClockedTIMA):
+            super().run_model()
+        else:
+            run_whole_days(self, max(_RESIDENT_DAYS_AT_ONCE // len(self.population), 1))

@@ -80,7 +80,7 @@ def keep_own_hours(
 ) -> int:
     """Take a child to day care and back at its own hours, and return the minute of its next such move.
 
-    It comes home only when its adult is there. Only moves before `until` and before the adult's next are made.
+    It comes home only when its adult is there. Only moves before `until` and the adult's next are made.
     """
     agenda, adult_leaves = agendas[child], agendas[adult].leave_minute
     while True:

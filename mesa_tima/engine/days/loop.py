@@ -1,6 +1,6 @@
 """The day loop: each resident works through a real diary, one move after another.
 
-A resident decides on a move as soon as they have set out on the one before. Deciding changes nothing but their
+A resident decides on a move as soon as they have set out on the one before. Deciding changes only their
 agenda, and its random numbers belong to the activity, so it can be done again whenever conditions change.
 """
 
@@ -14,7 +14,7 @@ from mesa_tima.engine.days.children import (
     must_mind_child,
     replaces_school,
 )
-from mesa_tima.engine.days.log import MIN_STAY_MINUTES, NEVER, Log, record_trip
+from mesa_tima.engine.days.log import MIN_STAY_MINUTES, Log, record_trip
 from mesa_tima.engine.days.outings import Memory, admitted_share, choose_outing, remember
 from mesa_tima.engine.days.plans import (
     DECIDED,
@@ -41,7 +41,8 @@ from mesa_tima.engine.days.plans import (
     slot_key,
     trip,
 )
-from mesa_tima.engine.jit import inlined, kernel
+from mesa_tima.engine.forest import prefetch_point
+from mesa_tima.engine.jit import inlined, kernel, prefetch
 from mesa_tima.vocabulary import HOME, SCHOOL, VISIT, WORK
 
 # An outing is given up once it should have been over for this long.
@@ -51,6 +52,8 @@ _LEAST_HOME_MINUTES = 20
 _MAX_REPEAT_MINUTES = 120
 # The stays that one turn of the loop may add for a resident or their child.
 ROOM_FOR_STAYS = 4
+# How many residents ahead the loop asks for memory.
+_AHEAD = 2
 
 
 @inlined
@@ -68,9 +71,11 @@ def _happens(diaries: Diaries, today: Today, agendas: Any, row: int, purpose: in
     if agenda.is_held:
         return False
     if purpose >= TO_VISIT:
-        if agenda.slot < agenda.missed_slot or replaces_school(diaries, agendas, row, activity.start):
-            return False
         share = today.share[agenda.group, diaries.intent[purpose]]
+        if share <= repeat or agenda.slot < agenda.missed_slot:
+            return False
+        if replaces_school(diaries, agendas, row, activity.start):
+            return False
         if purpose == TO_ESCORT and agenda.pupil != NOBODY:
             share *= may_go_to_school(agendas[agenda.pupil], agenda.day)
         elif purpose == TO_ESCORT:
@@ -205,6 +210,15 @@ def _has_room(memory: Memory, log: Log, agendas: Any, row: int) -> bool:
     return most_trips + ROOM_FOR_STAYS < log.stays.shape[1] and memory.n_known[row] < memory.known.shape[1]
 
 
+@inlined
+def _prefetch_resident(destinations: Destinations, memory: Memory, log: Log, row: int, drawn: int) -> None:
+    prefetch(log.stays, (row * log.stays.shape[1] + log.n_trips[row]) * log.stays.shape[2])
+    prefetch(memory.known, row * memory.known.shape[1])
+    prefetch(memory.n_visits, row * memory.known.shape[1])
+    prefetch_point(destinations.xyz_km, log.position[row])
+    prefetch_point(destinations.xyz_km, drawn)
+
+
 @kernel
 def advance(
     diaries: Diaries,
@@ -222,14 +236,17 @@ def advance(
     """Make the moves of some residents, and of their small children, from `now` to before `until`.
 
     `due_minute` receives the time of each one's next move. A resident stops early if they need the sampler or
-    more room. Those rows are moved to the front of `rows`: call again with them, and with their `drawn` places.
+    more room. Those rows are moved to the front of `rows`: call again with them and their `drawn` places.
 
     Returns:
-        The number of those who stopped early, how many of them wait for a second choice, and whether any needs more room.
+        How many stopped early, how many of those wait for a second choice, and whether any needs more room.
     """
     n_waiting, n_redrawing, is_full = 0, 0, False
     for i in range(len(rows)):
-        row = rows[i]
+        row, ahead = rows[i], min(i + _AHEAD, len(rows) - 1)
+        _prefetch_resident(destinations, memory, log, rows[ahead], drawn[ahead])
+        prefetch(agendas, rows[min(ahead + _AHEAD, len(rows) - 1)])
+        prefetch_point(destinations.xyz_km, agendas[rows[ahead]].work)
         agenda = agendas[row]
         if agenda.phase > UNDECIDED:
             if agenda.phase == DRAWING:
@@ -265,22 +282,14 @@ def advance(
 
 @kernel
 def reconsider(
-    diaries: Diaries,
-    destinations: Destinations,
-    today: Today,
-    log: Log,
-    agendas: Any,
-    due_minute: Any,
-    rows: Any,
-    is_removed: Any,
-    now: int,
+    diaries: Diaries, destinations: Destinations, today: Today, log: Log, agendas: Any, now: int
 ) -> None:
     """Make residents decide again at `now`, and leave at once if they may no longer stay where they are.
 
     A traveller turns back on arriving. Whoever the change does not concern comes to the same decision,
     and nobody makes up for an outing that they have missed.
     """
-    for row in rows:
+    for row in range(len(agendas)):
         agenda, intent = agendas[row], log.intent[row]
         if intent in (WORK, SCHOOL):
             may_stay = (agenda.work_share if intent == WORK else agenda.school_share) > 0
@@ -295,4 +304,3 @@ def reconsider(
             if agenda.day * DAY_MINUTES + diaries.activities[i].start < now:
                 agenda.missed_slot = (i + 1) * MAX_REPEATS
         _start_deciding(agenda)
-        due_minute[row] = NEVER if agenda.is_follower or is_removed[row] else now

@@ -67,8 +67,8 @@ def _explore_or_return(
 ) -> int:
     """Choose a place other than `here`, or NOWHERE. UNDRAWN asks for the sampler's answer first.
 
-    A return is to a known place within reach. Without one the resident explores, and only with nothing left to
-    explore do they return from further away.
+    A return is to a known place within reach. Without one the resident explores, and only with nothing
+    left to explore do they return from further away.
     """
     drawn = agenda.second_drawn if is_second else agenda.first_drawn
     if drawn >= 0:
