@@ -4,6 +4,7 @@ python benchmarks/day_validation.py
 """
 
 import re
+import tempfile
 from dataclasses import replace
 from pathlib import Path
 
@@ -99,9 +100,13 @@ def rise(people):
     return people[11:15].mean() - people[2:5].mean()
 
 
-def flow_cpc(city, flows, **settings):
-    """Score a week's flows between tracts."""
-    return mt.evaluate(finished(city, **settings), flows)["od_flow_cpc_tract"]
+def flow_scores(city, flows):
+    """Score a week's flows between tracts, plain and then calibrated on other origins than are scored."""
+    with tempfile.TemporaryDirectory() as scratch:
+        run = mt.days.simulate_days(city, out=Path(scratch) / "run", residents_per_zone=100, rng=0)
+        plain = mt.evaluate(run, flows)["od_flow_cpc_tract"]
+    calibrated = mt.calibrate(city, flows, days=True, rng=0).scores.loc["od_flow_cpc_tract", "calibrated"]
+    return {"Phone flows, CPC": f"{plain:.3f}", "Phone flows, CPC calibrated": f"{calibrated:.3f}"}
 
 
 def draw(hours, surveyed, downtown):
@@ -139,6 +144,7 @@ def main():
         model = finished(city, sample=SAMPLES[name])
         hours[name] = simulated_hours(model)
         size = {"residents_per_zone": 300} if name == "nyc" else {"sample": 0.5}
+        bare = replace(city, jobs=None, schools=None)
         table[title] = column = {
             f"Share at home by hour, mean error: {group}": f"{np.abs(hours[name][group] - shares).mean():.3f}"
             for group, shares in surveyed.items()
@@ -147,19 +153,15 @@ def main():
             "Trips a person on a weekday": f"{weekday_trips(model):.2f}",
             "People misplaced by age": f"{fit_scores(city, sample=0.1)['ages, city %']:.1f}%",
             "Commutes, CPC with jobs": f"{commute_scores(city, data, **size)['CPC']:.2f}",
-            "Commutes, CPC from places alone": f"{commute_scores(replace(city, jobs=None, schools=None), data, **size)['CPC']:.2f}",
+            "Commutes, CPC from places alone": f"{commute_scores(bare, data, **size)['CPC']:.2f}",
         }
         if (flows := data / name / "flows.csv.gz").exists():
-            column["Phone flows, CPC"] = f"{flow_cpc(city, flows, residents_per_zone=100):.3f}"
-            calibration = mt.calibrate(city, flows, days=True, rng=0)
-            unseen = {"calibration": calibration, "homes": calibration.held_out_homes}
-            column["Phone flows, CPC calibrated"] = (
-                f"{flow_cpc(city, flows, residents_per_zone=100, **unseen):.3f}"
-            )
+            column |= flow_scores(city, flows)
         if name == "nyc":
             downtown = manhattan(model, data)
-            column["Rise from night to midday below 60th Street"] = f"{rise(downtown[0]):.2f} million"
-            column["Its hours' correlation with the survey's"] = f"{np.corrcoef(*downtown)[0, 1]:.3f}"
+            column["Rise from night to midday below 60th Street, millions"] = f"{rise(downtown[0]):.2f}"
+            column["The same in the travel survey, with suburban commuters"] = f"{rise(downtown[1]):.2f}"
+            column["Correlation of those two over the hours"] = f"{np.corrcoef(*downtown)[0, 1]:.2f}"
         print(title, column, flush=True)
 
     rows = [["Measure", *table], ["---", *["--:"] * len(table)], *pd.DataFrame(table).fillna("").itertuples()]
@@ -174,9 +176,6 @@ def main():
     page.write_text(text, "utf-8")
     with matplotlib.rc_context(style.RC):
         (DOCS / "images" / "validation-hours.png").write_bytes(small_png(draw(hours, surveyed, downtown), 48))
-    print(
-        f"The survey's rise below 60th Street, commuters from outside included: {rise(downtown[1]):.2f} million"
-    )
 
 
 if __name__ == "__main__":

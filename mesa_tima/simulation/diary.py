@@ -15,12 +15,13 @@ from mesa_tima.errors import TimaError
 from mesa_tima.simulation.behaviour import points_xyz_km
 from mesa_tima.simulation.crowd import checked_indices
 from mesa_tima.simulation.stay_log import StayLog
-from mesa_tima.vocabulary import CATEGORIES, FIRST_CATEGORY, HOME, INTENTS, WORK
+from mesa_tima.vocabulary import AGES, CATEGORIES, FIRST_CATEGORY, HOME, INTENTS, SCHOOL, WORK
 
 __all__ = ["MIN_STAY_MINUTES", "NEVER", "Diary", "travel_minutes"]
 
 TRIP_START_MINUTES, SPEED_KM_PER_HOUR = 2, 30
-# Branches of a resident's key: whether they work from home, and from here on whether each minute's trip happens.
+_EDUCATION = INTENTS.index("education")
+# Branches of a resident's key: for working from home, and from the second on, for each minute's trip.
 _FROM_HOME, _FIRST_MINUTE = np.array([2**42], np.uint64), 2**43
 
 
@@ -38,6 +39,7 @@ class Diary(StayLog):
 
     def __init__(self, city: City, population: pd.DataFrame, keys: NDArray[np.uint64], n_stays: int) -> None:
         super().__init__(city, population, keys, n_stays, n_remembered=n_stays)
+        self._is_minor = (population["age"] == AGES[0]).to_numpy()
         self._earliest_minute = 0  # what happened before it is settled
         is_category = self._category_of_stop == np.arange(len(CATEGORIES))[:, None]
         self._stops_by_category = np.vstack([is_category, is_category.any(axis=0)])
@@ -125,7 +127,11 @@ class Diary(StayLog):
         minute = self.leave_minute[rows].clip(0)
         minute = np.where(is_work, minute - minute % DAY_MINUTES, minute)
         number = as_uniform(branch(keys, (_FIRST_MINUTE + minute).astype(np.uint64)))
-        return number < self.conditions.share[group, intents] * admitted
+        share = self.conditions.share[group, intents]
+        # Nobody has a school of their own here, so a child's work or visit to education stands for it.
+        is_school = self._is_minor[rows] & (is_work | (intents == _EDUCATION))
+        share[is_school] = np.minimum(share, self.conditions.share[group, SCHOOL])[is_school]
+        return number < share * admitted
 
     def _remember(self, rows: Rows, places: Rows, intents: Rows) -> None:
         if not len(rows):
@@ -158,7 +164,7 @@ class Diary(StayLog):
     # Time
 
     def open_slot(self, end_minute: int) -> None:
-        """Let time pass to `end_minute`. Whoever is kept home, or is at a closed place, leaves for home at once."""
+        """Let time pass to `end_minute`, and send home whoever is kept in or is at a closed place."""
         self._earliest_minute = self.minute
         self._set_minute(end_minute)
         is_sent = self.state.status == KEPT_HOME
@@ -167,7 +173,7 @@ class Diary(StayLog):
         self.send_home(np.flatnonzero(is_sent))
 
     def send_home(self, rows: Rows) -> None:
-        """Send residents home now, leaving their `leave_minute` as it is. A traveller turns back on arriving."""
+        """Send residents home now, and keep their `leave_minute`. A traveller turns back on arriving."""
         if len(rows := rows[(self.intent[rows] != HOME) & (self.arrive_minute[rows] < self.minute)]):
             planned, self.leave_minute[rows] = self.leave_minute[rows], 0
             self.go(rows, -1)

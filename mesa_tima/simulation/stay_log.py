@@ -174,7 +174,7 @@ class StayLog(Crowd):
         return self._measures
 
     def measures_from(self, first_step: int) -> Floats:
-        """Compute the measures by [step, measure] from `first_step` to now. Later calls may not start earlier."""
+        """Compute [step, measure] from `first_step` to now. Later calls may not start any earlier."""
         step = self.minute // SLOT_MINUTES
         changes = self.log.changes[self._settled_step : step + 1]
         counts = self._settled_counts + changes.cumsum(axis=0)

@@ -93,6 +93,11 @@ def test_small_children_are_with_an_adult_of_their_household_or_in_day_care(week
     assert n_alone == 0 and n_out > 0.05 * n_checked > 500
 
 
+def test_a_small_child_without_an_adult_goes_nowhere_but_to_day_care(example):
+    people = pd.DataFrame({"household": range(20), "home_zone": example.zones.zone[0], "age_years": 2})
+    assert set(finished(ClockedTIMA(example, people=people, rng=0)).stays.intent) == {"home", "school"}
+
+
 def test_a_visit_is_at_the_home_of_another_household(week):
     stays = week.stays.merge(week.population[["resident", "household"]])
     homes = stays.drop_duplicates("household").set_index("household")[["latitude", "longitude", "zone"]]

@@ -10,7 +10,7 @@ from mesa_tima.arrays import Floats, Rows
 from mesa_tima.city import City
 from mesa_tima.days.clocked.allowances import activity_shares, capacities, choices
 from mesa_tima.days.clocked.destinations import destinations, supply
-from mesa_tima.days.clocked.residents import arrange_households, fixed_numbers, new_agendas
+from mesa_tima.days.clocked.residents import FOLLOWER_YEARS, arrange_households, fixed_numbers, new_agendas
 from mesa_tima.engine.choices import draw_in_pools
 from mesa_tima.engine.days.log import NEVER
 from mesa_tima.engine.days.loop import ROOM_FOR_STAYS, advance, reconsider
@@ -147,6 +147,10 @@ class Agendas(StayLog):
         at_points = np.append(capacity, 0)  # NOWHERE admits nobody
         agendas["school_share"] = share[group, SCHOOL] * at_points[agendas["school"]] * ~is_held
         agendas["work_share"] = share[group, WORK] * (at_points[agendas["work"]] > 0)
+        # A small child whose household has no adult, as in group quarters, goes nowhere but to day care.
+        is_small = self.population["age_years"].to_numpy() < FOLLOWER_YEARS
+        agendas["group"][is_small & ~agendas["is_follower"]] = len(share)
+        share = np.vstack([share, np.zeros(share.shape[1])])
         agendas["homing_exponent"] = 0
         if conditions is not None:
             alpha = self._rules.alpha[self.state.behaviour]

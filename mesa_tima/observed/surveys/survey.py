@@ -1,4 +1,15 @@
-"""Reading a travel survey: a table with one row for each trip of each respondent's day."""
+"""A travel survey: a table with a row for each trip of each respondent's one day, in order of time.
+
+- `person`, `age`, `worker` (yes or no) and `day_of_week` (a name, such as Monday) describe the respondent.
+  So may `weight`, `part_time`, `student` and `household_children`.
+- `depart` and `arrive` are times such as 08:30, or minutes from midnight. A day may run past midnight.
+- `purpose` is one of `home`, `work`, `school`, `visit`, `groceries`, `shopping`, `meal`, `medical`, `care`,
+  `exercise`, `leisure`, `escort`, `study`, `worship` and `errand`.
+- `distance_km`, along the route, is optional. With it, travel times follow this survey's.
+
+Someone who stayed at home has one row, with no times or purpose. Every day begins at home. One that ends
+elsewhere is taken to end after eight hours of work, or else at 09:00 the next morning.
+"""
 
 import functools
 import hashlib
@@ -75,7 +86,7 @@ class Survey:
 
     @classmethod
     def read(cls, source: Source) -> Survey:
-        """Read a survey from a file or a data frame, whose columns the manual's page on timed days lists."""
+        """Read a survey from a file or a data frame, with the columns that this module describes."""
         table = read_table(source, max_rows=MAX_ROWS)
         if not len(table):
             raise TimaError(f"{table.name} has no rows.")
