@@ -17,6 +17,9 @@ from unittest.mock import patch
 from measuring import MESA_TIMA, measure, new_york, unit_s
 
 WEEK = "import sys, mesa_tima as mt; m = mt.days.ClockedTIMA(sys.argv[1], rng=0); m.run_model(); m.stays"
+BATCH = """import sys, mesa, mesa_tima as mt
+mesa.batch_run(mt.days.ClockedTIMA, {"city": [sys.argv[1]] * 4}, max_steps=1008, display_progress=False)
+"""
 
 
 def time_commands(data, folder):
@@ -36,6 +39,7 @@ def time_commands(data, folder):
     run = *MESA_TIMA, "days", "run", city, *output
     print(f"A week at 10 residents a zone, in Python: {measure('-c', WEEK, city)}")
     print(f"The same by the command: {measure(*run)}", flush=True)
+    print(f"Four such weeks by batch_run: {measure('-c', BATCH, city, repeats=1)}", flush=True)
     if "--everyone" in sys.argv:
         cost = measure(*run, "--residents-per-zone", "all", "--workers", 2, repeats=1)
         print(f"A week of everyone, on two workers: {cost}; {cost.cpu_seconds:.0f} CPU s", flush=True)

@@ -1,4 +1,4 @@
-"""Whole commands of the day models on New York. The language model is a server that answers at once.
+"""Whole commands of the paper's day models on New York. The language model is a server that answers at once.
 
 python benchmarks/days.py
 """
@@ -14,9 +14,6 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from ollama_stub import OllamaStub, at_random
 
 QUESTIONS = "import sys, mesa_tima as mt; mt.days.place_questions(*sys.argv[1:])"
-BATCH = """import sys, mesa, mesa_tima as mt
-mesa.batch_run(mt.days.ClockedTIMA, {"city": [sys.argv[1]] * 4}, max_steps=1008, display_progress=False)
-"""
 
 
 def main(folder, server):
@@ -29,7 +26,6 @@ def main(folder, server):
     output = "--out", folder / "run", "--overwrite"
     asking = "--trajectories", checkins, "--llm", "stub", "--host", server.host
     options = {
-        "tima": (),
         "timegeo": ("--trajectories", checkins),
         "template": ("--trajectories", checkins),
         "copb": asking,
@@ -44,8 +40,6 @@ def main(folder, server):
             f"{model}: {measure(*run)}; the first, with {len(server.requests):,} calls: {first}", flush=True
         )
     print("evaluate:", measure(*MESA_TIMA, "days", "evaluate", folder / "run", "--observed", checkins))
-    print("tima, the example city:", measure(*MESA_TIMA, "days", "run", "example", *output))
-    print("tima, 4 runs by batch_run:", measure("-c", BATCH, city, repeats=1))
     compare = "days", "compare", city, "--trajectories", checkins, "--out", folder / "comparison"
     print("compare, without a language model:", measure(*MESA_TIMA, *compare, repeats=1))
     print("10,000 questions:", measure("-c", QUESTIONS, city, streets))

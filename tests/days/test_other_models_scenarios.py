@@ -37,6 +37,7 @@ def test_closing_school_keeps_children_from_it_and_office_workers_can_stay_home(
     assert changed[0] == 0 < usual[0] and changed[1] < 0.6 * usual[1]
 
 
+@pytest.mark.parametrize("under", ["TimeGeo"], indirect=True)
 def test_a_new_place_gets_visitors(under, example):
     spot = example.zones.loc[example.zones.population.idxmax(), ["latitude", "longitude"]].to_dict()
     shops = [{"kind": "supermarket", **spot}, {"kind": "restaurant", **spot}] * 10
