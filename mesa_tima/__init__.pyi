@@ -17,6 +17,7 @@ from .observed import Observed as Observed
 from .priors import Priors as Priors
 from .priors.calibration import Calibration as Calibration
 from .scenarios import Scenario as Scenario
+from .scenarios.drafting import draft_scenario as draft_scenario
 from .scenarios.inference import infer as infer
 from .simulation.agents import Place as Place
 from .simulation.agents import Resident as Resident

@@ -1,14 +1,23 @@
 """`mesa-tima what-if`: run a city with and without a scenario, and report the difference."""
 
-from typing import Annotated, Literal
+import dataclasses
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from mesa_tima import defaults
-from mesa_tima.cli.options import CityName, DayModelOptions, File, Output, Within, given, option
+from mesa_tima.cli.options import CityName, DayModelOptions, File, Output, Server, Within, given, option
 from mesa_tima.cli.report import publish
 from mesa_tima.cli.root import commands
 from mesa_tima.cli.run import DaySettings, StepSettings, model_arguments
+from mesa_tima.files.outputs import claim_output
 from mesa_tima.registry import model_class
 from mesa_tima.viz.files import WHAT_IF_FILES, claim_report
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+    from mesa_tima.city import City
+    from mesa_tima.llm import LLM
+    from mesa_tima.scenarios import Scenario
 
 
 @commands.command
@@ -16,7 +25,7 @@ def what_if(
     city: CityName,
     /,
     *,
-    scenario: Annotated[str, option(metavar="NAME|FILE")],
+    scenario: Annotated[str, option(metavar="NAME|FILE|WORDS")],
     model: str = defaults.WHAT_IF_MODEL,
     seeds: int = defaults.N_WHAT_IF_SEEDS,
     seed: int = defaults.SEED,
@@ -37,7 +46,8 @@ def what_if(
 
     Args:
         city: A saved city, or "example".
-        scenario: A shipped scenario, such as pandemic or blizzard, or a TOML file.
+        scenario: A shipped scenario, such as pandemic or blizzard; a TOML file; or a sentence, from which
+            the language model of --llm drafts a file.
         model: A day model, a step model such as tima, or module:Class.
         seeds: Pairs of runs, from 2. The intervals come from their spread.
         seed: The first seed.
@@ -53,10 +63,35 @@ def what_if(
     """
     settings = given(timed, steps, priors=priors, calibration=calibration, within=within, others=others)
     settings |= given(residents_per_zone=residents_per_zone)
-    with claim_report(output.out, output.overwrite, WHAT_IF_FILES, [scenario, *settings.values()]):
+    with claim_report(output.out, output.overwrite, WHAT_IF_FILES, [scenario, *settings.values()]) as files:
+        from mesa_tima.city import as_city
         from mesa_tima.experiments.what_if import what_if
-        from mesa_tima.scenarios import as_scenario
+        from mesa_tima.scenarios import as_scenario, is_sentence
+        from mesa_tima.simulation.settings import setting_names
 
-        loaded = as_scenario(scenario)
-        arguments = model_arguments(city, model, model_class(model), settings, day_options)
+        chosen, model_options = model_class(model), day_options
+        if is_sentence(scenario) and "llm" not in setting_names(chosen):
+            planning = dataclasses.replace(day_options.planning, llm=None)
+            model_options = dataclasses.replace(day_options, planning=planning, server=Server())
+        arguments = model_arguments(city, model, chosen, settings, model_options)
+        if is_sentence(scenario):
+            page, *tables = files
+            path = page.with_name("scenario.toml") if tables else page.with_suffix(".toml")
+            llm = day_options.server.connect(day_options.planning.llm)
+            loaded = _draft(as_city(city, within), scenario, llm, path, output.overwrite)
+        else:
+            loaded = as_scenario(scenario)
         publish(what_if(city, loaded, model=model, n_seeds=seeds, rng=seed, **arguments), output)
+
+
+def _draft(city: City, words: str, llm: LLM, path: Path, overwrite: bool) -> Scenario:
+    """Draft a scenario from words, save it and show it."""
+    from mesa_tima.scenarios.drafting import draft_scenario
+    from mesa_tima.scenarios.scenario import is_scenario_file
+
+    with claim_output(path, overwrite, is_ours=is_scenario_file):
+        draft = draft_scenario(city, words, llm)
+        draft.save(path, overwrite)
+    print(draft.basis, *draft.describe(), sep="\n  - ")
+    print(f"Saved the draft as {path}. To correct it, edit it and give it as --scenario.\n", flush=True)
+    return draft

@@ -18,10 +18,11 @@ from mesa_tima.metrics.effects import Frame, effect_table
 from mesa_tima.metrics.totals import Totals, measure_totals
 from mesa_tima.population import day_points, population_notes
 from mesa_tima.results import Results, has_clock
-from mesa_tima.scenarios import Scenario, as_scenario
+from mesa_tima.scenarios import Scenario, as_scenario, is_sentence
+from mesa_tima.scenarios.drafting import draft_scenario
 from mesa_tima.simulation.day_model import DayModel
 from mesa_tima.simulation.model import CityModel, Seed, as_seed
-from mesa_tima.simulation.settings import checked_count
+from mesa_tima.simulation.settings import checked_count, setting_names
 from mesa_tima.viz.what_if import WhatIf
 
 # More new or closed places than this are reported together.
@@ -57,7 +58,8 @@ def what_if(
 
     Args:
         city: A `City`, the path of a saved one, or "example".
-        scenario: A `Scenario`, its TOML file, or a shipped name such as "pandemic".
+        scenario: A `Scenario`, its TOML file, a shipped name such as "pandemic", or a sentence. For a
+            sentence, `draft_scenario` asks the language model that `llm` and `host` among the settings name.
         model: A step model or a day model: a name, a class, `module:Class` or a `functools.partial`.
         n_seeds: How many pairs of runs, from 2. The intervals come from their spread.
         rng: The first of `n_seeds` seeds in a row.
@@ -69,10 +71,15 @@ def what_if(
     """
     if (checked_count(n_seeds, "seeds") or 0) < 2:
         raise TimaError("An interval needs two or more seeds.")
-    scenario, first_seed = as_scenario(scenario), as_seed(rng)
+    first_seed = as_seed(rng)
     ((label, factory),) = labelled_models([model]).items()
+    words = scenario if isinstance(scenario, str) and is_sentence(scenario) else None
+    drafter = {name: settings[name] for name in ("llm", "host") if name in settings}
+    if words is not None and "llm" not in setting_names(factory):
+        settings = {name: value for name, value in settings.items() if name not in drafter}
     check_options({label: factory}, settings)
     city = as_city(city, within)
+    scenario = as_scenario(scenario) if words is None else draft_scenario(city, words, **drafter)
     factory = on_city(factory, city, **settings)
 
     # Making a model checks the scenario against the city, the residents and the dates, before any work.
