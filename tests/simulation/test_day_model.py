@@ -89,7 +89,10 @@ def test_agents_show_their_stays_and_travellers_meet_nobody(city):
     model = step_to(Restless(city, sample=0.003, rng=1), 9)
     travellers = model.residents.select(lambda resident: resident.is_travelling)
     assert 10 < len(travellers) < 80
-    assert all(each.place is None and not each.contacts for each in travellers)
+    assert all(each.place is None for each in travellers)
+    # Contacts are those of the whole step, so whoever left during it may have some.
+    stayed = set(model.stays.resident[model.stays.end > model.now - pd.Timedelta(minutes=10)])
+    assert {bool(each.contacts) for each in travellers if each.unique_id not in stayed} == {False}
     assert not model.exposure(np.ones(len(model.population)))[[each.row for each in travellers]].any()
     assert sum(len(place.visitors) for place in model.pois) == (model.place_rows >= 0).sum()
     for resident, (_, stays) in zip(model.residents, model.stays.groupby("resident"), strict=True):
