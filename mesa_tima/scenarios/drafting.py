@@ -56,7 +56,7 @@ def draft_scenario(
         raise TimaError(
             f"{llm.name} finds this more like an ordinary day than like any shipped scenario, so there is "
             "nothing to base a draft on. For a new place, a single closure or more outings than usual, "
-            "write a scenario file: see docs/scenarios.md."
+            "write a scenario file, as the manual's page on scenarios shows."
         )
     return Scenario(
         words,
