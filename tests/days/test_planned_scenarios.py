@@ -68,6 +68,13 @@ def test_whole_days_at_once_give_what_stepping_gives(example, toy, model, scenar
     )
 
 
+def test_a_new_place_is_refused_before_any_call(example, toy, stub, tmp_path):
+    shop = {"kind": "supermarket", **example.pois.iloc[0][["latitude", "longitude"]].astype(float)}
+    with pytest.raises(mt.TimaError, match="GAMS cannot"):
+        GAMS(example, toy, llm=LLM("stub", stub.host, cache=tmp_path), scenario=mt.Scenario(new_place=shop))
+    assert not stub.requests
+
+
 def test_rare_profiles_follow_a_common_one_that_works_as_they_do():
     job = next(industry for industry in PERSONA["industry"] if industry != NOT_EMPLOYED)
     rows = [

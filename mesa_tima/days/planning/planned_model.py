@@ -1,6 +1,6 @@
 """The base of the day models whose residents follow plans made before the first step."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -82,6 +82,11 @@ class PlannedModel(DayModel):
         self.trajectories = as_trajectories(trajectories, as_city(city, kwargs.get("within")))
         self.align_hours = bool(align_hours)
         super().__init__(city, **kwargs)
+
+    @property
+    def honours(self) -> Collection[str]:  # type: ignore[override]
+        """The effects that it can follow. Its trajectories and plans know nothing of a new place."""
+        return set(super().honours) - {"new_place"}
 
     def plan(self, profiles: pd.DataFrame) -> Planning:
         """Make the plans of some distinct profiles."""
