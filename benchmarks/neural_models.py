@@ -2,8 +2,9 @@
 
 Usage: python benchmarks/neural_models.py [MODEL ...]
 
-The people are split as in a comparison. Weights that are in the cache are not fitted again, and the
-seconds are then those of their original fit. Give one model at a time to see its own peak of memory.
+They are fitted to a comparison's templates, and scored on the people by whom their fits are stopped, so
+this is for tuning. Weights that are in the cache are not fitted again, and the seconds are then those of
+their original fit. Give one model at a time to see its own peak of memory.
 """
 
 import resource
@@ -13,20 +14,26 @@ import time
 from measuring import new_york
 
 import mesa_tima as mt
+from mesa_tima.days.neural.encoding import split_people
 
 folder = new_york()
 city = mt.City.from_files(
     zones=folder / "zones.parquet", census=folder / "census.csv", pois=folder / "pois.csv"
 )
 data = mt.days.Trajectories.read(folder / "checkins.csv.gz", city)
-templates, test = data.split(300, 0)
+templates, _ = data.split(300, 0)
+_, validation = split_people(templates)
 for name in sys.argv[1:] or ["timegeo", "movesim", "actstd", "dstpp"]:
-    model = mt.days.day_model(name)(data.venue_city, templates, people=test.people, n_days=56, rng=0)
+    model = mt.days.day_model(name)(data.venue_city, templates, people=validation.people, n_days=28, rng=0)
     started = time.process_time()
     model.run_model()
     seconds, peak_gb = (
         time.process_time() - started,
         resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024e-9,
     )
-    print(f"{model.label}: 56 days of 300 people in {seconds:.1f} CPU s, peak {peak_gb:.2f} GB")
-    print(model.diagnostics, mt.days.evaluate_days(model, test).round(3).to_dict(), sep="\n", flush=True)
+    print(
+        f"{model.label}: 28 days of {len(validation.people)} people in {seconds:.1f} CPU s, peak {peak_gb:.2f} GB"
+    )
+    print(
+        model.diagnostics, mt.days.evaluate_days(model, validation).round(3).to_dict(), sep="\n", flush=True
+    )

@@ -18,8 +18,8 @@ _VALIDATION_SHARE = 0.15
 _VALIDATION_DAYS_EACH = 10
 
 
-def training_and_validation(trajectories: Trajectories) -> tuple[Days, Days]:
-    """Split the people, and return the days of most and a few days of each of the rest."""
+def split_people(trajectories: Trajectories) -> tuple[Trajectories, Trajectories]:
+    """Split the people into those to learn from and those to validate on. Too few is an error."""
     n_people, n_days = len(trajectories.people), int(trajectories.people["n_days"].sum())
     if n_people < MIN_PEOPLE or n_days < MIN_DAYS:
         raise TimaError(
@@ -28,7 +28,12 @@ def training_and_validation(trajectories: Trajectories) -> tuple[Days, Days]:
             "thousands of days. Use timegeo or template instead."
         )
     # Not seed 0, whose first lots a comparison has already taken for its test people.
-    training, validation = trajectories.split(round(_VALIDATION_SHARE * n_people), seed=1)
+    return trajectories.split(round(_VALIDATION_SHARE * n_people), seed=1)
+
+
+def training_and_validation(trajectories: Trajectories) -> tuple[Days, Days]:
+    """Return the training people's days, and a few days of each of the validation people."""
+    training, validation = split_people(trajectories)
     counts = validation.people["n_days"].to_numpy()
     day_of_person = np.concatenate([np.random.default_rng(0).permutation(count) for count in counts])
     return as_days(training), as_days(validation)[torch.from_numpy(day_of_person < _VALIDATION_DAYS_EACH)]
