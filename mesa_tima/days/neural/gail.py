@@ -88,7 +88,10 @@ class Gail(nn.Module):
             with torch.no_grad():
                 before, values = policy.log_likelihoods(fake, seeds), self.critic(fake)
                 # ln D alone is always negative, which would reward ending the day early.
-                rewards = logsigmoid(self.discriminator(fake)) + math.log(2) - ENTROPY_WEIGHT * before
+                rewards = logsigmoid(self.discriminator(fake)) + math.log(2)
+                # The bonus for entropy is centred, or it would pay for every visit, by the unit of time.
+                surprise = before[fake.goes_on].mean() - before
+                rewards += ENTROPY_WEIGHT * surprise.where(fake.goes_on, 0)
                 gains = advantages(rewards, values, fake.goes_on)[fake.is_stop]
                 returns = gains + values[fake.is_stop]
                 gains = (gains - gains.mean()) / (gains.std(correction=0) + 1e-6)

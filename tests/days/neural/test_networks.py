@@ -57,7 +57,7 @@ def untrained(name, n_days=256, **changes):
             ActSTDNetwork,
             sizes.ActSTDSizes(n_epochs=40, batch_days=64, learning_rate=0.02, n_flow_steps=2, n_rounds=1),
         ),
-        "dstpp": (DSTPPNetwork, sizes.DSTPPSizes(n_epochs=30, learning_rate=0.01, n_diffusion_steps=20)),
+        "dstpp": (DSTPPNetwork, sizes.DSTPPSizes(n_epochs=45, learning_rate=0.01, n_diffusion_steps=20)),
     }[name]
     days = planted(n_days, 0), planted(min(n_days, 32), 1)
     with fitting.seeded(0):
@@ -206,13 +206,25 @@ def test_movesims_policy_gradient_favours_what_the_discriminator_likes():
     assert (generated(model, days).intent == RETAIL).sum() > 2 * (before.intent == RETAIL).sum() > 0
 
 
-def test_gail_alone_moves_days_towards_the_real_ones():
-    changes = {"policy_rate": 0.01, "batch_days": 32, "n_iterations": 3, "n_ppo_epochs": 2}
-    model, training, validation = untrained("actstd", **changes)
-    before = mismatch(generated(model, validation), validation)
+def test_gail_favours_what_its_discriminator_likes():
+    model, *days = untrained("actstd", 32, policy_rate=0.01, batch_days=16, n_iterations=3, n_ppo_epochs=2)
+    real, before, judge = days[0], generated(model, days[0]), model.gail.discriminator
     with fitting.seeded(0):
-        model.stages(training, validation)[-1].run_epoch(0)
-    assert mismatch(generated(model, validation), validation) < 0.9 * before
+        model.gail._learn_to_discriminate(network.adam(judge.parameters(), 0.01), real, before)
+        assert judge(real)[real.is_stop].mean() > judge(before)[before.is_stop].mean() + 0.2
+        model.gail._learn_to_discriminate = lambda *_: None
+        judge.forward = lambda days: 4.0 * (days.intent.roll(-1, 1) == RETAIL) - 2
+        model.stages(*days)[-1].run_epoch(0)
+    after = generated(model, real)
+    old, new = ((each.intent[each.is_visit] == RETAIL).float().mean() for each in (before, after))
+    assert new > 1.5 * old > 0
+
+
+def test_the_mismatch_of_days_by_hand():
+    days = planted(8, 0)
+    all_home = replace(days, intent=days.intent.where(~days.is_visit, 0))
+    assert mismatch(days, days) == pytest.approx(0, abs=1e-6)
+    assert mismatch(all_home, days) == pytest.approx(np.log(2) / 5)
 
 
 def test_ppo_by_hand():
