@@ -31,9 +31,7 @@ for name in sys.argv[1:] or ["timegeo", "movesim", "actstd", "dstpp"]:
         time.process_time() - started,
         resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024e-9,
     )
-    print(
-        f"{model.label}: 28 days of {len(validation.people)} people in {seconds:.1f} CPU s, peak {peak_gb:.2f} GB"
-    )
+    print(f"{model.label}: generated in {seconds:.1f} CPU s, peak {peak_gb:.2f} GB")
     print(
         model.diagnostics, mt.days.evaluate_days(model, validation).round(3).to_dict(), sep="\n", flush=True
     )
