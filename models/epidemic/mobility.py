@@ -1,5 +1,6 @@
 """The measures, and a week of the city's contacts under each."""
 
+import gc
 from typing import NamedTuple
 
 import mesa_tima as mt
@@ -33,6 +34,7 @@ def simulate_week(city="example", scenario=None, within=None, sample=0.1, rng=0,
         rng: The seed. One seed gives the same people, and the same plans, under every scenario.
         n_days: A multiple of 7, since the epidemic repeats these days.
     """
+    gc.collect()  # A Mesa model refers to itself, so earlier weeks would stay in memory for long.
     mobility = mt.days.ClockedTIMA(
         city, scenario=scenario, within=within, sample=sample, rng=rng, n_days=n_days
     )
