@@ -2,7 +2,7 @@
 
 python benchmarks/epidemic.py
 
-It takes about 7 CPU minutes, and needs the `starsim` extra.
+It takes about 7 CPU minutes and 3 GB, and needs the `starsim` extra.
 """
 
 import re
