@@ -21,8 +21,10 @@ def demo(*, out: str = "demo", overwrite: bool = False) -> None:
         overwrite: Replace an earlier report there.
     """
     with claim_report(out, overwrite, WHAT_IF_FILES):
-        print("Simulating a week in a synthetic city, with and without the lockdown of March 2020.")
-        print("The first run also compiles the engine, and so takes longer.\n", flush=True)
+        print(
+            "Simulating a week in a synthetic city, with and without the lockdown of March 2020.\n",
+            flush=True,
+        )
         from mesa_tima.experiments.what_if import what_if
 
         publish(what_if("example", "pandemic", residents_per_zone=60), Output(out=out, overwrite=overwrite))

@@ -6,7 +6,7 @@ import pytest
 
 from mesa_tima import Priors, TimaError
 from mesa_tima.cli import main
-from mesa_tima.experiments.robustness import robustness
+from mesa_tima.priors.robustness import robustness
 
 
 def test_a_study_finds_the_one_parameter_that_varies(server, tmp_path):
