@@ -49,8 +49,8 @@ def pages() -> dict[str, str]:
     return {
         "commands.md": load_commands().generate_docs(),
         "api.md": "# Cities, runs and experiments\n\n" + entries("", names),
-        "models.md": f"# Models\n\n## Models\n\n{entries('', models)}## What they share\n\n{entries('', shared)}"
-        f"## Agents\n\n{entries('', agents)}",
+        "models.md": f"# Models\n\n## Models\n\n{entries('', models)}"
+        f"## What they share\n\n{entries('', shared)}## Agents\n\n{entries('', agents)}",
         "metrics.md": f"# Metrics\n\n{metrics}",
         "export.md": "# Exports\n\n" + entries("mt.export.", public_names("mesa_tima.export")),
         "figures.md": "# Figures\n\n" + entries("mt.viz.", public_names("mesa_tima.viz")),

@@ -134,7 +134,7 @@ class Crowd:
 
     @property
     def points(self) -> pd.DataFrame:
-        """The `latitude`, `longitude` and `zone` of everywhere that a resident can be. A point is a row of it."""
+        """The `latitude`, `longitude` and `zone` of every point where a resident can be."""
         return self.city.cached("places and centres", lambda: _places_and_centres(self.city))
 
     def follow(self, behaviour: Behaviour) -> None:

@@ -1,5 +1,6 @@
 """The base of the day models: a Mesa model whose step is ten minutes, over a `Diary`."""
 
+import datetime
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
@@ -95,6 +96,9 @@ class DayModel(CityModel):
     def honours(self) -> Collection[str]:  # type: ignore[override]
         """The keys of `scenarios.EFFECTS` that it can follow."""
         return {"share", "work_from_home", "closure", "capacity", "new_place"}
+
+    def _calendar(self) -> tuple[datetime.date, int | None]:
+        return self.start.date(), self.n_days
 
     def _read_observed(self, observed: Any) -> Any:
         return as_trajectories(observed, self.city)

@@ -16,17 +16,16 @@ from mesa_tima import defaults
 from mesa_tima.arrays import read_only
 from mesa_tima.city import City, as_city
 from mesa_tima.engine.state import FREE, KEPT_HOME, REMOVED
-from mesa_tima.engine.streams import branch, zone_keys
 from mesa_tima.errors import TimaError
 from mesa_tima.files.outputs import StrPath
-from mesa_tima.population import PerZone, resident_counts, sample_residents
+from mesa_tima.population import PerZone, resident_counts
 from mesa_tima.progress import progress_bar
 from mesa_tima.scenarios import Conditions, Scenario, Timetable, as_scenario
 from mesa_tima.scenarios.timetable import check_honoured
 from mesa_tima.simulation.agents import Place, Resident, Roster
 from mesa_tima.simulation.behaviour import Behaviour, with_alpha_factor
 from mesa_tima.simulation.collector import Collector
-from mesa_tima.simulation.crowd import BY_PRIORS, BY_SCENARIO, BY_USER, FOR_GOOD, Crowd, check_memory
+from mesa_tima.simulation.crowd import BY_PRIORS, BY_SCENARIO, BY_USER, FOR_GOOD, Crowd
 from mesa_tima.simulation.saving import save_model
 from mesa_tima.simulation.selection import Selection, selected_rows
 from mesa_tima.simulation.settings import setting_names
@@ -126,14 +125,6 @@ class CityModel(mesa.Model):
         self.datacollector = Collector(self, model_reporters or {}, agent_reporters or {})
         self.is_repeatable = self.resident_class is Resident
 
-    def _sample(self, n_moves: int) -> tuple[pd.DataFrame, NDArray[np.uint64]]:
-        """Draw the residents and the keys of their random streams, if `n_moves` of each fit in memory."""
-        check_memory(int(resident_counts(self.city, self.residents_per_zone, self.homes).sum()), n_moves)
-        population = sample_residents(self.city, self.residents_per_zone, self.seed, self.homes)
-        home_rows = population["home_zone"].cat.codes.to_numpy()
-        index_in_zone = np.arange(len(home_rows)) - np.searchsorted(home_rows, home_rows)
-        return population, branch(zone_keys(self.seed, home_rows), index_in_zone.astype(np.uint64))
-
     # What each kind of model gives
 
     def _read_observed(self, observed: Any) -> Any:
@@ -179,7 +170,7 @@ class CityModel(mesa.Model):
 
     def _calendar(self) -> tuple[datetime.date | None, int | None]:
         """Return the first date, if the model has dates, and the number of days, if it has an end."""
-        return self.start.date(), self.n_days  # type: ignore[attr-defined]
+        raise NotImplementedError
 
     def _other_places(self) -> pd.DataFrame | None:
         """List where else than `city.pois` residents go, with `zone`, `category`, `kind` and `id`."""

@@ -12,11 +12,14 @@ from mesa_tima import defaults
 from mesa_tima.arrays import Floats, Rows
 from mesa_tima.city import City
 from mesa_tima.city.points import point_coordinates
+from mesa_tima.engine.streams import branch, zone_keys
 from mesa_tima.files.outputs import StrPath
 from mesa_tima.metrics.scores import evaluate
 from mesa_tima.observed import as_observed
+from mesa_tima.population import resident_counts, sample_residents
 from mesa_tima.simulation.agents import Resident
 from mesa_tima.simulation.behaviour import Behaviour
+from mesa_tima.simulation.crowd import check_memory
 from mesa_tima.simulation.model import CityModel
 from mesa_tima.simulation.movement import Movement
 from mesa_tima.simulation.settings import checked_count
@@ -50,7 +53,13 @@ class MobilityModel(CityModel):
         return as_observed(observed, self.city)
 
     def _start_movement(self) -> Movement:
-        return Movement(self.city, *self._sample(self.n_steps or 1), self.n_steps or 1)
+        n_steps = self.n_steps or 1
+        check_memory(int(resident_counts(self.city, self.residents_per_zone, self.homes).sum()), n_steps)
+        population = sample_residents(self.city, self.residents_per_zone, self.seed, self.homes)
+        home_rows = population["home_zone"].cat.codes.to_numpy()
+        index_in_zone = np.arange(len(home_rows)) - np.searchsorted(home_rows, home_rows)
+        keys = branch(zone_keys(self.seed, home_rows), index_in_zone.astype(np.uint64))
+        return Movement(self.city, population, keys, n_steps)
 
     def _calendar(self) -> tuple[None, int | None]:
         return None, None if self.n_steps is None else _day_of(self.n_steps) + 1
