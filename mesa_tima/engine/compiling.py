@@ -67,18 +67,22 @@ class _PartCompiler(Compiler):
         return result
 
 
+def _is_signed(numba_type: Any) -> bool:
+    return getattr(numba_type, "signed", False) and isinstance(numba_type, types.Integer)
+
+
 class _Part(CPUDispatcher):
     def add_overload(self, result: Any) -> None:
         self.overloads[tuple(result.signature.args)] = result
 
     def get_call_template(self, args: Any, kws: Any) -> Any:
         # With every signed integer as int64, one version serves all callers.
-        widened = [types.int64 if isinstance(each, types.Integer) and each.signed else each for each in args]
+        widened = [types.int64 if _is_signed(each) else each for each in args]
         return super().get_call_template(widened, kws)
 
 
 def inlined(function: Callable[..., Any]) -> Any:
     """Make a function a part of kernels: they take in its code, and Python cannot call it."""
-    options = dict.fromkeys(("nopython", "forceinline", "no_cpython_wrapper", "no_cfunc_wrapper"), True)
-    options |= {"_nrt": False, "error_model": "numpy"}
+    switches = dict.fromkeys(("nopython", "forceinline", "no_cpython_wrapper", "no_cfunc_wrapper"), True)
+    options = {**switches, "_nrt": False, "error_model": "numpy"}
     return _Part(function, targetoptions=options, pipeline_class=_PartCompiler)

@@ -34,7 +34,7 @@ def default_arguments(model_class: Any) -> dict[str, Any]:
         return default_arguments(model_class.func) | model_class.keywords
     defaults: dict[str, Any] = {}
     classes = model_class.__mro__ if isinstance(model_class, type) else ()
-    constructors = [cls.__init__ for cls in classes if "__init__" in vars(cls)]
+    constructors = [vars(cls)["__init__"] for cls in classes if "__init__" in vars(cls)]
     for constructor in constructors or [model_class]:
         parameters = inspect.signature(constructor).parameters.values()
         for parameter in parameters:

@@ -108,6 +108,7 @@ def test_calibration_enters_every_draw(town, monkeypatch, band_factor):
     mass = np.random.default_rng(0).lognormal(size=len(town.pois))
     fitted = SimpleNamespace(
         check_settings=lambda **settings: None,
+        fitted_with={},
         place_mass=lambda city: mass,
         category_factor=np.array([1, 2, 3, 1, 0.5, 1]),
         alpha_factor=0.8,
