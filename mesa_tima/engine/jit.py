@@ -37,12 +37,12 @@ def _source_digest(folder: Path) -> str:
 
 
 def _compiler(**options: Any) -> Callable[[Callable[..., Any]], Any]:
+    options["no_cfunc_wrapper"] = True
+
     def compile_lazily(function: Callable[..., Any]) -> Any:
         # Numba checks only a function's own file before it reuses cached code, but kernels inline each other.
         function.__qualname__ += f"_{_source_digest(Path(inspect.getfile(function)).parent)}"
-        return numba.njit(
-            function, error_model="numpy", no_cfunc_wrapper=True, pipeline_class=KernelCompiler, **options
-        )
+        return numba.njit(function, error_model="numpy", pipeline_class=KernelCompiler, **options)
 
     return compile_lazily
 

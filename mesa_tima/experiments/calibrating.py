@@ -117,7 +117,7 @@ def calibrate(
         raise TimaError(f"{records.name} has no visits from the origins to be fitted.")
     if days:
         target.by_category[:] = 0  # diaries say what each outing is for
-    alpha = settings.get("alpha", DEFAULT_SETTINGS["alpha"])
+    alpha: Any = settings.get("alpha", DEFAULT_SETTINGS["alpha"])
     calibration = None
     with progress_bar("Calibrating", "round", len(ROUNDS) + 2) as bar:
         for round_, (n_residents, step) in enumerate(ROUNDS):

@@ -146,7 +146,7 @@ def _with_calibrated(
         return factories
     calibration = as_calibration(calibration)
     calibration.place_mass(city)  # one for another city is the user's mistake, and no reason to go on
-    model = model_class("clocked-tima" if calibration.is_for_days else "tima")
+    model: Any = model_class("clocked-tima" if calibration.is_for_days else "tima")
     calibrated = partial(model, calibration=calibration, **calibration.settings)
     first, *others = factories.items()
     return dict([first, (qualified(model.label, "calibrated"), calibrated), *others])

@@ -46,7 +46,7 @@ def report(run: Runs, other: RunOrPath | None = None, *, observed: ObservedLike 
         The report, to print or `save`.
     """
     named = dict(run) if isinstance(run, Mapping) else {}
-    given = list(
+    given: list[Any] = list(
         named.values() if isinstance(run, Mapping) else run if isinstance(run, list | tuple) else [run]
     )
     if other is not None:

@@ -81,6 +81,7 @@ def what_if(
     city = as_city(city, within)
     scenario = as_scenario(scenario) if words is None else draft_scenario(city, words, **drafter)
     factory = on_city(factory, city, **settings)
+    sets_size = bool(_SIZE_SETTINGS & getattr(factory, "keywords", {}).keys())
 
     # Making a model checks the scenario against the city, the residents and the dates, before any work.
     probe: CityModel = factory(scenario=scenario, rng=first_seed)
@@ -89,7 +90,7 @@ def what_if(
     frame = _frame(probe, scenario)
     is_local = not scenario.change and 0 < sum(map(len, frame.sites.values())) <= MAX_LOCAL_PLACES
     samples: dict[str, dict[str, Any]] = {"": {}}
-    if is_local and not _SIZE_SETTINGS & factory.keywords.keys():
+    if is_local and not sets_size:
         samples = _samples_near_sites(frame)
     setup, notes = _setup(probe, label), _assumptions(probe)
     del probe

@@ -29,7 +29,9 @@ class Intervals:
         for label, repeats in resamples.items():
             n = len(repeats)
             shares = rng.multinomial(n, [1 / n] * n, len(repeats[0])) / n
-            drawn = sum(repeat.mul(share, axis=0) for repeat, share in zip(repeats, shares.T, strict=True))
+            drawn: pd.DataFrame = sum(
+                repeat.mul(share, axis=0) for repeat, share in zip(repeats, shares.T, strict=True)
+            )
             self._samples[label] = drawn - drawn.mean() + means.loc[label, repeats[0].columns]
 
     def margins(self) -> pd.DataFrame:

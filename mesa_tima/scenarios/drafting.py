@@ -51,7 +51,7 @@ def draft_scenario(
         precedents = find_precedents(words, llm, shipped_examples())
         if is_eventful(precedents):
             shipped = {name: weight for name, weight in precedents.weights.items() if name != ORDINARY}
-            changes.append(Change(**blend(shipped), reason=_reason(precedents)))
+            changes.append(Change.model_validate({**blend(shipped), "reason": _reason(precedents)}))
     if not (changes or closures):
         raise TimaError(
             f"{llm.name} finds this more like an ordinary day than like any shipped scenario, so there is "

@@ -78,7 +78,7 @@ def with_alpha_factor(behaviour: Behaviour, factor: NDArray[np.float64]) -> Beha
     former, factor_code = np.divmod(pairs, len(factors))
     parameters = behaviour.parameters.iloc[former].reset_index(drop=True)
     parameters["alpha"] = np.minimum(parameters["alpha"] * factors[factor_code], ALPHA_RANGE[1])
-    by_group = {
+    by_group: dict[str, Any] = {
         name: values[former]
         for name in ("exploration", "pool_weight", "affinity")
         if (values := np.asarray(getattr(behaviour, name))).ndim == 2 and len(values) > 1

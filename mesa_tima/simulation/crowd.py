@@ -223,7 +223,7 @@ class Crowd:
         """Compute the DataCollector's row for the latest step, by the names in `measure_names`."""
         raise NotImplementedError
 
-    def rows_at(self, points: NDArray[np.intp]) -> NDArray[np.intp]:
+    def rows_at(self, points: Rows) -> NDArray[np.intp]:
         """Find the residents who are now at any of the points, which are rows of `points`."""
         # Sorting the residents by point pays only after many questions.
         position, n_points = self.state.position, len(self.points)

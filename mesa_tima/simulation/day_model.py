@@ -93,7 +93,7 @@ class DayModel(CityModel):
             )
 
     @property
-    def honours(self) -> Collection[str]:  # type: ignore[override]
+    def honours(self) -> Collection[str]:
         """The keys of `scenarios.EFFECTS` that it can follow."""
         return {"share", "work_from_home", "closure", "capacity", "new_place"}
 

@@ -73,7 +73,6 @@ class CityModel(mesa.Model):
     registered_as: ClassVar[str | None] = None  # its name in `registry.MODELS`; subclasses do not inherit it
     resident_class: type[Resident] = Resident
     place_class: type[Place] = Place
-    honours: Collection[str] = ("closure", "new_place")  # the keys of `scenarios.EFFECTS` that it can follow
     running: bool
     n_steps: int | None
     scenario: Any = None
@@ -119,8 +118,8 @@ class CityModel(mesa.Model):
         self.movement = self._start_movement()
         self.population = self.movement.population
         self._day = 0
-        self.timetable = self._timetable(self.what_if)
-        self._follow(self.timetable and self.timetable.on(0))
+        self.timetable = self._lay_out(self.what_if)
+        self._follow(self.timetable.on(0) if self.timetable else None)
         self.roster = Roster(self)
         self.datacollector = Collector(self, model_reporters or {}, agent_reporters or {})
         self.is_repeatable = self.resident_class is Resident
@@ -168,6 +167,11 @@ class CityModel(mesa.Model):
 
     # The scenario
 
+    @property
+    def honours(self) -> Collection[str]:
+        """The keys of `scenarios.EFFECTS` that it can follow."""
+        raise NotImplementedError
+
     def _calendar(self) -> tuple[datetime.date | None, int | None]:
         """Return the first date, if the model has dates, and the number of days, if it has an end."""
         raise NotImplementedError
@@ -176,7 +180,7 @@ class CityModel(mesa.Model):
         """List where else than `city.pois` residents go, with `zone`, `category`, `kind` and `id`."""
         return None
 
-    def _timetable(self, scenario: Scenario | None) -> Timetable | None:
+    def _lay_out(self, scenario: Scenario | None) -> Timetable | None:
         if scenario is None:
             return None
         is_nearer = any("nearer_home" in change.needs for change in scenario.change)
@@ -218,8 +222,8 @@ class CityModel(mesa.Model):
             check_honoured(scenario, self.label, self.honours)
             if scenario.city_with_new_places(self.city).fingerprint != self.city.fingerprint:
                 raise TimaError("A model's places are fixed when it is made. Give it the new place then.")
-        self.what_if, self.timetable = scenario, self._timetable(scenario)
-        self._follow(self.timetable and self.timetable.on(self._day))
+        self.what_if, self.timetable = scenario, self._lay_out(scenario)
+        self._follow(self.timetable.on(self._day) if self.timetable else None)
         self.is_repeatable = False
 
     # Running and saving

@@ -124,7 +124,7 @@ class StayLog(Crowd):
             # Each leaves the count of their latest stay when it begins, and that of travellers until then.
             arriving = np.where(self.is_travelling(gone), self.arrive_minute[gone] // SLOT_MINUTES + 1, step)
             np.subtract.at(log.changes, (arriving, self.intent[gone]), log.weight[gone])
-            np.add.at(log.changes, (arriving, TRAVELLING), log.weight[gone])
+            np.add.at(log.changes[:, TRAVELLING], arriving, log.weight[gone])
             log.changes[step, TRAVELLING] -= log.weight[gone].sum()
         super().set_status(rows, status)
 

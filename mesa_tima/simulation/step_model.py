@@ -1,6 +1,6 @@
 """The base of the step models, in which every resident makes one move at each step and there is no clock."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import nullcontext
 from typing import Any
 
@@ -65,7 +65,7 @@ class MobilityModel(CityModel):
         return None, None if self.n_steps is None else _day_of(self.n_steps) + 1
 
     @property
-    def honours(self) -> set[str]:  # type: ignore[override]
+    def honours(self) -> Collection[str]:
         """The keys of `scenarios.EFFECTS` that it can follow."""
         effects = {"share", "work_from_home", "closure", "capacity", "new_place"}
         return effects if self._has_own_rule else effects | {"nearer_home"}

@@ -57,7 +57,7 @@ def plot_effects_by_group(report: WhatIf) -> Figure:
         percent_bars(axes, rows, effects, np.where(effects["change"] < 0, LOSS, GAIN))
     panels[0].set_yticks(rows, [group_name(by, group) for by, group in groups])
     panels[0].invert_yaxis()
-    title_panels(panels, map(MEASURE_NAMES.get, MEASURES))
+    title_panels(panels, [MEASURE_NAMES[measure] for measure in MEASURES])
     return figure
 
 

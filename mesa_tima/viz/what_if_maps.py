@@ -34,7 +34,7 @@ def plot_overview(report: WhatIf) -> Figure:
     if report.frame.first_date is None:
         raise TimaError("A step model has no hours. Use plot_effect_maps and plot_effects_by_purpose.")
     figure = new_figure(4.3)
-    left, right = figure.subfigures(1, 2, width_ratios=(1, 1.05))
+    left, right = figure.subfigures(1, 2, squeeze=False, width_ratios=(1, 1.05))[0]
     hours, purposes = (part.subplots() for part in left.subfigures(2, height_ratios=(1, 1.35)))
     _draw_hours(hours, report)
 

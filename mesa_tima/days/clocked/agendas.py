@@ -170,7 +170,7 @@ class Agendas(StayLog):
             rules.known_per_column,
             capacity,
             unlisted_capacity,
-            n_choices,
+            np.asarray(n_choices, np.int64),
             replaced_share,
         )
         self._sampling = {

@@ -111,7 +111,9 @@ def _add_new_places(city: City) -> Supply:
         xyz_km=np.insert(forest.xyz_km, first, xyz_km, axis=0),
         cell=np.insert(forest.cell, first, forest.cell[nearest], axis=0),
         members=np.where(forest.members >= first, forest.members + len(new), forest.members),
-        **{name: renumbered(getattr(forest, name)) for name in ("root", "children", "cover_node")},
+        root=renumbered(forest.root),
+        children=renumbered(forest.children),
+        cover_node=renumbered(forest.cover_node),
     )
     mass = np.insert(base.mass, first, _place_mass(new, city.base.pois))
     serves = np.insert(base.serves, first, _served_by_places(new))
@@ -126,7 +128,7 @@ def destinations(city: City, households: pd.DataFrame) -> Destinations:
         zone=day_points(city)["zone"].cat.codes.to_numpy(np.int32, copy=True),
         n_places=len(city.pois),
         serves=offered.serves,
-        pool=offered.pool,
+        pool=np.asarray(offered.pool, np.int64),
         first_host=np.searchsorted(households["zone"].to_numpy(), np.arange(len(city.zones) + 1)),
         host_household=households["household"].to_numpy(np.int32, copy=True),
         host_home=households["home"].to_numpy(np.int32, copy=True),

@@ -127,7 +127,7 @@ class ClockedTIMA(TimaRule, DayModel):
         """Find, by [group, category], each interest over the same persona's under the routine priors."""
         listed, choice = self._priors_today()
         member = np.zeros(len(behaviour.parameters), np.intp)
-        member[behaviour.group] = np.arange(len(self.population))
+        member[np.asarray(behaviour.group)] = np.arange(len(self.population))
         routine = Priors.load("routine").for_personas(self._personas(member))
         frequency = behaviour.parameters[list(INTEREST)].to_numpy() / routine[list(INTEREST)].to_numpy()
         # Another language model's ordinary week is as ordinary as the shipped one, whatever its scale.

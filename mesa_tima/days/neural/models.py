@@ -174,7 +174,7 @@ class MoveSim(NeuralModel):
     presets: ClassVar = {"small": sizes.MoveSimSizes(), "published": sizes.PUBLISHED_MOVESIM}
 
     @property
-    def honours(self) -> Collection[str]:  # type: ignore[override]
+    def honours(self) -> Collection[str]:
         """The effects that it can follow. It goes only where the trajectories do, so not to a new place."""
         return set(super().honours) - {"new_place"}
 

@@ -1,5 +1,6 @@
 """The map lookup that turns an intent into a place: by mass × d^-α, both fitted to the templates."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -119,7 +120,7 @@ def _likeliest_alpha(
     steps: pd.DataFrame,
     venue_km: Floats,
     place_km: Floats,
-    pools: list[Rows],
+    pools: Sequence[Rows],
     mass: Floats,
 ) -> float:
     """Find the α at which the model's steps have the real ones' mean log length: the likelihood's peak."""

@@ -84,7 +84,7 @@ class PlannedModel(DayModel):
         super().__init__(city, **kwargs)
 
     @property
-    def honours(self) -> Collection[str]:  # type: ignore[override]
+    def honours(self) -> Collection[str]:
         """The effects that it can follow. Its trajectories and plans know nothing of a new place."""
         return set(super().honours) - {"new_place"}
 
@@ -119,7 +119,7 @@ class PlannedModel(DayModel):
             population = population.assign(home_zone=zones)
         picked = None if planning.work is None else (planning.work, self._profile)
         workplaces = draw_workplaces(self.city, self.trajectories, home, keys, picked)
-        self.work_rows = np.where(has_job(population), workplaces, -1)
+        self.work_rows: Rows = np.where(has_job(population), workplaces, -1)
         return population
 
     def _everyone(self, population: pd.DataFrame) -> pd.DataFrame:

@@ -34,6 +34,7 @@ class TimeGeo(DayModel):
     """
 
     label, registered_as = "TimeGeo", "timegeo"
+    work_rows: Rows
     rho, gamma, rank_exponent = 0.6, 0.21, 0.86
 
     def __init__(self, city: City | StrPath, trajectories: Any, **kwargs: Any) -> None:

@@ -43,7 +43,7 @@ def learn(job: Job, tokenizer: Any) -> dict[str, float] | None:
         config = LoraConfig(task_type="CAUSAL_LM", r=RANK, lora_alpha=2 * RANK, target_modules="all-linear")
         model = get_peft_model(model, config)
     is_dpo = "chosen" in job.examples[0]
-    settings = {
+    settings: dict[str, Any] = {
         "output_dir": job.export_to,
         "learning_rate": job.learning_rate,
         "num_train_epochs": 1,
