@@ -99,7 +99,7 @@ def test_the_trail_and_the_card_tell_the_residents_own_story(model):
 
 
 def test_a_traveller_is_drawn_as_far_along_as_the_time_gone(example):
-    model = ClockedTIMA(example, n_days=1, rng=1)
+    model = ClockedTIMA(example, residents_per_zone=40, n_days=1, rng=1)
     for _ in range(48):
         model.step()
     places, colouring, now = pixels(example, example.pois), by_category(model), model.now
