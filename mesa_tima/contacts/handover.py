@@ -35,7 +35,7 @@ def to_starsim(
         An `ss.People` with the residents' ages and sexes, and networks named as in `SETTINGS`.
     """
     if find_spec("starsim") is None:
-        raise TimaError("Starsim is not installed. Install it with: pip install 'mesa-tima[starsim]'")
+        raise TimaError("Starsim is not installed. Install it with: pip install '.[starsim]'")
     from mesa_tima.contacts.starsim_parts import DailyNetwork, Residents  # imports the optional Starsim
 
     contacts = Contacts(run)

@@ -121,7 +121,7 @@ def test_weighted_residents_and_step_models_have_no_contacts(toy):
 
 def test_a_missing_starsim_names_the_extra(model, monkeypatch):
     monkeypatch.setitem(sys.modules, "starsim", None)
-    with pytest.raises(mt.TimaError, match=r"mesa-tima\[starsim\]"):
+    with pytest.raises(mt.TimaError, match=r"pip install .*\[starsim\]"):
         mt.export.to_starsim(model)
 
 
