@@ -311,7 +311,6 @@ def test_the_smallest_real_model_is_compared_on_new_york(nyc, data, ollama_host,
         n_seeds=1,
         n_similar=1,
         plans_per_profile=2,
-        max_profiles=1,
     )
     gams = report.diagnostics["GAMS"]
     assert gams["empty_share"] < 1 and gams["templates_in_words"] >= 1 and gams["llm_reply_tokens"] > 100
