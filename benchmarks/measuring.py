@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-lazy from mesa_tima import City
+import mesa_tima as mt
 
 MESA_TIMA = ("-c", "import sys; from mesa_tima.cli import main; sys.exit(main())")
 
@@ -32,12 +32,12 @@ def new_york() -> Path:
     return folder
 
 
-def new_york_city() -> City:
+def new_york_city() -> mt.City:
     """Build New York with its households, jobs and schools."""
     data = new_york()
     tables = {name: data / f"{name}.csv" for name in ("households", "jobs", "schools")}
     files = (data / name for name in ("zones.parquet", "census.csv", "pois.csv"))
-    return City.from_files(*files, name="New York", **tables)
+    return mt.City.from_files(*files, name="New York", **tables)
 
 
 def measure(*arguments: object, repeats: int = 3) -> Cost:

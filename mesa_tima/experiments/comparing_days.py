@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from contextlib import nullcontext
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -27,8 +27,9 @@ from mesa_tima.simulation.settings import checked_count, setting_names
 from mesa_tima.viz.day_reports import DayReport
 from mesa_tima.viz.files import DAY_FILES, claim_report
 from mesa_tima.vocabulary import CATEGORIES
-lazy from mesa_tima.days.gams.recall import recall_names
-lazy from mesa_tima.llm import LLM
+
+if TYPE_CHECKING:
+    from mesa_tima.llm import LLM
 
 # Four times a person's scored days, as not every generated day has enough visits to count.
 N_SIMULATED_DAYS = 56
@@ -163,6 +164,8 @@ def _toponyms(model: Any, city: City, seed: int, names_places: bool) -> dict[str
     """Score the names that GAMS recalls near random homes against the city's places, as venues have none."""
     if not names_places or not city.pois["name"].fillna("").any():
         return {"tvr": np.nan}
+
+    from mesa_tima.days.gams.recall import recall_names  # Ollama's client is slow to import
 
     categories = CATEGORIES * N_RECALLS_A_CATEGORY
     zones = city.zones.sample(len(categories), weights="population", replace=True, random_state=seed).index

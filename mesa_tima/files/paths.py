@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-lazy import platformdirs
+import platformdirs
 
 from mesa_tima.errors import TimaError
 

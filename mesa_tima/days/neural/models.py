@@ -27,7 +27,6 @@ from mesa_tima.observed.timed.trajectories import as_trajectories
 from mesa_tima.simulation.behaviour import Behaviour
 from mesa_tima.simulation.day_model import DAY_MINUTES, DayModel
 from mesa_tima.simulation.whole_days import needs_every_step, run_whole_days
-lazy from mesa_tima.days.neural.generator import DayGenerator
 
 _EXTRA = ("torch", "torchdiffeq", "safetensors")
 # Branches of a resident's key: whether they have a workplace, and from here on each day's noise.
@@ -108,6 +107,8 @@ class NeuralModel(DayModel):
 
     def begin(self) -> None:
         """Fit or load the network, and give as many workers a workplace as have one in the trajectories."""
+        from mesa_tima.days.neural.generator import DayGenerator  # it needs torch
+
         real, state = self.trajectories, self.diary.state
         self._generator = DayGenerator(self.label, self.network_class, self._sizes, real, self.weights)
         self.weights = self._generator.weights

@@ -6,14 +6,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
-
-lazy from safetensors import SafetensorError, safe_open
-lazy from safetensors.torch import load, save
-lazy from torch import Tensor
+from typing import TYPE_CHECKING, Any, Self
 
 from mesa_tima.errors import TimaError
 from mesa_tima.files.outputs import check_version, replacing_file
+
+# The `train` extra is imported where it is used, so that a model can say that it is missing.
+if TYPE_CHECKING:
+    from torch import Tensor
 
 # Raise it when a network or its input changes, since earlier weights then mean something else.
 VERSION = 1
@@ -44,6 +44,8 @@ class Weights:
     @classmethod
     def of(cls, tensors: Mapping[str, Tensor], about: dict[str, Any]) -> Self:
         """Pack tensors, from any device, with what is to be said about them."""
+        from safetensors.torch import save
+
         text = json.dumps(about)
         copies = {name: tensor.to("cpu", copy=True).contiguous() for name, tensor in tensors.items()}
         metadata = {"format": _FORMAT, "version": str(VERSION), "about": text}
@@ -52,6 +54,8 @@ class Weights:
     @classmethod
     def read(cls, path: Path) -> Self:
         """Read a file that `write` wrote. Any other is a `TimaError`, and nothing in it is ever run."""
+        from safetensors import SafetensorError, safe_open
+
         try:
             with safe_open(path, "pt") as file:
                 metadata = file.metadata() or {}
@@ -81,6 +85,8 @@ class Weights:
 
     def tensors(self) -> dict[str, Tensor]:
         """Unpack the tensors, on the CPU."""
+        from safetensors.torch import load
+
         return load(self.content)
 
     def check(self, wanted: Mapping[str, Any], part: str = "diagnostics") -> None:

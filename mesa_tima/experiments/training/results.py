@@ -2,14 +2,16 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
-lazy from matplotlib.figure import Figure
 
 from mesa_tima.city import City
 from mesa_tima.files.outputs import atomic_output, csv_text, has_text
 from mesa_tima.metrics.names import DAY_JSDS
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, repr=False)
