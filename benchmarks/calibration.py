@@ -4,19 +4,17 @@ python benchmarks/calibration.py [--splits 3]
 """
 
 import argparse
-from pathlib import Path
 
-from measuring import new_york, new_york_city, rewrite_blocks
+from manual import rewrite_blocks
+from measuring import new_york, real_city
 
 import mesa_tima as mt
-
-PAGE = Path(__file__).parents[1] / "docs" / "calibration.md"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--splits", type=int, default=3)
-    seeds, city = range(parser.parse_args().splits), new_york_city()
+    seeds, city = range(parser.parse_args().splits), real_city()
 
     rows = ["| `--seed` | OD CPC before | after | Distance KL before | after |", "|---|--:|--:|--:|--:|"]
     for seed in seeds:
@@ -24,7 +22,7 @@ def main() -> None:
         print(calibration.summary, flush=True)
         scores = calibration.scores.loc[["od_flow_cpc_tract", "trip_distance_kl"]].to_numpy().ravel()
         rows.append(f"| {seed} | {' | '.join(f'{score:.3f}' for score in scores)} |")
-    rewrite_blocks(PAGE, {"timed flows": "\n".join(rows)})
+    rewrite_blocks("calibration.md", {"timed flows": "\n".join(rows)})
 
 
 if __name__ == "__main__":

@@ -1,59 +1,93 @@
-"""Whole commands on New York: a run, sweeps, and with --everyone a week of all 8.4 million, of both kinds.
+"""Time and memory of whole commands on New York, with their start. The language model answers at once.
 
-python benchmarks/commands.py [--everyone]
+python benchmarks/commands.py
+
+It writes two tables of docs/speed.md.
 """
 
+import contextlib
+import os
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from unittest.mock import patch
 
-from measuring import MESA_TIMA, city_build, measure, new_york, unit_s
+from manual import rewrite_blocks
+from measuring import city_build, city_files, command, cost_table, measure, new_york, unit_s
 
-LOOP = """import sys, mesa_tima as mt
-for seed in range(20):
-    model = mt.TIMA(sys.argv[1], rng=seed)
-    model.run_model()
-    model.datacollector.get_model_vars_dataframe()
-"""
+SHOP = '[[new_place]]\nkind = "supermarket"\nlatitude = 40.6665\nlongitude = -73.9105\n'
+OUT = "--overwrite", "--out"
 BATCH = """import sys, mesa, mesa_tima as mt
-cities = [sys.argv[1]] * 20
-mesa.batch_run(mt.TIMA, {"city": cities}, number_processes=int(sys.argv[2]), display_progress=False)
+model = {"steps": mt.TIMA, "days": mt.days.ClockedTIMA}[sys.argv[1]]
+mesa.batch_run(model, {"city": "nyc", "seed": range(4)}, max_steps=1008, display_progress=False)
+"""
+SERVE = """import sys; sys.path.append(sys.argv[1])
+from corner_inputs import instant_server
+print(instant_server().host, flush=True)
+sys.stdin.read()
 """
 
 
-def main(folder):
-    nyc, city = new_york(), folder / "nyc"
-    city_build(nyc, city)
-    run = (*MESA_TIMA, "run", city, "--seed", 42, "--out", folder / "run", "--overwrite")
-    measure("-c", LOOP.replace("20", "1"), city, repeats=1)  # compile
-    print(f"One unit: {unit_s():.2f} s")
-    print("--help:", measure(*MESA_TIMA, "--help"))
-    print("run:", measure(*run, repeats=5))
+def first_runs():
+    """Say how much longer each takes from an empty compile cache."""
+    extra = []
+    for line in (["demo"], ["days", "run", "example"]):
+        with tempfile.TemporaryDirectory() as cache, patch.dict(os.environ, NUMBA_CACHE_DIR=cache):
+            first, later = (command(*line, *OUT, line[0], repeats=n) for n in (1, 3))
+        extra.append(f"{(first.seconds - later.seconds) / unit_s():.2f}")
+    return "Compiling adds {} units to the first `demo`, and {} to the first `days run example`.".format(
+        *extra
+    )
 
-    loop = measure("-c", LOOP, city, repeats=1)
-    print("20 runs in a loop:", loop)
-    (folder / "grid.toml").write_text(f'city = "nyc"\nseeds = {[*range(20)]}')
-    sweeps = {
-        "batch_run, one process": ("-c", BATCH, city, 1),
-        "batch_run, two processes": ("-c", BATCH, city, 2),
-        "mesa-tima sweep": (*MESA_TIMA, "sweep", folder / "grid.toml", "--out", folder / "table.csv"),
+
+def costs(host):
+    data = new_york()
+    flows, checkins = ("--observed", data / "flows.csv.gz"), data / "checkins.csv.gz"
+    Path("shop.toml").write_text(SHOP, "utf-8")
+    Path("grid.toml").write_text(f'city = "nyc"\nseeds = {[*range(20)]}', "utf-8")
+    tracked = "--trajectories", checkins
+    asking = "--llm", "stub", "--host", host
+
+    yield "`--help`", command("--help", repeats=3)
+    yield "`demo`", command("demo", *OUT, "demo", repeats=2)
+    yield "`city build`", city_build(city_files("nyc"), Path("nyc"))
+    yield "`days run`", command("days", "run", "nyc", *OUT, "days", repeats=3)
+    yield "Four such weeks by `batch_run`", measure("-c", BATCH, "days", repeats=1)
+    yield "Its `evaluate` on flows", command("evaluate", "days", *flows)
+    yield "Its `export matsim`", command("export", "days", "matsim", *OUT, "plans.xml.gz")
+    yield "`calibrate --days`", command("calibrate", "nyc", "--days", *flows, *OUT, "fit.json")
+    for name, scenario in {"`pandemic`": "pandemic", "a new shop": "shop.toml"}.items():
+        yield f"`what-if` with {name}", command("what-if", "nyc", "--scenario", scenario, *OUT, "if")
+    yield "`run`", command("run", "nyc", *OUT, "steps", repeats=3)
+    yield "Four such runs by `batch_run`", measure("-c", BATCH, "steps", repeats=1)
+    yield "`sweep` of twenty", command("sweep", "grid.toml", *OUT, "table.csv")
+    yield "`calibrate`", command("calibrate", "nyc", *flows, *OUT, "fit.json")
+    yield "`compare` on flows: 16 runs", command("compare", "nyc", *flows, *OUT, "ranked")
+    command("run", "nyc", "--residents-per-zone", 100, *OUT, "steps")
+    yield "`report` of 622,500 residents' steps", command("report", "steps", *OUT, "report")
+    yield "`infer`", command("infer", "nyc", *asking, *OUT, "priors.csv")
+    options = {
+        "timegeo": tracked,
+        "template": tracked,
+        "gams": (*tracked, *asking, "--streets", data / "streets.parquet"),
     }
-    for name, command in sweeps.items():
-        cost = measure(*command, repeats=1)
-        busy = cost.cpu_seconds / cost.seconds
-        print(f"{name}: {cost}; {cost.seconds / loop.seconds:.2f}× the loop, {busy:.2f} cores busy")
+    for model, own in options.items():
+        line = "days", "run", "nyc", "--model", model, "--seed", 0, *own, *OUT, "days"
+        command(*line)  # to compile, and to fill the cache of replies
+        yield f"`days run --model {model}`", command(*line)
+    yield "`days compare`", command("days", "compare", "nyc", *tracked, *OUT, "days-compared")
 
-    if "--everyone" in sys.argv:
-        print("everyone:", measure(*run, "--residents-per-zone", "all", repeats=1))
-        print(f"  {sum(file.stat().st_size for file in folder.glob('run/**/*')) / 1e9:.1f} GB on disk")
-        evaluate = (*MESA_TIMA, "evaluate", folder / "run", "--observed", nyc / "flows.csv.gz")
-        print("  evaluate:", measure(*evaluate, repeats=1))
-        timed = (*MESA_TIMA, "days", *run[len(MESA_TIMA) :], "--residents-per-zone", "all")
-        print("everyone's timed week:", measure(*timed, repeats=1))
-        print(f"  {sum(file.stat().st_size for file in folder.glob('run/**/*')) / 1e9:.1f} GB on disk")
-        print("  evaluate:", measure(*evaluate, repeats=1))
+
+def main():
+    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+        os.environ["MESA_TIMA_CACHE"] = str(Path(scratch, "cache"))
+        # In a process of its own, since this one's memory would count towards every peak.
+        serve = [sys.executable, "-c", SERVE, Path(__file__).parent]
+        with subprocess.Popen(serve, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as server:
+            table = cost_table(costs(server.stdout.readline().strip()))
+        rewrite_blocks("speed.md", {"commands": table, "first run": first_runs()})
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        main(Path(scratch))
+    main()

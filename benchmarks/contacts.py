@@ -1,28 +1,29 @@
 """Contacts a person by sample size, and their ages against Mistry et al.'s matrices for New York State.
 
-python benchmarks/contacts.py [RUN]
+python benchmarks/contacts.py
 
-RUN is a weekday of everyone, from `mesa-tima days run nyc --sample 1 --days 1 --start-date 2024-03-05`.
-It also draws docs/images/contacts.png.
+It writes the table and the picture of docs/contacts.md, and takes 5 GB for all of New York.
 """
 
-import sys
+import tempfile
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from manual import DOCS, markdown, rewrite_blocks
 from matplotlib.figure import Figure
-from measuring import new_york
-from people import real_city
+from measuring import CITIES, new_york, real_city
 
 import mesa_tima as mt
 
+SETTINGS = ("home", "school", "work", "community")
 WEEKDAY = {"n_days": 1, "start_date": "2024-03-05", "rng": 0}
-PICTURE = Path(__file__).parents[1] / "docs" / "images" / "contacts.png"
+SAMPLES = {"nyc": (0.01, 0.1, 1), "buffalo": (0.01, 0.1, 1), "leeds": (1,)}
+PICTURE = DOCS / "images" / "contacts.png"
 
 
 def published_matrices(data):
-    """Return Mistry et al.'s contacts a person by five-year band, with 80 and over as the last."""
+    """Return Mistry et al.'s contacts by five-year band, the last being 80 and over, and its people."""
     table = pd.read_parquet(data / "contacts" / "mistry_new_york_state.parquet")
     table = table.assign(
         band=(table["age"] // 5).clip(upper=16),
@@ -30,20 +31,31 @@ def published_matrices(data):
         contacts=table["contacts_per_person"] * table["population_of_age"],
     )
     people = table.drop_duplicates("age").groupby("band")["population_of_age"].sum()
-    return {
+    matrices = {
         setting: rows.pivot_table("contacts", "band", "contact_band", "sum").div(people, axis=0)
         for setting, rows in table.groupby("setting")
     }
+    return matrices, people
 
 
 def measure(run, published):
     """Return the first day's contacts a person and their correlations, and its matrices."""
-    matrices, band = run.contacts.matrices(0), (run.population["age_years"].to_numpy(int) // 5).clip(max=16)
-    figures = {name: matrix.sum(axis=1).to_numpy()[band].mean() for name, matrix in matrices.items()}
-    figures = {"residents": len(band), "all": sum(figures.values())} | figures
-    for name, matrix in matrices.items():
-        figures[f"r {name}"] = np.corrcoef(np.ravel(matrix), np.ravel(published[name]))[0, 1]
+    matrices, band = (
+        mt.Contacts(run).matrices(0),
+        (run.population["age_years"].to_numpy(int) // 5).clip(max=16),
+    )
+    figures = per_person(matrices, np.bincount(band, minlength=17))
+    for name in ("home", "school", "work"):
+        figures[f"r at {name}"] = (
+            f"{np.corrcoef(np.ravel(matrices[name]), np.ravel(published[name]))[0, 1]:.2f}"
+        )
     return figures, matrices
+
+
+def per_person(matrices, people):
+    """Write the mean contacts in all and in each setting, given the people of each band."""
+    means = {name: np.average(matrices[name].sum(axis=1), weights=people) for name in SETTINGS}
+    return {name.capitalize(): f"{mean:.1f}" for name, mean in ({"all": sum(means.values())} | means).items()}
 
 
 def draw(matrices, published):
@@ -60,24 +72,19 @@ def draw(matrices, published):
     figure.savefig(PICTURE, dpi=90)
 
 
-def main(data, run_of_everyone=None):
-    published, rows = published_matrices(data), {}
-    cases = {
-        "New York": (real_city(data, "nyc"), (0.01, 0.1)),
-        "Buffalo": (real_city(data, "buffalo"), (0.01, 0.1, 1)),
-        "Leeds": (real_city(data, "leeds"), (0.01, 0.1, 1)),
-    }
-    for name, (city, samples) in cases.items():
+def main(scratch):
+    (published, people), rows = published_matrices(new_york().parent), {}
+    for name, samples in SAMPLES.items():
+        city = real_city(name)
         for sample in samples:
-            model = mt.days.ClockedTIMA(city, sample=sample, **WEEKDAY)
-            model.run_model()
-            rows[name, sample], matrices = measure(model, published)
-        if name == "New York":
-            draw(matrices, published)
-    if run_of_everyone:
-        rows["New York", 1], _ = measure(mt.Run.load(run_of_everyone), published)
-    print(pd.DataFrame(rows).T.round(3).to_string())
+            run = mt.days.simulate_days(city, out=scratch / "run", overwrite=True, sample=sample, **WEEKDAY)
+            rows[f"{CITIES[name]}, {sample:.0%}"], matrices = measure(run, published)
+            if (name, sample) == ("nyc", 0.1):
+                draw(matrices, published)
+    rows["Mistry et al."] = per_person(published, people)
+    rewrite_blocks("contacts.md", {"contacts": markdown(pd.DataFrame(rows).T, "City and sample")})
 
 
 if __name__ == "__main__":
-    main(new_york().parent, *sys.argv[1:])
+    with tempfile.TemporaryDirectory() as folder:
+        main(Path(folder))

@@ -2,114 +2,94 @@
 
 python benchmarks/corners.py
 
-It writes the table of docs/speed.md. Imports and compiling are left out, since every job shares them.
+It writes docs/reference/timings.md, and fails if a public function or a command is part of no job.
 """
 
 import contextlib
+import cProfile
 import gc
-import io
+import inspect
 import logging
+import os
 import sys
 import tempfile
-import time
 from pathlib import Path
 
-import mesa
 import pandas as pd
-from measuring import new_york, rewrite_blocks
-from people import real_city
+from corner_inputs import instant_server, write_inputs
+from corner_jobs import GROUPS, Case
+from manual import markdown, rewrite_blocks
+from measuring import CITIES, city_files
 
 import mesa_tima as mt
-from mesa_tima.cli import main
-from mesa_tima.viz.page import by_category
-from mesa_tima.viz.page.drawing import dots
+from mesa_tima.cli import load_commands
 
-CITIES = {"leeds": "Leeds", "buffalo": "Buffalo", "nyc": "New York"}
-SAMPLES = {"1×": 0.003, "10×": 0.03}
-DAYS = 2
-
-
-class OneByOne(mt.Resident):
-    def step(self):
-        super().step()
+# The share of the people who are simulated, and the number whose trajectories are known.
+SIZES = {"1×": (0.003, 100), "10×": (0.03, 1000)}
+# commands.py times `demo`, and page_redraw.py `app`. The others wait for the network or for torch.
+TIMED_ELSEWHERE = {"demo", "app", "fetch", "train"}
 
 
-def finished(model):
-    model.run_model()
-    model.results()
-    return model
+def cpu_clock_s():
+    """Return the CPU time of this process and of its finished workers."""
+    return sum(os.times()[:4])
 
 
-def play(model):
-    for _ in range(24):
-        for _ in range(6):
-            model.step()
-        dots(model, by_category(model))
-
-
-def command(line):
-    with contextlib.redirect_stdout(io.StringIO()):
-        if main(line.split()):
-            sys.exit(f"Failed: {line}")
-
-
-def jobs(city, sample):
-    """Yield each job's name, and a function that does it in the working folder, where `city` is saved."""
-    days = {"sample": sample, "n_days": DAYS}
-    per_zone = max(round(sample * city.zones.population.sum() / len(city.zones)), 1)
-    steps = {"residents_per_zone": per_zone, "rng": 0}
-    size, out = f"--sample {sample} --days {DAYS}", "--overwrite --out"
-    clocked = mt.days.ClockedTIMA
-    yield "TIMA with a clock, in Python", lambda: finished(clocked(city, **days, rng=0))
-    yield "under `pandemic`", lambda: finished(clocked(city, **days, rng=0, scenario="pandemic"))
-    yield "by `batch_run`", lambda: mesa.batch_run(clocked, {"city": city, **days}, display_progress=False)
-    yield "a day of the page's frames", lambda: play(clocked(city, **days, rng=0))
-    yield "`days run`", lambda: command(f"days run city {size} --seed 0 {out} days")
-    yield "`evaluate`", lambda: command("evaluate days")
-    for table in ("trips", "od", "presence", "contacts"):
-        yield f"`export {table}`", lambda table=table: command(f"export days {table} {out} {table}.parquet")
-    yield "`export matsim`", lambda: command(f"export days matsim {out} plans.xml.gz")
-    for name in ("contact_matrix", "geodataframe", "trackintel_staypoints", "to_starsim"):
-        yield f"`{name}`", lambda name=name: getattr(mt.export, name)(mt.Run.load("days"))
-    yield (
-        "`what-if`, two seeds",
-        lambda: command(f"what-if city --scenario pandemic {size} --seeds 2 {out} if"),
-    )
-    yield "Step TIMA, in Python", lambda: finished(mt.TIMA(city, **steps))
-    yield "under `pandemic` ", lambda: finished(mt.TIMA(city, **steps, scenario="pandemic"))
-    yield (
-        "with residents' own `step`, 10 steps",
-        lambda: finished(mt.TIMA(city, **steps, n_steps=10, resident_class=OneByOne)),
-    )
-    yield "`run`", lambda: command(f"run city --residents-per-zone {per_zone} --seed 0 {out} steps")
-    yield "`evaluate` ", lambda: command("evaluate steps")
-    yield "`report`", lambda: command(f"report steps {out} report")
-    yield "`write_jsonl`", lambda: mt.export.write_jsonl(mt.Run.load("steps"), "visits.jsonl", overwrite=True)
-
-
-def cpu_seconds(city, sample):
-    seconds = {}
-    for name, job in jobs(city, sample):
-        gc.collect()
-        start = time.process_time()
-        job()
-        seconds[name] = time.process_time() - start
+def cpu_seconds(folder, size, host):
+    """Time every job in a new working folder, with an empty cache of replies."""
+    files = city_files(folder)
+    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+        os.environ["MESA_TIMA_CACHE"] = str(Path(scratch, "cache"))
+        mt.City.from_files(**files).save("city")
+        case = Case(mt.City.load("city"), files, *size, host)
+        write_inputs(case.city, case.per_zone, case.n_tracked)
+        seconds = {}
+        for group, jobs in GROUPS.items():
+            for name, job in jobs(case):
+                gc.collect()
+                start = cpu_clock_s()
+                job()
+                seconds[group, name] = cpu_clock_s() - start
+                print(f"{folder} {case.sample:<6}{seconds[group, name]:6.2f}  {group}: {name}", flush=True)
     return seconds
 
 
-if __name__ == "__main__":
+def commands_of(app):
+    if app.default_command:
+        yield app.default_command
+    for name in app:
+        if not name.startswith("-"):
+            yield from commands_of(app[name])
+
+
+def never_called(profile):
+    """Name the public functions and the commands that did not run under a profiler."""
+    faces = mt, mt.days, mt.export, mt.metrics, mt.viz
+    public = [getattr(face, name) for face in faces for name in face.__all__]
+    functions = [inspect.unwrap(each) for each in [*public, *commands_of(load_commands())]]
+    called = {entry.code for entry in profile.getstats()}
+    missed = {each.__name__ for each in functions if inspect.isfunction(each) and each.__code__ not in called}
+    return sorted(missed - TIMED_ELSEWHERE)
+
+
+def main():
     logging.disable(logging.WARNING)  # of samples too small for all their contacts
-    columns = {}
-    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
-        for folder, title in CITIES.items():
-            real_city(new_york().parent, folder).save("city", overwrite=True)
-            city = mt.City.load("city")
-            if not columns:
-                cpu_seconds(city, SAMPLES["1×"])  # to import and compile
-            for scale, sample in SAMPLES.items():
-                columns[f"{title} {scale}"] = cpu_seconds(city, sample)
-                print(pd.DataFrame(columns).round(2), flush=True)
-    table = pd.DataFrame(columns)
-    lines = [f"| Job | {' | '.join(table.columns)} |", "|---|" + "--:|" * len(table.columns)]
-    lines += [f"| {name.strip()} | {' | '.join(f'{s:.1f}' for s in row)} |" for name, row in table.iterrows()]
-    rewrite_blocks(Path(__file__).parents[1] / "docs" / "speed.md", {"corners": "\n".join(lines)})
+    os.environ["MESA_TIMA_THREADS"] = "1"
+    with instant_server() as server:
+        with cProfile.Profile() as profile:  # this pass also imports and compiles
+            cpu_seconds("buffalo", SIZES["1×"], server.host)
+        if missed := never_called(profile):
+            sys.exit(f"No job calls {', '.join(missed)}.")
+        columns = {
+            f"{title} {scale}": cpu_seconds(folder, size, server.host)
+            for folder, title in reversed(CITIES.items())
+            for scale, size in SIZES.items()
+        }
+    jobs = list(columns["New York 1×"])
+    table = pd.DataFrame(columns).reindex(jobs).map("{:.1f}".format, na_action="ignore")
+    parts = [f"### {group}\n\n{markdown(table.loc[group], 'Job')}" for group in GROUPS]
+    rewrite_blocks("reference/timings.md", {"corners": "\n\n".join(parts)})
+
+
+if __name__ == "__main__":
+    main()

@@ -3,7 +3,6 @@
 python benchmarks/day_validation.py
 """
 
-import re
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -11,15 +10,14 @@ from pathlib import Path
 import matplotlib
 import numpy as np
 import pandas as pd
-from measuring import new_york
-from people import commute_scores, fit_scores, real_city
+from manual import DOCS, markdown, rewrite_blocks
+from measuring import CITIES, new_york, real_city
+from people import commute_scores, fit_scores
 
 import mesa_tima as mt
 from mesa_tima.viz import style
 from mesa_tima.viz.document import small_png
 
-DOCS = Path(__file__).parents[1] / "docs"
-NAMES = {"nyc": "New York", "buffalo": "Buffalo", "leeds": "Leeds"}
 SAMPLES = {"nyc": 0.01, "buffalo": 0.05, "leeds": 0.05}
 HOURS = np.arange(24) + 0.5
 # Tuesday to Friday. Everyone is at home when Monday begins.
@@ -113,9 +111,9 @@ def draw(hours, surveyed, downtown):
     """Draw the three cities' hours beside the surveys'."""
     figure = style.new_figure(4.4)
     panels = figure.subplots(2, 2, sharex=True).ravel()
-    lines = style.line_styles(NAMES.values()) | {"Surveyed": {"color": "black", "linestyle": ":"}}
+    lines = style.line_styles(CITIES.values()) | {"Surveyed": {"color": "black", "linestyle": ":"}}
     for axes, group in zip(panels, ("workers", "other adults", "pupils"), strict=False):
-        curves = {NAMES[name]: shares[group] for name, shares in hours.items()}
+        curves = {CITIES[name]: shares[group] for name, shares in hours.items()}
         for label, shares in (curves | ({"Surveyed": surveyed[group]} if group in surveyed else {})).items():
             axes.plot(HOURS, 100 * shares, **lines[label] | {"marker": None})
         axes.set(ylim=(0, 100), ylabel="%")
@@ -139,8 +137,8 @@ def main():
     """Measure, and rewrite the table and the picture."""
     data = new_york().parent
     surveyed, hours, table = surveyed_at_home(data), {}, {}
-    for name, title in NAMES.items():
-        city = real_city(data, name)
+    for name, title in CITIES.items():
+        city = real_city(name)
         model = finished(city, sample=SAMPLES[name])
         hours[name] = simulated_hours(model)
         size = {"residents_per_zone": 300} if name == "nyc" else {"sample": 0.5}
@@ -152,8 +150,8 @@ def main():
             "Ages 6 to 17 at school at 10:30": f"{hours[name]['pupils'][10]:.0%}",
             "Trips a person on a weekday": f"{weekday_trips(model):.2f}",
             "People misplaced by age": f"{fit_scores(city, sample=0.1)['ages, city %']:.1f}%",
-            "Commutes, CPC with jobs": f"{commute_scores(city, data, **size)['CPC']:.2f}",
-            "Commutes, CPC from places alone": f"{commute_scores(bare, data, **size)['CPC']:.2f}",
+            "Commutes, CPC with jobs": f"{commute_scores(city, data / name, **size)['CPC']:.2f}",
+            "Commutes, CPC from places alone": f"{commute_scores(bare, data / name, **size)['CPC']:.2f}",
         }
         if (flows := data / name / "flows.csv.gz").exists():
             column |= flow_scores(city, flows)
@@ -164,16 +162,7 @@ def main():
             column["Correlation of those two over the hours"] = f"{np.corrcoef(*downtown)[0, 1]:.2f}"
         print(title, column, flush=True)
 
-    rows = [["Measure", *table], ["---", *["--:"] * len(table)], *pd.DataFrame(table).fillna("").itertuples()]
-    block = "\n".join(f"| {' | '.join(row)} |" for row in rows)
-    page = DOCS / "validation.md"
-    text = re.sub(
-        r"(<!-- timed days -->\n).*?(<!-- end -->)",
-        rf"\1\n{block}\n\n\2",
-        page.read_text("utf-8"),
-        flags=re.S,
-    )
-    page.write_text(text, "utf-8")
+    rewrite_blocks("validation.md", {"timed days": markdown(pd.DataFrame(table), "Measure")})
     with matplotlib.rc_context(style.RC):
         (DOCS / "images" / "validation-hours.png").write_bytes(small_png(draw(hours, surveyed, downtown), 48))
 

@@ -1,6 +1,6 @@
 """Score ways of drafting a scenario from words, on New York's real events.
 
-    python benchmarks/drafts.py NEW_YORK --host URL [--llm smollm3-3b] [--embedder all-minilm]
+    python benchmarks/drafts.py --host URL [--llm smollm3-3b] [--embedder all-minilm]
 
 Each event is left out of the examples and of its kind's figures, and then its whole kind is left out. The
 error is the mean of those in meals out, shopping and work, in points of an ordinary day. A blend's outcome is
@@ -13,7 +13,9 @@ import tomllib
 import numpy as np
 import pandas as pd
 from events import simulated
+from manual import markdown, rewrite_blocks
 from measured_events import days_of, targets
+from measuring import real_city
 
 import mesa_tima as mt
 from mesa_tima.llm import LLM, embed
@@ -84,17 +86,19 @@ def main(city, llm, embedder):
             simulated_errors.append((simulated(city, scenario=draft).iloc[0][PURPOSES] - truth).abs().mean())
             print(*(f"{words} -> {each}\n" for each in closure), end="")
     errors = pd.DataFrame(rows, columns=["method", "left out", "kind", "error"])
-    print(errors.pivot_table("error", "method", "left out", sort=False).round(1))
+    table = errors.pivot_table("error", "method", "left out", sort=False).map("{:.1f}".format)
+    table = table.rename(columns={"event": "The event left out", "kind": "Its whole kind left out"})
+    table = table.rename({"kept": "its severity and choices (used)"}).rename(str.capitalize)
+    rewrite_blocks("events.md", {"drafts": markdown(table, "Method")})
     print(errors.query("method == 'kept'").pivot_table("error", "kind", "left out").round(0))
     print(f"Kept, with the kind left out, each draft simulated: {100 * np.mean(simulated_errors):.1f}")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("new_york", type=mt.City.load)
     parser.add_argument("--host", required=True)
     parser.add_argument("--llm", default="smollm3-3b")
     parser.add_argument("--embedder", default="all-minilm")
     given = parser.parse_args()
     models = (LLM(name, given.host, concurrency=1, timeout_s=1200) for name in (given.llm, given.embedder))
-    main(given.new_york, *models)
+    main(real_city(), *models)

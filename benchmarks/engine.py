@@ -1,6 +1,8 @@
 """Moves per CPU second, beside fastmob's DensityEPR on the same places; then threads and scaling.
 
 python benchmarks/engine.py
+
+It writes two tables of docs/speed.md, and needs the `benchmarks` extra.
 """
 
 import gc
@@ -13,27 +15,24 @@ import numpy as np
 import pandas as pd
 from fastmob.core import Locations
 from fastmob.models import DensityEPR
+from manual import markdown, rewrite_blocks
 from measuring import new_york
 
 import mesa_tima as mt
-from mesa_tima.registry import STEP_MODELS
-from mesa_tima.registry import model_class as named
 
 
 def ours(model_class, city, threads=1, clock=time.process_time, repeats=5, **settings):
-    """The median moves per second of `run_model()` and `visits`, and seconds to construct."""
+    """The median moves per second of `run_model()` and `visits`."""
     os.environ["MESA_TIMA_THREADS"] = str(threads)
-    rates, construction_s = [], []
+    rates = []
     for seed in range(repeats):
         gc.collect()
-        start = clock()
         model = model_class(city, rng=seed, **settings)
-        built = clock()
+        start = clock()
         model.run_model()
-        rates.append(len(model.visits) / (clock() - built))
-        construction_s.append(built - start)
+        rates.append(len(model.visits) / (clock() - start))
         del model
-    return statistics.median(rates), statistics.median(construction_s)
+    return statistics.median(rates)
 
 
 def fastmob(city, agent_counts):
@@ -68,33 +67,30 @@ def main():
     city = mt.City.from_files(nyc / "zones.parquet", nyc / "census.csv", nyc / "pois_paper.csv")
     ours(mt.TIMA, mt.City.example(), repeats=1)  # compile
 
+    against_peer, scaling = {}, {}
     for places, agent_counts in ((city, (50, 400)), (with_places(city, 5000), (400, 4000, 20000))):
-        print(f"{len(places.pois):,} places, moves per CPU second")
         peer = fastmob(places, agent_counts)
-        cases = {
-            name: (model_class, {})
-            for name, model_class in zip(STEP_MODELS, map(named, STEP_MODELS), strict=True)
-        }
-        for name, (model_class, settings) in (
-            cases | {"tima, pandemic": (mt.TIMA, {"priors": "pandemic"})}
-        ).items():
-            _, first_s = ours(model_class, replace(places), repeats=1, n_steps=1, **settings)
-            rate, again_s = ours(model_class, places, **settings)
-            print(
-                f"  {name}: {rate:,.0f} = {rate / peer:,.0f}×; built in {first_s:.2f} s, then {again_s:.2f} s"
-            )
+        for model_class in (mt.DensityEPR, mt.TIMA):
+            rate = ours(model_class, places)
+            against_peer[f"{model_class.label}, {len(places.pois):,} places"] = {
+                "Million moves": f"{rate / 1e6:.1f}",
+                "Times `DensityEPR`": f"{round(rate / peer, -1):,.0f}",
+            }
 
     for model_class in (mt.DensityEPR, mt.TIMA):
-        one, two = (ours(model_class, city, threads, time.perf_counter)[0] for threads in (1, 2))
-        print(f"{model_class.label}: two threads are {two / one:.2f}× one")
-        base, _ = ours(model_class, city)
-        larger = {
-            "residents": ours(model_class, city, repeats=3, residents_per_zone=100),
-            "places": ours(model_class, with_places(city, 10 * len(city.pois)), repeats=3),
-            "steps": ours(model_class, city, repeats=3, n_steps=500),
+        one, two = (ours(model_class, city, threads, time.perf_counter) for threads in (1, 2))
+        base = ours(model_class, city)
+        scaling[model_class.label] = {
+            "10× the residents": base / ours(model_class, city, repeats=3, residents_per_zone=100),
+            "10× the places": base / ours(model_class, with_places(city, 10 * len(city.pois)), repeats=3),
+            "10× the steps": base / ours(model_class, city, repeats=3, n_steps=500),
+            "Two threads": one / two,
         }
-        for what, (rate, _) in larger.items():
-            print(f"  with 10× the {what}, a move costs {base / rate:.2f}×")
+    blocks = {
+        "steps": markdown(pd.DataFrame(against_peer).T),
+        "scaling": markdown(pd.DataFrame(scaling).T.map("{:.2f}".format)),
+    }
+    rewrite_blocks("speed.md", blocks)
 
 
 if __name__ == "__main__":

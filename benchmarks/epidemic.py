@@ -12,9 +12,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from manual import markdown, rewrite_blocks
 from matplotlib.figure import Figure
-from measuring import new_york
-from people import real_city
+from measuring import real_city
 
 import mesa_tima as mt
 from mesa_tima.viz.document import small_png
@@ -59,10 +59,8 @@ def measure_everyone(city):
     return {"checks": {("Sample of 100%", 0): curves(epidemic)}}
 
 
-def markdown(table, corner):
-    rows = [[corner, *table.columns], ["---", *["--:"] * table.shape[1]], *table.reset_index().to_numpy()]
-    lines = ["| " + " | ".join(str(cell).replace("-0.0 ", "0.0 ") for cell in row) + " |" for row in rows]
-    return re.sub(r"-(?=\d)", "−", "\n".join(lines))
+def with_minus_signs(text):
+    return re.sub(r"-(?=\d)", "−", text.replace("-0.0 ", "0.0 "))
 
 
 def table_of_checks(checks):
@@ -129,15 +127,10 @@ def write(measured):
         ),
         "checks": markdown(table_of_checks(checks), ""),
     }
-    text = (STUDY / "README.md").read_text("utf-8")
-    for name, part in parts.items():
-        before, _old, after = re.split(f"<!-- /?{name} -->", text)
-        text = f"{before}<!-- {name} -->\n{part}\n<!-- /{name} -->{after}"
-        print(part, end="\n\n")
-    (STUDY / "README.md").write_text(text, "utf-8")
+    rewrite_blocks(STUDY / "README.md", {name: with_minus_signs(text) for name, text in parts.items()})
     (STUDY / "brooklyn.png").write_bytes(picture(courses, checks))
 
 
 if __name__ == "__main__":
-    city = real_city(new_york().parent, "nyc")
+    city = real_city()
     write([*(measure_seed(city, seed) for seed in range(N_SEEDS)), measure_everyone(city)])

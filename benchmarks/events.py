@@ -1,8 +1,8 @@
 """Fit the shipped scenarios to New York's real events, and show how well they match.
 
-python benchmarks/events.py NEW_YORK BUFFALO [--write]
+python benchmarks/events.py [--write]
 
-The cities are saved ones, built with all their files. --write puts the fitted shares into the shipped files.
+It writes the tables of docs/events.md. --write puts the fitted shares into the shipped files.
 """
 
 import argparse
@@ -11,7 +11,9 @@ import functools
 import re
 
 import pandas as pd
+from manual import markdown, rewrite_blocks
 from measured_events import BUFFALO, DATED, FOLDER, LASTING, days_of, measured, targets
+from measuring import real_city
 
 import mesa_tima as mt
 from mesa_tima.metrics.totals import measure_totals
@@ -20,6 +22,7 @@ from mesa_tima.scenarios import SHIPPED
 KINDS = (*LASTING, *DATED, "heavy-rain", "heat-wave")
 # Each fitted key of a file's first change, and the purpose that it is fitted by.
 FITTED = {"outings": "food", "retail": "retail", "arts": "arts", "work": "work"}
+SHOWN = {"work": "Work", "food": "Food", "retail": "Retail", "home": "Time at home"}
 WEEKDAYS = {"start_date": "2020-03-23", "n_days": 5, "rng": 0}
 N_RESIDENTS, N_ROUNDS = 25_000, 2
 
@@ -79,25 +82,44 @@ def subway_by_income():
     return (entries["2020-04"] / entries["2020-02"]).rename(lambda fifth: f"fifth {fifth:.0f}")
 
 
+def percent(share):
+    return "none" if pd.isna(share) else f"{round(100 * (share - 1)):+}".replace("-", "−").replace("+0", "0")
+
+
+def beside(real, made):
+    return {title: f"{percent(real.get(name))} / {percent(made[name])}" for name, title in SHOWN.items()}
+
+
+def by_income(city):
+    low, high = (
+        simulated(city, "income", scenario="pandemic").loc[level].map(percent) for level in ("low", "high")
+    )
+    poorest, *_, richest = subway_by_income().map(percent)
+    return (
+        f"Between zones of low and high income, work changes by {low.work}% and {high.work}%, "
+        f"time at home by {low.home}% and {high.home}%,\nand all trips by {low.trips}% and {high.trips}%. "
+        f"Subway entries changed by {poorest}% in the poorest fifth and {richest}% in the richest."
+    )
+
+
 def main(new_york, buffalo, should_write):
     columns = ["work", "food", "retail", "arts", "home", "trips", "km"]
     rows = {}
     for kind in KINDS:
-        scenario = fit(new_york, kind, days_of(kind))
+        days = days_of(kind)
         if should_write:
-            write(kind, scenario)
-        rows[kind, f"{len(days_of(kind))} days"] = targets(kind, days_of(kind))
-        rows[kind, "simulated"] = simulated(new_york, scenario=kind).iloc[0][columns]
-    for name in sorted(SHIPPED.keys() - set(KINDS)):
-        rows[name, "simulated"] = simulated(new_york, scenario=name).iloc[0][columns]
-    show("New York", rows)
-
-    days = days_of("pandemic")
-    google = {"New York": measured("pandemic", days), "Buffalo": measured("pandemic", days, BUFFALO)}
-    show("The pandemic by Google", google)
-    show("Buffalo, simulated", simulated(buffalo, scenario="pandemic")[columns].T)
-    show("The pandemic by income", simulated(new_york, "income", scenario="pandemic")[columns].T)
-    show("Subway entries by income", {"April 2020": subway_by_income()})
+            write(kind, fit(new_york, kind, days))
+        made = simulated(new_york, scenario=kind).iloc[0]
+        rows[f"`{kind}`"] = {"Days of data": len(days)} | beside(targets(kind, days), made)
+    days, made = days_of("pandemic"), simulated(buffalo, scenario="pandemic").iloc[0]
+    rows["`pandemic` in Buffalo"] = {"Days of data": len(days)} | beside(
+        measured("pandemic", days, BUFFALO), made
+    )
+    rewrite_blocks(
+        "events.md", {"fits": markdown(pd.DataFrame(rows).T, "Name"), "income": by_income(new_york)}
+    )
+    unfitted = sorted(SHIPPED.keys() - set(KINDS))
+    show("Not fitted", {name: simulated(new_york, scenario=name).iloc[0][columns] for name in unfitted})
 
     switched = new_model(new_york)
     while switched.steps < 2 * 144:
@@ -114,7 +136,5 @@ def main(new_york, buffalo, should_write):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("new_york", type=mt.City.load)
-    parser.add_argument("buffalo", type=mt.City.load)
     parser.add_argument("--write", action="store_true", dest="should_write")
-    main(**vars(parser.parse_args()))
+    main(real_city(), real_city("buffalo"), parser.parse_args().should_write)

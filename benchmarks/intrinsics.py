@@ -1,6 +1,8 @@
 """What each low-level device in the engine is worth: TIMA's CPU time with plain Numba in its place.
 
 python benchmarks/intrinsics.py
+
+It writes a table of docs/speed.md.
 """
 
 import os
@@ -11,6 +13,8 @@ import time
 
 import numba
 import numpy as np
+import pandas as pd
+from manual import markdown, rewrite_blocks
 from measuring import new_york
 
 from mesa_tima.engine import jit, vectors
@@ -66,13 +70,13 @@ def allocate():
 
 VARIANTS = {
     "as it is": lambda: None,
-    "without prefetch": lambda: replace("prefetch"),
-    "without count_equal": lambda: replace("count_equal"),
-    "without count_up_to": lambda: replace("count_up_to"),
-    "without accumulate": lambda: replace("accumulate"),
+    "without `prefetch`": lambda: replace("prefetch"),
+    "without `count_equal`": lambda: replace("count_equal"),
+    "without `count_up_to`": lambda: replace("count_up_to"),
+    "without `accumulate`": lambda: replace("accumulate"),
     "with reference counts": count_references,
     "without forced inlining": lambda: setattr(jit, "inlined", numba.njit(_nrt=False, error_model="numpy")),
-    "without on_stack and after": allocate,
+    "without `on_stack`": allocate,
 }
 
 
@@ -113,9 +117,10 @@ def main():
             for variant, worker in workers.items():
                 print(file=worker.stdin, flush=True)
                 best_s[variant] = min(best_s[variant], float(worker.stdout.readline()))
-        for variant, worker in workers.items():
+        for worker in workers.values():
             worker.communicate()
-            print(f"{variant:28} {best_s[variant]:.3f} s  × {best_s[variant] / best_s['as it is']:.2f}")
+    ratios = (pd.Series(best_s) / best_s["as it is"]).drop("as it is").rename(str.capitalize)
+    rewrite_blocks("speed.md", {"devices": markdown(ratios.map("{:.2f}".format).to_frame("Times as long"))})
 
 
 if __name__ == "__main__":

@@ -2,26 +2,24 @@
 
 import functools
 import os
-import re
 import statistics
 import subprocess
 import sys
 import time
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 import mesa_tima as mt
 
 MESA_TIMA = ("-c", "import sys; from mesa_tima.cli import main; sys.exit(main())")
+CITIES = {"nyc": "New York", "buffalo": "Buffalo", "leeds": "Leeds"}
 
 
 class Cost(NamedTuple):
     seconds: float
     cpu_seconds: float
     peak_gb: float  # of the largest single process. Linux counts the caller's too, so keep the caller small.
-
-    def __str__(self) -> str:
-        return f"{self.seconds:.2f} s = {self.seconds / unit_s():.2f} units, peak {self.peak_gb:.2f} GB"
 
 
 def new_york() -> Path:
@@ -32,12 +30,19 @@ def new_york() -> Path:
     return folder
 
 
-def new_york_city() -> mt.City:
-    """Build New York with its households, jobs and schools."""
-    data = new_york()
-    tables = {name: data / f"{name}.csv" for name in ("households", "jobs", "schools")}
-    files = (data / name for name in ("zones.parquet", "census.csv", "pois.csv"))
-    return mt.City.from_files(*files, name="New York", **tables)
+def city_files(name: str) -> dict[str, Path]:
+    """Find all the tables that there are for one of `CITIES`. Commutes serve as a jobs table."""
+    folder = new_york().parent / name
+    if name == "nyc":
+        files = {role: folder / f"{role}.csv" for role in ("census", "pois", "households", "jobs", "schools")}
+    else:
+        files = {role: folder / f"{role}.csv.gz" for role in ("census", "pois")}
+        files["jobs"] = folder / "commutes.csv.gz"
+    return {"zones": folder / "zones.parquet"} | files
+
+
+def real_city(name: str = "nyc") -> mt.City:
+    return mt.City.from_files(**city_files(name), name=CITIES[name])
 
 
 def measure(*arguments: object, repeats: int = 3) -> Cost:
@@ -62,20 +67,21 @@ def unit_s() -> float:
     return 3 * measure("-c", "import mesa_geo", repeats=5).seconds
 
 
-def city_build(data: Path, out: Path, repeats: int = 1) -> Cost:
-    """Build the city whose files are in `data`."""
-    files = [f"--{Path(name).stem}={data / name}" for name in ("zones.parquet", "census.csv", "pois.csv")]
-    return measure(*MESA_TIMA, "city", "build", *files, "--out", out, "--overwrite", repeats=repeats)
+def command(*arguments: object, repeats: int = 1) -> Cost:
+    """Measure `mesa-tima ARGUMENTS`."""
+    return measure(*MESA_TIMA, *arguments, repeats=repeats)
 
 
-def rewrite_blocks(page: Path, blocks: dict[str, str]) -> None:
-    """Put each text between its `<!-- name -->` and the next `<!-- end -->` of a page of the manual."""
-    text = page.read_text("utf-8")
-    for name, content in blocks.items():
-        opening = f"<!-- {name} -->\n"
-        text, n_found = re.subn(
-            f"{opening}.*?<!-- end -->", f"{opening}\n{content}\n\n<!-- end -->", text, flags=re.S
-        )
-        if n_found != 1:
-            sys.exit(f"{page} must have one block named {name!r}.")
-    page.write_text(text, "utf-8")
+def cost_table(costs: Iterable[tuple[str, Cost]]) -> str:
+    """Write each task's cost in Markdown, and print it as it comes."""
+    lines = [f"| Task | Units of {unit_s():.1f} s | CPU s | GB |", "|---|--:|--:|--:|"]
+    for task, (seconds, cpu_seconds, peak_gb) in costs:
+        lines.append(f"| {task} | {seconds / unit_s():.2f} | {cpu_seconds:.1f} | {peak_gb:.1f} |")
+        print(lines[-1], flush=True)
+    return "\n".join(lines)
+
+
+def city_build(files: dict[str, Path], out: Path, repeats: int = 1) -> Cost:
+    """Build a city by the command, which keeps this process small."""
+    options = [f"--{role}={path}" for role, path in files.items()]
+    return command("city", "build", *options, "--out", out, "--overwrite", repeats=repeats)

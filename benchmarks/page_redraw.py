@@ -1,8 +1,9 @@
-"""Time a step in the browser: the live page with New York, against Mesa-Geo's own map of 100 points.
+"""Time a step in the browser: the live page in three cities, against Mesa-Geo's own map of 100 points.
 
 python benchmarks/page_redraw.py
 
-The clock runs from the click on Step to the first frame painted with the new positions.
+The clock runs from the click on Step to the first frame painted with the new positions. It writes a table of
+docs/reference/timings.md.
 """
 
 import statistics
@@ -10,12 +11,13 @@ import sys
 import tempfile
 from pathlib import Path
 
-from measuring import new_york
+import pandas as pd
+from manual import markdown, rewrite_blocks
+from measuring import CITIES, real_city
 
-import mesa_tima as mt
-
-N_POINTS, N_STEPS, WARM_UP_STEPS = 100, 20, 3
-TARGET_RATIO = 2
+N_POINTS, N_STEPS, WARM_UP_STEPS = 100, 10, 3
+# Each model, and how many of its steps make one of the page's.
+MODELS = {"tima": 1, "clocked-tima": 6}
 TIME_STEP = """async ([selector, count]) => {
     const frame = () => new Promise(requestAnimationFrame), start = performance.now();
     [...document.querySelectorAll("button")].find(button => button.textContent.trim() === "Step").click();
@@ -53,34 +55,38 @@ def mesa_geo_page() -> object:
     return SolaraViz(Wanderers(), components=[geo_map])
 
 
-def main(city: Path) -> None:
-    data = new_york()
-    mt.City.from_files(data / "zones.parquet", data / "census.csv", data / "pois.csv").save(city)
-    sys.path.append(str(Path(__file__).parents[1] / "tests"))
-    from live_page import APP, SOLARA, chromium, served, tab, wait_for_step
+def milliseconds(page, drawn, count=1):
+    """The median time of a step. `drawn` gives the selector that shows a step to be on the screen."""
+    times = [page.evaluate(TIME_STEP, [drawn(step), count]) for step in range(1, WARM_UP_STEPS + N_STEPS + 1)]
+    return f"{statistics.median(times[WARM_UP_STEPS:]):.0f}"
 
-    with (
-        served(*APP, city) as our_url,
-        served(*SOLARA, "--production", __file__, "--", "--mesa-geo") as their_url,
-        chromium() as browser,
-        tab(browser, our_url) as ours,
-        tab(browser, their_url) as theirs,
-    ):
-        wait_for_step(ours, 0)
-        ours.get_by_role("button", name="Anyone").click()
-        theirs.wait_for_selector('path[stroke="#000000"]', state="attached")
-        size = ours.get_by_text("residents stand for").inner_text().split()[0]
-        pairs = [
-            (
-                ours.evaluate(TIME_STEP, [f'[data-drawn="{step}"]', 1]),
-                theirs.evaluate(TIME_STEP, [f'path[stroke="#{step:06}"]', N_POINTS]),
-            )
-            for step in range(1, WARM_UP_STEPS + N_STEPS + 1)
-        ]
-    our_ms, their_ms = map(statistics.median, zip(*pairs[WARM_UP_STEPS:], strict=True))
-    print(f"live page, {size} residents, four plots and a trail: {our_ms:.0f} ms a step")
-    print(f"Mesa-Geo's map, {N_POINTS} points: {their_ms:.0f} ms a step")
-    print(f"ratio {our_ms / their_ms:.2f} (target: at most {TARGET_RATIO})")
+
+def main(scratch: Path) -> None:
+    sys.path.append(str(Path(__file__).parents[1] / "tests"))
+    from live_page import APP, SOLARA, chromium, press, served, slide, tab, wait_for_step
+
+    def two_sizes(page, n_moves):
+        for scale in ("1×", "10×"):
+            wait_for_step(page, 0)
+            press(page, "Anyone")
+            yield scale, milliseconds(page, lambda step: f'[data-drawn="{step * n_moves}"]')
+            if scale == "1×":
+                slide(page, "Residents a zone", "End")
+                press(page, "Reset")
+
+    columns = {}
+    with chromium() as browser:
+        for name, title in reversed(CITIES.items()):
+            real_city(name).save(scratch / name)
+            for model, n_moves in MODELS.items():
+                with served(*APP, scratch / name, "--model", model) as url, tab(browser, url) as page:
+                    for scale, time_ms in two_sizes(page, n_moves):
+                        columns.setdefault(f"{title} {scale}", {})[f"`{model}`"] = time_ms
+        with served(*SOLARA, "--production", __file__, "--", "--mesa-geo") as url, tab(browser, url) as page:
+            page.wait_for_selector('path[stroke="#000000"]', state="attached")
+            theirs_ms = milliseconds(page, lambda step: f'path[stroke="#{step:06}"]', N_POINTS)
+    peer = f"Mesa-Geo's own map takes {theirs_ms} ms for {N_POINTS} points."
+    rewrite_blocks("reference/timings.md", {"page": f"{markdown(pd.DataFrame(columns), 'Model')}\n\n{peer}"})
 
 
 if "--mesa-geo" in sys.argv:
@@ -90,4 +96,4 @@ if "--mesa-geo" in sys.argv:
     page = mesa_geo_page()
 elif __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        main(Path(folder, "nyc"))
+        main(Path(folder))

@@ -5,28 +5,13 @@ python benchmarks/people.py
 
 import time
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from measuring import new_york
+from measuring import CITIES, new_york, real_city
 
-import mesa_tima as mt
 from mesa_tima.geometry import haversine_km
 from mesa_tima.population import day_points, synthesise
-
-
-def real_city(data, name):
-    """Build a city with all the tables that there are for it. Commutes serve as a jobs table."""
-    folder = Path(data) / name
-    if name == "nyc":
-        files = {
-            table: folder / f"{table}.csv" for table in ("census", "pois", "households", "jobs", "schools")
-        }
-    else:
-        files = {table: folder / f"{table}.csv.gz" for table in ("census", "pois")}
-        files["jobs"] = folder / "commutes.csv.gz"
-    return mt.City.from_files(zones=folder / "zones.parquet", name=name, **files)
 
 
 def cpc(a, b):
@@ -35,9 +20,9 @@ def cpc(a, b):
     return np.minimum(a, b).sum()
 
 
-def commute_scores(city, data, **size):
+def commute_scores(city, folder, **size):
     """Compare commutes between New York's neighbourhoods, or between the other cities' zones."""
-    observed = pd.read_csv(Path(data) / city.name / "commutes.csv.gz", dtype=str).iloc[:, :3]
+    observed = pd.read_csv(folder / "commutes.csv.gz", dtype=str).iloc[:, :3]
     observed = observed.set_axis(["home", "work", "n"], axis=1).astype({"n": float})
     people, points = synthesise(city, **size), day_points(city)
     rows = people.work >= 0
@@ -52,8 +37,8 @@ def commute_scores(city, data, **size):
     )
     made = made[made["home"].isin(observed["home"].unique())]
     area = pd.Series(tract, tract)
-    if city.name == "nyc":
-        zones = pd.read_parquet(Path(data) / "nyc" / "zones.parquet", columns=["GEOID", "neighborhood"])
+    if folder.name == "nyc":
+        zones = pd.read_parquet(folder / "zones.parquet", columns=["GEOID", "neighborhood"])
         area = zones.groupby(zones["GEOID"].str[:11])["neighborhood"].first()
     flows = [
         t.groupby([t["home"].map(area), t["work"].map(area)], observed=True)["n"].sum()
@@ -93,14 +78,16 @@ def fit_scores(city, **size):
 
 def main(data):
     fits, commutes = {}, {}
-    for name in ("nyc", "buffalo", "leeds"):
-        city = real_city(data, name)
+    for name in CITIES:
+        city = real_city(name)
         fits[name, "10 a zone"] = fit_scores(city, residents_per_zone=10)
         fits[name, "a tenth"] = fit_scores(city, sample=0.1)
         fits[name, "everyone"] = fit_scores(city, sample=1)
         size = {"residents_per_zone": 300} if name == "nyc" else {"sample": 0.5}
-        commutes[name, "with jobs"] = commute_scores(city, data, **size)
-        commutes[name, "places alone"] = commute_scores(replace(city, jobs=None, schools=None), data, **size)
+        commutes[name, "with jobs"] = commute_scores(city, data / name, **size)
+        commutes[name, "places alone"] = commute_scores(
+            replace(city, jobs=None, schools=None), data / name, **size
+        )
     for table in (fits, commutes):
         print(pd.DataFrame(table).T.round(3).to_string(), end="\n\n")
 

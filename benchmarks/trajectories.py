@@ -1,22 +1,17 @@
-"""How reading check-ins scales, and how far guessed homes are from real ones. Argument: the most rows."""
+"""Write into docs/trajectories.md how far guessed homes are from real ones.
 
-import sys
-import tempfile
-import time
-from pathlib import Path
+python benchmarks/trajectories.py
+"""
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.csv
-from measuring import new_york
+from manual import rewrite_blocks
+from measuring import new_york, real_city
 
 import mesa_tima as mt
 from mesa_tima.geometry import haversine_km
 from mesa_tima.observed.individuals import RESIDENCE
 from mesa_tima.observed.timed.trajectories import Trajectories
-
-TIME_ZONE = "America/New_York"
 
 
 def home_errors_km(checkins: pd.DataFrame, city: mt.City) -> np.ndarray:
@@ -31,37 +26,15 @@ def home_errors_km(checkins: pd.DataFrame, city: mt.City) -> np.ndarray:
     return haversine_km(*points[real].T, *points[guessed].T)
 
 
-def time_reading(checkins: pd.DataFrame, copies: int, city: mt.City, label: str) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "checkins.csv"
-        with pyarrow.csv.CSVWriter(path, pa.Table.from_pandas(checkins).schema) as writer:
-            for copy in range(copies):
-                writer.write(pa.Table.from_pandas(checkins.assign(user=checkins["user"] + f"-{copy}")))
-        start = time.process_time()
-        Trajectories.read(path, city, time_zone=TIME_ZONE)
-        seconds, n_rows = time.process_time() - start, copies * len(checkins)
-    print(f"{label}, {n_rows:,} rows: {seconds:.2f} s of CPU, {1e6 * seconds / n_rows:.1f} µs a row")
-
-
 def main() -> None:
-    folder = new_york()
-    city = mt.City.from_files(folder / "zones.parquet", folder / "census.csv", folder / "pois.csv")
-    checkins = pd.read_csv(folder / "checkins.csv.gz", dtype=str)
-    km = home_errors_km(checkins, city)
-    print(
-        f"Guessed homes of {len(km)} people: median error {np.median(km):.2f} km, mean {km.mean():.2f} km, "
-        f"{(km < 1).mean():.0%} within 1 km"
+    city, checkins = real_city(), pd.read_csv(new_york() / "checkins.csv.gz", dtype=str)
+    km, people = home_errors_km(checkins, city), Trajectories.read(checkins, city).people
+    text = (
+        f"New York's Foursquare check-ins (Yang et al. 2015) give {len(people)} people with "
+        f"{people['n_days'].sum():,} usable days, of whom {(people['work'] >= 0).sum()} have a workplace.\n"
+        f"For the {len(km)} with a known residence, the guess's median error is {np.median(km):.1f} km."
     )
-    utc = (
-        pd.to_datetime(checkins["local_time"]).dt.tz_localize(TIME_ZONE, ambiguous=True).dt.tz_convert("UTC")
-    )
-    foursquare = checkins.drop(columns="local_time").assign(time=utc.dt.strftime("%a %b %d %H:%M:%S %z %Y"))
-    max_rows = float(sys.argv[1]) if sys.argv[1:] else 1e7
-    for copies in sorted(
-        {1, round(max_rows / 10 / len(checkins)) or 1, round(max_rows / len(checkins)) or 1}
-    ):
-        time_reading(checkins, copies, city, "ISO local time")
-    time_reading(foursquare, round(max_rows / 10 / len(checkins)) or 1, city, "Foursquare's UTC")
+    rewrite_blocks("trajectories.md", {"homes": text})
 
 
 if __name__ == "__main__":

@@ -10,9 +10,10 @@ from pathlib import Path
 
 import matplotlib
 import pandas as pd
+from manual import markdown, rewrite_blocks
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from measuring import new_york, rewrite_blocks
+from measuring import new_york
 from PIL import Image
 
 import mesa_tima as mt
@@ -53,11 +54,6 @@ GOOGLE_KINDS = {
     "visits": "away_from_home",
 }
 CREDIT = "Zones and people: US Census Bureau. Places: © OpenStreetMap contributors, NYC Open Data."
-
-
-def markdown(table: pd.DataFrame) -> str:
-    rows = [["", *table.columns], ["---", *["--:"] * table.shape[1]], *table.fillna("").itertuples()]
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
 def mean_scores(report: mt.Report, metrics: tuple[str, ...]) -> pd.DataFrame:

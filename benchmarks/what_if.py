@@ -6,7 +6,7 @@ python benchmarks/what_if.py
 from pathlib import Path
 
 import matplotlib
-from measuring import new_york_city
+from measuring import real_city
 
 import mesa_tima as mt
 from mesa_tima.viz import style
@@ -17,7 +17,7 @@ CREDIT = "Simulated. People and jobs: US Census Bureau. Places: © OpenStreetMap
 
 
 def main() -> None:
-    result = mt.what_if(new_york_city(), "pandemic")
+    result = mt.what_if(real_city(), "pandemic")
     print(result)
 
     trips, at_home = map(style.percent_text, result.headline.loc[["trips", "time_at_home"], "percent"])
