@@ -22,14 +22,13 @@ def to_starsim(
     """Make Starsim's people, and a network for each setting that changes by day. Needs the `starsim` extra.
 
     Pass them on as `ss.Sim(people=people, networks=networks, dt=ss.days(1), ...)`. Agent i is row i of
-    `run.population`. A simulation that is longer than `days` repeats them. Give the disease's `beta` as a
-    dict by network or as `ss.perday(...)`, since Starsim may take a bare number for a yearly rate.
+    `run.population`. A simulation that is longer than `days` repeats them.
 
     Args:
         run: An equally weighted day model, or its saved run.
         days: The days to take, counted from 0. By default, all whole days.
-        edge_weight: Turns an array of contacts' minutes into their relative transmission, Starsim's edge
-            `beta`. By default every contact has 1.
+        edge_weight: Turns an array of contacts' minutes into Starsim's edge `weight`, which scales the
+            hazard of transmission. By default every contact has 1.
 
     Returns:
         An `ss.People` with the residents' ages and sexes, and networks named as in `SETTINGS`.
@@ -54,5 +53,7 @@ def to_starsim(
             weight[:] = edge_weight(minutes.astype(float))
         for code, name in enumerate(SETTINGS):
             rows = setting == code
-            edges[name].append({"p1": a[rows], "p2": b[rows], "beta": weight[rows], "minutes": minutes[rows]})
+            edges[name].append(
+                {"p1": a[rows], "p2": b[rows], "weight": weight[rows], "minutes": minutes[rows]}
+            )
     return Residents(run.population), [DailyNetwork(by_day, name=name) for name, by_day in edges.items()]

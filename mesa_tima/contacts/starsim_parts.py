@@ -32,7 +32,7 @@ class DailyNetwork(ss.Network):
     """The contacts of one setting, which are replaced each day.
 
     Args:
-        by_day: For each day, the arrays `p1`, `p2`, `beta` and `minutes`. The days repeat.
+        by_day: For each day, the arrays `p1`, `p2`, `weight` and `minutes`. The days repeat.
         name: The setting.
     """
 

@@ -156,7 +156,7 @@ def test_starsim_spreads_a_disease_along_each_days_contacts(model):
             name: set(zip(a[setting == code].tolist(), b[setting == code].tolist(), strict=True))
             for code, name in enumerate(SETTINGS)
         }
-    is_infected = ~sim.diseases.sir.susceptible.values
+    is_infected = ~sim.diseases[0].S.values
     is_pupil, is_idle = (
         model.population.age_years.between(5, 17),
         model.population[["school", "workplace"]].isna().all(axis=1),
@@ -167,4 +167,4 @@ def test_starsim_spreads_a_disease_along_each_days_contacts(model):
     sim = simulate(deadly, days=[0], edge_weight=lambda minutes: minutes / 1440)
     home = sim.networks.home.edges
     assert len(sim.people) < 0.9 * len(model.population) and np.isin(home.p1, sim.people.auids).all()
-    np.testing.assert_allclose(home.beta, home.minutes / 1440, rtol=1e-6)
+    np.testing.assert_allclose(home.weight, home.minutes / 1440, rtol=1e-6)
