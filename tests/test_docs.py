@@ -3,16 +3,18 @@
 import re
 import runpy
 import shlex
+import shutil
 from pathlib import Path
 
 import pytest
+from manual_files import write_manual_files
 
 from mesa_tima.cli import load_commands, main
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-# An example that needs a server or a user's own files says so on the line before it.
-BLOCK = re.compile(r"(?<!<!-- needs more -->\n)```(python|sh)\n(.*?)```", re.DOTALL)
+# An example that needs a server says so on the line before it.
+BLOCK = re.compile(r"(?<!<!-- needs a server -->\n)```(python|sh|toml)\n(.*?)```", re.DOTALL)
 COMMAND = re.compile(r"^ *mesa-tima ((?:.*\\\n)*.*)", re.MULTILINE)
 
 
@@ -20,19 +22,35 @@ def commands_in(text):
     return [shlex.split(line.replace("\\\n", ""), comments=True) for line in COMMAND.findall(text)]
 
 
+@pytest.fixture(scope="module")
+def own_files(tmp_path_factory):
+    write_manual_files(folder := tmp_path_factory.mktemp("manual"))
+    return folder
+
+
 @pytest.mark.parametrize(
     "page", [p for p in PAGES if BLOCK.search(p.read_text("utf-8"))], ids=lambda p: p.name
 )
-def test_examples_run(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def test_examples_run(page, own_files, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(own_files, tmp_path / "work"))
+    monkeypatch.setenv("MESA_TIMA_CACHE", str(tmp_path / "cache"))
     names = {"__name__": __name__}
     for language, block in BLOCK.findall(page.read_text("utf-8")):
         if language == "python":
             exec(block, names)
-            continue
-        commands = commands_in(block)
-        if commands and "example" in commands[0] and commands[0][0] != "app":
-            assert [main(command) for command in commands] == [0] * len(commands)
+        elif language == "toml":  # its first line is a comment with its name
+            Path(block.split()[1]).write_text(block, "utf-8")
+        for command in commands_in(block):
+            if "movesim" in command:
+                pytest.importorskip("torch")
+            if command[:2] == ["city", "build"]:
+                shutil.rmtree("nyc")
+            if command[0] != "app":  # it never returns, and the browser tests start it
+                assert main(command) == 0, command
+
+
+def test_no_command_is_shown_outside_an_example():
+    assert [p.name for p in PAGES if commands_in(re.sub(r"(?s)```.*?```", "", p.read_text("utf-8")))] == []
 
 
 @pytest.mark.parametrize("page", [*PAGES, *ROOT.glob("models/*/README.md")], ids=lambda p: p.name)
