@@ -132,8 +132,9 @@ def day_exports(case):
 
 
 def _exports_of_either(run):
-    tables = "od_table", "contact_matrix", "geodataframe", "skmob_table"
-    for name in (*tables, "trackintel_staypoints", "movingpandas_points"):
+    if mt.Run.load(run).population["age"].notna().all():
+        yield "`contact_matrix`", on_saved(mt.export.contact_matrix, run)
+    for name in ("od_table", "geodataframe", "skmob_table", "trackintel_staypoints", "movingpandas_points"):
         yield f"`{name}`", on_saved(getattr(mt.export, name), run)
     yield "`write_jsonl`", on_saved(mt.export.write_jsonl, run, "visits.jsonl", overwrite=True)
 
@@ -183,7 +184,7 @@ def paper_days(case):
 def figures_and_scores(case):
     """Each figure, drawn as a PNG from a finished result; and the scores that no command asks for."""
     size = {"residents_per_zone": case.per_zone, "n_seeds": 1, "n_steps": 20}
-    compared = mt.compare(case.city, "checkins.csv", ["tima"], **size)
+    compared = mt.compare(case.city, "checkins.csv", models=["tima"], **size)
     shop = mt.what_if(case.city, "shop.toml", sample=case.sample, n_days=DAYS, n_seeds=2)
     days = mt.days.compare_days(case.city, "checkins.csv", ["template"], n_seeds=1)
     for name in mt.viz.__all__:

@@ -9,10 +9,10 @@ import contextlib
 import cProfile
 import gc
 import inspect
-import logging
 import os
 import sys
 import tempfile
+import warnings
 from pathlib import Path
 
 import pandas as pd
@@ -73,7 +73,7 @@ def never_called(profile):
 
 
 def main():
-    logging.disable(logging.WARNING)  # of samples too small for all their contacts
+    warnings.filterwarnings("ignore", "So few residents")
     os.environ["MESA_TIMA_THREADS"] = "1"
     with instant_server() as server:
         with cProfile.Profile() as profile:  # this pass also imports and compiles
