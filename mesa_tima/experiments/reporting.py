@@ -149,11 +149,20 @@ def _shared_city(labels: Sequence[str], runs: Sequence[Results]) -> City:
     for label, run in zip(labels, runs, strict=True):
         if run.city.base.fingerprint != city.fingerprint:
             raise TimaError(f"Runs must be of one city: {labels[0]} is of {city!r}, {label} of {run.city!r}.")
-    homes = np.array([city.zones["zone"].isin(run.population["home_zone"].unique()) for run in runs])
+    homes = np.array([_home_zones(run) for run in runs])
     if (homes != homes[0]).any():
         counts = " and ".join(f"{count:,}" for count in homes.sum(axis=1))
         raise TimaError(f"Runs must have the same home zones, but their {counts} zones differ.")
     return city
+
+
+def _home_zones(run: Results) -> pd.Series:
+    """Tell which zones a run is of. A sample is also of those in which it happened to draw nobody."""
+    zones, settings = run.city.zones, run.settings()
+    if settings.get("sample") is None:
+        return zones["zone"].isin(run.population["home_zone"].unique())
+    is_asked_for = settings.get("homes") is None or zones["zone"].isin(settings["homes"])
+    return (zones["population"] > 0) & is_asked_for
 
 
 def _priors(run: Results) -> Priors | None:

@@ -84,8 +84,10 @@ class ActivityMeter:
             self._by_intent += np.bincount(cell, visits, len(self._by_intent))
             home_percent = 100 / 7 * (moves.end_day - moves.start_day) * (moves.purpose == HOME)
             amounts = {"explored": moves.is_new_place, "km": moves.km, "home_percent": home_percent}
+            firsts = np.flatnonzero(moves.is_first)
             for name, total in self._by_home.items():
-                total += np.bincount(home, moves.weight * amounts[name], len(total))
+                by_resident = np.add.reduceat(amounts[name], firsts, dtype=float)
+                total += np.bincount(home[firsts], moves.weight[firsts] * by_resident, len(total))
             self._by_place += np.bincount(moves.place + 1, visits, len(self._by_place))
             self._by_zone += np.bincount(moves.zone, visits, len(self._by_zone))
             self._samples.append(self._sample(moves, home))

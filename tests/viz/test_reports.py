@@ -145,6 +145,18 @@ def test_a_scenarios_new_place_does_not_make_another_city(town):
     assert len(made.places) == len(town.pois)
 
 
+def test_samples_that_missed_different_zones_compare(example, tmp_path):
+    pair = [finished(mt.days.ClockedTIMA(example, sample=0.001, n_days=1, rng=seed)) for seed in (0, 1)]
+    assert set(pair[0].population.home_zone) != set(pair[1].population.home_zone)
+    made = mt.report(pair)
+    made.save(tmp_path / "report")
+    at_home = made.changes.query("income == 'all' and measure == 'home_percent'").iloc[0]
+    assert 55 < at_home.before < 85 and abs(at_home.change) < 5
+    part = mt.days.ClockedTIMA(example, sample=0.001, n_days=1, homes=example.zones["zone"][:50])
+    with pytest.raises(mt.TimaError, match="same home zones"):
+        mt.report(pair[0], finished(part))
+
+
 def test_runs_that_do_not_compare_are_refused(runs, town):
     for other, message in [
         (finished(mt.TIMA(toy_city(), n_steps=1)), "of one city"),
