@@ -191,7 +191,8 @@ def draw_places(
 
     while n_busy or n_started < n_draws:
         while n_busy < _LANES and n_started < n_draws:
-            ahead = min(n_started + _AHEAD, n_draws - 1)
+            ahead, further = min(n_started + _AHEAD, n_draws - 1), min(n_started + 3 * _AHEAD, n_draws - 1)
+            prefetch(forest.cell, state.position[rows[further]] * forest.cell.shape[1] + pools[further])
             prefetch_cover(forest, masses, forest.cell[state.position[rows[ahead]], pools[ahead]])
             prefetch_point(forest.xyz_km, state.position[rows[ahead]])
             lane, row = busy_first[n_busy], rows[n_started]

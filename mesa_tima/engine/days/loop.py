@@ -211,7 +211,22 @@ def _has_room(memory: Memory, log: Log, agendas: Any, row: int) -> bool:
 
 
 @inlined
-def _prefetch_resident(destinations: Destinations, memory: Memory, log: Log, row: int, drawn: int) -> None:
+def _prefetch_resident(
+    diaries: Diaries,
+    destinations: Destinations,
+    today: Today,
+    memory: Memory,
+    log: Log,
+    agenda: Any,
+    row: int,
+    drawn: int,
+) -> None:
+    prefetch(diaries.activities, agenda.slot // MAX_REPEATS)
+    prefetch(today.exploration, memory.behaviour[row] * today.exploration.shape[1])
+    prefetch(today.capacity, drawn)
+    prefetch(destinations.serves, drawn)
+    prefetch_point(destinations.xyz_km, agenda.home)
+    prefetch_point(destinations.xyz_km, agenda.work)
     prefetch(log.stays, (row * log.stays.shape[1] + log.n_trips[row]) * log.stays.shape[2])
     prefetch(memory.known, row * memory.known.shape[1])
     prefetch(memory.n_visits, row * memory.known.shape[1])
@@ -244,9 +259,9 @@ def advance(
     n_waiting, n_redrawing, is_full = 0, 0, False
     for i in range(len(rows)):
         row, ahead = rows[i], min(i + _AHEAD, len(rows) - 1)
-        _prefetch_resident(destinations, memory, log, rows[ahead], drawn[ahead])
+        soon = rows[ahead]
+        _prefetch_resident(diaries, destinations, today, memory, log, agendas[soon], soon, drawn[ahead])
         prefetch(agendas, rows[min(ahead + _AHEAD, len(rows) - 1)])
-        prefetch_point(destinations.xyz_km, agendas[rows[ahead]].work)
         agenda = agendas[row]
         if agenda.phase > UNDECIDED:
             if agenda.phase == DRAWING:
