@@ -13,6 +13,7 @@ from mesa_tima.errors import TimaError
 from mesa_tima.experiments.factories import Factory, Model, check_options, labelled_models, on_city
 from mesa_tima.experiments.grid import run_grid
 from mesa_tima.files.outputs import StrPath
+from mesa_tima.geometry import km_to_nearest
 from mesa_tima.metrics.diversion import diverted_visits, itineraries
 from mesa_tima.metrics.effects import Frame, effect_table
 from mesa_tima.metrics.totals import Totals, measure_totals
@@ -112,10 +113,9 @@ def _run_pair(
     seed: int,
 ) -> tuple[Totals, Totals, pd.DataFrame | None, dict[str, int]]:
     """Run one seed. Return the totals without and with the scenario, the diverted visits, and the sizes."""
-    sites = {label: places["poi_id"] for label, places in frame.sites.items()}
 
     def measure(label: tuple[str, bool], _: int, run: Results) -> _Measured:
-        totals, (_sample, has_scenario) = measure_totals(run, frame.days, sites), label
+        totals, (_sample, has_scenario) = measure_totals(run, frame.days, frame.sites), label
         if not is_local:
             return _Measured(totals, None, len(run.population))
         # Without the scenario, the new places are not there, and the closed ones have their visitors.
@@ -176,7 +176,7 @@ def _sites(places: pd.DataFrame, state: str) -> dict[str, pd.DataFrame]:
 def _samples_near_sites(frame: Frame) -> dict[str, dict[str, Any]]:
     """Split the homes into those near the sites, with many residents each, and the rest."""
     zones = frame.city.zones[frame.city.zones["population"] > 0]
-    km = frame.km_to_sites(zones)
+    km = km_to_nearest(zones, frame.all_sites)
     zones = zones.iloc[km.argsort(kind="stable")]
     is_near = zones["population"].cumsum() - zones["population"] < NEAR_INHABITANTS
     near, far = zones[is_near], zones[~is_near]

@@ -14,11 +14,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from mesa_tima.clock import DAY_MINUTES
 from mesa_tima.errors import TimaError
-from mesa_tima.geometry import EARTH_RADIUS_KM, haversine_km
+from mesa_tima.geometry import EARTH_RADIUS_KM, cartesian_km, haversine_km
 from mesa_tima.metrics.day_tallies import Codes, Samples, Tally, joint_codes, row_jsds
 from mesa_tima.metrics.measures import ratio
 from mesa_tima.metrics.names import DAY_JSDS, DAY_VARIANTS
-from mesa_tima.observed.tally import cartesian_km
 
 VISIT_COLUMNS = ("person", "date", "minute", "intent", "place", "latitude", "longitude")
 _PER_PERSON = ("distance_jsd", "radius_jsd", "si_jsd", "sd_jsd", "stvd_jsd")

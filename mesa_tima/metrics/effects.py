@@ -9,19 +9,16 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from mesa_tima.arrays import Floats, Rows
+from mesa_tima.arrays import Floats
 from mesa_tima.city import City
-from mesa_tima.geometry import haversine_km
 from mesa_tima.metrics.diversion import AT_HOME, UNLISTED
 from mesa_tima.metrics.totals import ALL, PURPOSES, Totals
 
 CONFIDENCE = 0.95
 KEYS = ("by", "group", "name", "measure", "purpose", "unit")
 MEASURES = ("trips", "time_at_home", "distance", "visits")
-HOME_DISTANCES_KM = {"under 0.5 km": 0, "0.5 to 1 km": 0.5, "1 to 2 km": 1, "2 to 5 km": 2, "over 5 km": 5}
 _UNITS = {"trips": "a person and day", "distance": "km a person and day", "visits": "a person and day"}
 _MIN_AREAS = 20
-_AXES = ("latitude", "longitude")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -59,15 +56,6 @@ class Frame:
         """The places of all the `sites` in one table, if there are any."""
         return pd.concat(self.sites.values())
 
-    def km_to_sites(self, points: pd.DataFrame, site: str | None = None) -> Floats:
-        """Measure how far each of some zones or places is from the nearest place of a site, or of any."""
-        from scipy.spatial import KDTree  # slow to import
-
-        sites = self.all_sites if site is None else self.sites[site]
-        nearest: Rows = KDTree(_on_sphere(sites)).query(_on_sphere(points))[1]
-        ends = (table[axis].to_numpy() for table in (points, sites.iloc[nearest]) for axis in _AXES)
-        return haversine_km(*ends)
-
 
 class _Rows(NamedTuple):
     """Some figures of one run, indexed by their group, with the other `KEYS`."""
@@ -83,13 +71,6 @@ class _Rows(NamedTuple):
         """Return a table of the `KEYS`, with a row for each figure."""
         given = self._asdict() | {"group": np.asarray(self.values.index, object)}
         return pd.DataFrame({key: given[key] for key in KEYS})
-
-
-def _on_sphere(points: pd.DataFrame) -> Floats:
-    latitude, longitude = (np.radians(points[axis].to_numpy(np.float64)) for axis in _AXES)
-    return np.column_stack(
-        [np.cos(latitude) * np.cos(longitude), np.cos(latitude) * np.sin(longitude), np.sin(latitude)]
-    )
 
 
 def effect_table(
@@ -216,10 +197,6 @@ def _figures(frame: Frame, totals: Totals) -> list[_Rows]:
         names = pois["name"].astype(object).fillna("").to_numpy()
         tables.append(_Rows("place", by_place, "visits_received", "a day", name=names))
     for (site, by), visits in totals.visitors.items():
-        if by == "home_zone":
-            km = frame.km_to_sites(frame.city.zones, site)
-            bands = pd.cut(km, [*HOME_DISTANCES_KM.values(), np.inf], False, list(HOME_DISTANCES_KM))
-            by, visits = "distance from home", visits.groupby(bands, observed=False).sum()
         what = "site" if by == ALL else f"site and {by}"
         tables.append(_Rows(what, visits / n_days, "visits_received", "a day", name=site))
     return tables

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from mesa_tima.arrays import Floats
+from mesa_tima.geometry import cartesian_km
 from mesa_tima.metrics.measures import EPSILON, kl_divergence
-from mesa_tima.observed.tally import Tally, cartesian_km, kernel_input
+from mesa_tima.observed.tally import Tally, kernel_input
 
 RANKS = pd.RangeIndex(1, 51, name="k")
 MIN_PLACES = 5

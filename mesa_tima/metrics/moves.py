@@ -70,6 +70,15 @@ class Moves:
         pair = self.resident * (len(self.run.city.pois) + 1) + self.place + 1
         return (self.place >= 0) & ~pd.Index(pair).duplicated()
 
+    def homes(self, rows: Rows) -> pd.DataFrame:
+        """Return the `latitude` and `longitude` of the home of whoever makes some of the moves."""
+        if not has_clock(self.run):
+            return self.run.city.zones.iloc[self.table["home_zone"].array.codes[rows]]
+        firsts = np.flatnonzero(self.is_first)  # everyone begins at home
+        at_home = self.table.iloc[firsts[firsts.searchsorted(rows, "right") - 1]]
+        latitude, longitude = row_coordinates(self.run.city, at_home)
+        return pd.DataFrame({"latitude": latitude, "longitude": longitude})
+
     def is_at(self, ids: Collection[str]) -> NDArray[np.bool_]:
         """Tell which are at some places, given the ids of listed places, of schools or of workplaces."""
         is_there = np.append(self.run.city.pois["poi_id"].isin(ids), False)[self.place]

@@ -9,6 +9,7 @@ import pandas as pd
 
 from mesa_tima.arrays import Floats, Rows
 from mesa_tima.errors import TimaError
+from mesa_tima.geometry import km_to_nearest
 from mesa_tima.metrics.moves import Moves, moves_of
 from mesa_tima.results import Results, has_clock
 from mesa_tima.vocabulary import HOME, STAY_INTENTS, WORK
@@ -17,6 +18,7 @@ ALL = "all"
 PURPOSES = tuple(intent for intent in STAY_INTENTS if intent != "home")
 MEASURES = ("trips", "home_hours", "km", "visits")
 AGE_GROUPS = {"under 18": 0, "18 to 34": 18, "35 to 64": 35, "65 and over": 65}
+HOME_DISTANCES_KM = {"under 0.5 km": 0, "0.5 to 1 km": 0.5, "1 to 2 km": 1, "2 to 5 km": 2, "over 5 km": 5}
 _N_INTENTS = len(STAY_INTENTS)
 
 
@@ -35,8 +37,8 @@ class Totals:
             the trip began.
         home_by_hour: The mean number of people at home in each hour of the run.
         visitors: The visits to each watched site by group, under the site's label and a way of grouping:
-            "all", "hour" of arrival, "purpose", "age", "income" or "home_zone". Its staff count only by
-            "purpose".
+            "all", "hour" of arrival, "purpose", "age", "income" or "distance from home". Its staff count
+            only by "purpose".
     """
 
     sums: dict[str, pd.DataFrame]
@@ -64,7 +66,7 @@ class Totals:
 
 
 def measure_totals(
-    run: Results, days: Collection[int] | None = None, sites: Mapping[str, Collection[str]] | None = None
+    run: Results, days: Collection[int] | None = None, sites: Mapping[str, pd.DataFrame] | None = None
 ) -> Totals:
     """Sum the trips, visits, distance and time at home of a finished run of either kind.
 
@@ -73,7 +75,7 @@ def measure_totals(
     Args:
         run: A model or a saved run.
         days: Count only these days, numbered from 0. The table by "day" always has them all.
-        sites: Places or schools whose visitors are wanted, as ids under a label.
+        sites: Places or schools whose visitors are wanted: under a label, their `poi_id` and coordinates.
 
     Returns:
         The totals. `measure_totals(run).rates("income")["home_hours"]` is the hours at home a day, by income.
@@ -125,13 +127,17 @@ def _groups(population: pd.DataFrame) -> dict[str, pd.Categorical]:
     """Return each resident's label in each way of grouping them."""
     age = population["age"].array
     if "age_years" in population:
-        age = pd.cut(population["age_years"], [*AGE_GROUPS.values(), np.inf], False, list(AGE_GROUPS)).array
+        age = _bands(population["age_years"].to_numpy(), AGE_GROUPS)
     return {
         ALL: pd.Categorical.from_codes(np.zeros(len(population), np.int8), [ALL]),
         "age": age,
         "income": population["income"].array,
         "home_zone": population["home_zone"].array,
     }
+
+
+def _bands(values: Floats, lower_ends: Mapping[str, float]) -> pd.Categorical:
+    return pd.cut(values, [*lower_ends.values(), np.inf], False, list(lower_ends))
 
 
 def _day_mask(days: Collection[int] | None, n_days: int) -> Floats:
@@ -191,16 +197,17 @@ def _weighted_counts(labels: pd.Categorical, weight: Floats) -> pd.Series:
 def _visitors(
     moves: Moves,
     visits: Floats,
-    sites: Mapping[str, Collection[str]],
+    sites: Mapping[str, pd.DataFrame],
     groups: Mapping[str, pd.Categorical],
 ) -> dict[tuple[str, str], pd.Series]:
     counts = {}
-    for site, ids in sites.items():
-        at = np.flatnonzero(moves.is_at(ids))
+    for site, places in sites.items():
+        at = np.flatnonzero(moves.is_at(places["poi_id"]))
         purposes = pd.Categorical.from_codes(moves.purpose[at], STAY_INTENTS)
         counts[site, "purpose"] = _weighted_counts(purposes, visits[at])
         at = at[moves.purpose[at] != WORK]
-        labels = {by: each.take(moves.resident[at]) for by, each in groups.items()}
+        labels = {by: groups[by].take(moves.resident[at]) for by in (ALL, "age", "income")}
+        labels["distance from home"] = _bands(km_to_nearest(moves.homes(at), places), HOME_DISTANCES_KM)
         if has_clock(moves.run):
             minute = np.rint(moves.start_day[at] * 24 * 60).astype(np.intp)
             labels["hour"] = pd.Categorical.from_codes(minute // 60 % 24, list(map(str, range(24))))

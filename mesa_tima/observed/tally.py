@@ -9,7 +9,7 @@ import pandas as pd
 from mesa_tima.arrays import Floats, Rows
 from mesa_tima.city import City
 from mesa_tima.city.areas import labelled
-from mesa_tima.geometry import EARTH_RADIUS_KM
+from mesa_tima.geometry import EARTH_RADIUS_KM, cartesian_km
 from mesa_tima.vocabulary import CATEGORIES
 
 MAX_DISTANCE_KM = 100.0
@@ -70,12 +70,6 @@ class Tally:
         """Return the rows sorted by person. Each person's rows keep their order."""
         is_sorted = (self.person[1:] >= self.person[:-1]).all()
         return self if is_sorted else self.take(self.person.argsort(kind="stable"))
-
-
-def cartesian_km(points: pd.DataFrame) -> Floats:
-    """Return the x, y and z from the Earth's centre, in km, of each `latitude` and `longitude`."""
-    phi, lam = np.radians(points[["latitude", "longitude"]].to_numpy(np.float64).T)
-    return EARTH_RADIUS_KM * np.stack([np.cos(phi) * np.cos(lam), np.cos(phi) * np.sin(lam), np.sin(phi)], 1)
 
 
 class Places:

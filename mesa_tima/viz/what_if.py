@@ -10,6 +10,7 @@ import pandas as pd
 from mesa_tima.city import City
 from mesa_tima.files.manifests import manifest_text
 from mesa_tima.files.outputs import csv_text
+from mesa_tima.geometry import km_to_nearest
 from mesa_tima.metrics.effects import CONFIDENCE, MEASURES, Frame
 from mesa_tima.metrics.totals import ALL
 from mesa_tima.scenarios import Scenario
@@ -89,7 +90,7 @@ class WhatIf(BaseReport):
         places = places.drop(self.frame.all_sites["poi_id"], errors="ignore")
         rows = self.rows("place", "visits_direct" if self.is_local else "visits_received")
         rows = rows[rows["change"].abs() > 1e-9].join(places, how="inner")
-        return rows.assign(km=self.frame.km_to_sites(rows))
+        return rows.assign(km=km_to_nearest(rows, self.frame.all_sites))
 
     @property
     def is_citywide(self) -> bool:

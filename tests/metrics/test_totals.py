@@ -6,6 +6,7 @@ import pytest
 from toy_city import finished
 
 import mesa_tima as mt
+from mesa_tima.geometry import haversine_km
 from mesa_tima.metrics.totals import measure_totals
 
 
@@ -36,7 +37,8 @@ def test_timed_totals_count_only_the_chosen_days(timed):
     people = timed.population.groupby("income", observed=False)["weight"].sum()
 
     shop = stays.loc[stays["visits"], "poi_id"].mode()[0]
-    totals = measure_totals(timed, days=[1], sites={"shop": [shop, "not in the city"]})
+    place = timed.city.pois.query("poi_id == @shop")
+    totals = measure_totals(timed, days=[1], sites={"shop": place})
     np.testing.assert_allclose(totals.rates("income")[names], expected.div(people, axis=0))
     np.testing.assert_allclose(totals.rates("day").loc[1], totals.rates().loc["all"])
     there = stays[stays["visits"] & (stays["poi_id"] == shop)]
@@ -44,6 +46,19 @@ def test_timed_totals_count_only_the_chosen_days(timed):
     there = there[there["intent"] != "work"]
     by_hour = there.groupby(there["start"].dt.hour)["weight"].sum().reindex(range(24), fill_value=0)
     np.testing.assert_allclose(totals.visitors["shop", "hour"], by_hour)
+
+
+def test_visitors_come_from_their_own_homes_and_not_from_their_zones_centres(timed):
+    stays, places = timed.stays, timed.city.pois[::20]
+    homes = stays.query("intent == 'home'").groupby("resident").first()
+    expected = np.zeros(5)
+    for stay in stays[stays["poi_id"].isin(places["poi_id"]) & (stays["intent"] != "work")].itertuples():
+        home = homes.loc[stay.resident]
+        km = haversine_km(home.latitude, home.longitude, places.latitude, places.longitude).min()
+        expected[sum(km >= edge for edge in (0.5, 1, 2, 5))] += stay.weight
+    assert expected[:2].all()
+    found = measure_totals(timed, sites={"some": places}).visitors["some", "distance from home"]
+    np.testing.assert_allclose(found, expected)
 
 
 def test_who_is_at_home_by_hour_and_where_all_are_at_noon(timed):
