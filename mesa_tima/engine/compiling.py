@@ -37,7 +37,7 @@ class _PartCode(_KernelCode):
 @functools.cache
 def _announce_once() -> None:
     if multiprocessing.parent_process() is None:
-        print("Compiling, which happens only on the first run.", file=sys.stderr)
+        print("Compiling, which happens only on the first run of each kind.", file=sys.stderr)
 
 
 class KernelCompiler(Compiler):
