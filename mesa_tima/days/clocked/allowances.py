@@ -96,5 +96,7 @@ def choices(is_served: NDArray[np.bool_], mass: Floats, is_open: NDArray[np.bool
         The counts by [whether open only, purpose], and the share that is replaced by purpose.
     """
     counts = np.array([is_served[mass > 0].sum(axis=0), is_served[(mass > 0) & is_open].sum(axis=0)])
-    closed_share = mass[~is_open] @ is_served[~is_open] / np.maximum(mass @ is_served, 1e-300)
+    # With `@`, BLAS's threads would go on spinning for a tenth of a second.
+    closed_mass, all_mass = np.einsum("ki,ij->kj", [mass * ~is_open, mass], is_served)
+    closed_share = closed_mass / np.maximum(all_mass, 1e-300)
     return counts, (1 - closed_share**_PLACES_TRIED) * (counts[1] > 0)
