@@ -75,9 +75,14 @@ def _explore_or_return(
         return drawn
     key = slot_key(agenda)
     own_key = branch(key, np.uint64(SECOND_CHOICE if is_second else FIRST_CHOICE))
+    column = min(memory.n_known[row] // today.known_per_column, today.exploration.shape[1] - 1)
+    explores = chance(key, EXPLORES) < today.exploration[memory.behaviour[row], column]
+    n_choices = today.n_choices[int(is_second), purpose] if drawn == UNDRAWN else 0
+    # Whoever is sure to explore need not weigh the places that they know.
+    n_weighed = 0 if explores and memory.n_known[row] < n_choices else memory.n_known[row]
     reach_minutes = diaries.activities[agenda.slot // MAX_REPEATS].trip_minutes + _REACH_MARGIN_MINUTES
     n_known, chosen, total_weight, has_near = 0, NOWHERE, 0.0, False
-    for i in range(memory.n_known[row]):
+    for i in range(n_weighed):
         place = memory.known[row, i]
         if not destinations.serves[place] >> purpose & 1 or (is_second and today.capacity[place] == 0):
             continue
@@ -95,9 +100,7 @@ def _explore_or_return(
         if chance(own_key, NEW_PLACE + 1 + i) * total_weight < weight:
             chosen = place
 
-    column = min(memory.n_known[row] // today.known_per_column, today.exploration.shape[1] - 1)
-    explores = not has_near or chance(key, EXPLORES) < today.exploration[memory.behaviour[row], column]
-    if explores and drawn == UNDRAWN and n_known < today.n_choices[int(is_second), purpose]:
+    if (explores or not has_near) and n_known < n_choices:
         agenda.phase = REDRAWING if is_second else DRAWING
         memory.pool[row], memory.stream[row] = destinations.pool[purpose], own_key
         return UNDRAWN
