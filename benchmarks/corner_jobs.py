@@ -33,6 +33,10 @@ class Case:
     host: str
 
     @property
+    def has_incomes(self):
+        return self.city.zones["income"].notna().any()
+
+    @property
     def per_zone(self):
         return max(round(self.sample * self.city.zones["population"].sum() / len(self.city.zones)), 1)
 
@@ -144,7 +148,7 @@ def steps(case):
     run = f"city --residents-per-zone {case.per_zone}"
     yield "`run`", command(f"run {run} --seed 0 {OUT} steps")
     for name in STEP_MODELS:
-        if name != "social-epr" or city.zones["income"].notna().any():
+        if name != "social-epr" or case.has_incomes:
             yield f"Python: `{name}`", partial(finished, model_class(name), city, **size)
     yield "`tima` under `pandemic`", partial(finished, mt.TIMA, city, **size, scenario="pandemic")
     yield "A rule of one's own", partial(finished, Anywhere, city, **size)
@@ -181,24 +185,45 @@ def paper_days(case):
     yield "`place_questions`", partial(mt.days.place_questions, city, "streets.parquet", 10 * case.n_tracked)
 
 
-def figures_and_scores(case):
-    """Each figure, drawn as a PNG from a finished result; and the scores that no command asks for."""
+def figures(case):
+    """Each figure, drawn as a PNG from a finished result."""
     size = {"residents_per_zone": case.per_zone, "n_seeds": 1, "n_steps": 20}
     compared = mt.compare(case.city, "checkins.csv", models=["tima"], **size)
     shop = mt.what_if(case.city, "shop.toml", sample=case.sample, n_days=DAYS, n_seeds=2)
     days = mt.days.compare_days(case.city, "checkins.csv", ["template"], n_seeds=1)
     for name in mt.viz.__all__:
-        if name.startswith("plot_"):
+        if name.startswith("plot_") and (name != "plot_segregation" or case.has_incomes):
             is_what_if = "effect" in name or name in ("plot_overview", "plot_visitors")
             own = {"plot_city": case.city, "plot_days": days, "plot_epidemic": days}
             yield f"`{name}`", drawn(getattr(mt.viz, name), own.get(name, shop if is_what_if else compared))
-    names = case.city.pois["name"].dropna().tolist()
+
+
+def scores(case):
+    """The functions of `mt.metrics` that no command calls."""
+    city, metrics = case.city, mt.metrics
+    yield "`comparison`", on_saved(metrics.comparison, "steps", "flows.csv")
+    yield "`trip_table`", on_saved(metrics.trip_table, "steps")
+    trips = metrics.trip_table("steps")
+    incomes = metrics.area_table(city)["median_income"]
+    tracked = mt.days.Trajectories.read("checkins.csv", city)
+    arguments = {
+        "cpc": (trips["weight"], trips["count"]),
+        "jsd": (trips["weight"], trips["count"]),
+        "trip_distance_kl": (trips, trips),
+        "od_flow_cpc_tract": (trips, trips, city),
+        "stratified_od_cpc": (trips, trips, city),
+        "home_stay_rate": (trips, city),
+        "mobility_laws": (trips,),
+        "segregation_by_zone": (trips, incomes),
+        "experienced_segregation": (trips, incomes),
+        "epidemic_course": (tracked.visits,),
+    }
+    for name, given in arguments.items():
+        yield f"`{name}`", partial(getattr(metrics, name), *given)
+    names = city.pois["name"].dropna().tolist()
     recalled = [f"{name} shop" for name in np.resize(names or ["Corner"], case.n_tracked)]
-    yield (
-        "`tvr` and `fuzzy_tvr`",
-        lambda: (mt.metrics.tvr(recalled, names), mt.metrics.fuzzy_tvr(recalled, names)),
-    )
-    yield "`trip_table`", on_saved(mt.metrics.trip_table, "steps")
+    yield "`tvr`", partial(metrics.tvr, recalled, names)
+    yield "`fuzzy_tvr`", partial(metrics.fuzzy_tvr, recalled, names)
 
 
 GROUPS = {
@@ -208,5 +233,6 @@ GROUPS = {
     "Step models": steps,
     "Exports of steps": step_exports,
     "The GAMS paper's models": paper_days,
-    "Figures and scores": figures_and_scores,
+    "Figures": figures,
+    "Scores": scores,
 }
