@@ -92,6 +92,9 @@ def main(scratch: Path) -> None:
 if "--mesa-geo" in sys.argv:
     from solara.server import settings
 
+    from mesa_tima.viz.page.scripts import use_installed_scripts
+
+    use_installed_scripts()
     settings.telemetry.mixpanel_enable = False
     page = mesa_geo_page()
 elif __name__ == "__main__":
