@@ -1,22 +1,22 @@
 """Points: the places, then each zone's centre. Also random spots within zones, and a flat map of both."""
 
 import numpy as np
+import pandas as pd
 import shapely
 from numpy.typing import ArrayLike
 
 from mesa_tima.arrays import Floats, Rows
 from mesa_tima.city import City
-from mesa_tima.geometry import EARTH_RADIUS_KM
+from mesa_tima.geometry import EARTH_RADIUS_KM, haversine_km
 
 _KM_PER_DEGREE = np.pi / 180 * EARTH_RADIUS_KM
 _MAX_TRIES = 30
+_AXES = ("latitude", "longitude")
 
 
 def point_coordinates(city: City) -> tuple[Floats, Floats]:
     """Return the latitudes and longitudes of the rows of `city.pois`, followed by those of `city.zones`."""
-    latitude, longitude = (
-        np.concatenate([city.pois[axis], city.zones[axis]]) for axis in ("latitude", "longitude")
-    )
+    latitude, longitude = (np.concatenate([city.pois[axis], city.zones[axis]]) for axis in _AXES)
     return latitude, longitude
 
 
@@ -28,11 +28,14 @@ def positions_km(latitude: ArrayLike, longitude: ArrayLike) -> Floats:
     )
 
 
+def cartesian_km(points: pd.DataFrame) -> Floats:
+    """Return the `positions_km` of a table with `latitude` and `longitude`."""
+    return positions_km(points["latitude"], points["longitude"])
+
+
 def zone_positions_km(city: City) -> Floats:
     """Return the `positions_km` of the zones' centres."""
-    return city.cached(
-        "zone positions", lambda: positions_km(city.zones["latitude"], city.zones["longitude"])
-    )
+    return city.cached("zone positions", lambda: cartesian_km(city.zones))
 
 
 def nearest(targets_km: Floats, origins_km: Floats, n_nearest: int = 1) -> tuple[Floats, Rows]:
@@ -43,6 +46,13 @@ def nearest(targets_km: Floats, origins_km: Floats, n_nearest: int = 1) -> tuple
     from scipy.spatial import KDTree  # slow to import, and step models do without it
 
     return KDTree(targets_km).query(origins_km, np.arange(n_nearest) + 1)
+
+
+def km_to_nearest(points: pd.DataFrame, others: pd.DataFrame) -> Floats:
+    """Measure from each of some points to the nearest of others. Both have `latitude` and `longitude`."""
+    _, rows = nearest(cartesian_km(others), cartesian_km(points))
+    ends = points, others.iloc[rows[:, 0]]
+    return haversine_km(*(table[axis].to_numpy() for table in ends for axis in _AXES))
 
 
 def spots_in_zones(city: City, zone: Rows) -> tuple[Floats, Floats]:

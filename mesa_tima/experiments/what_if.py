@@ -9,11 +9,11 @@ import pandas as pd
 
 from mesa_tima import defaults
 from mesa_tima.city import City, as_city
+from mesa_tima.city.points import km_to_nearest
 from mesa_tima.errors import TimaError
 from mesa_tima.experiments.factories import Factory, Model, check_options, labelled_models, on_city
 from mesa_tima.experiments.grid import run_grid
 from mesa_tima.files.outputs import StrPath
-from mesa_tima.geometry import km_to_nearest
 from mesa_tima.metrics.diversion import diverted_visits, itineraries
 from mesa_tima.metrics.effects import Frame, effect_table
 from mesa_tima.metrics.totals import Totals, measure_totals

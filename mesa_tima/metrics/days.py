@@ -12,9 +12,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from mesa_tima.city.points import cartesian_km
 from mesa_tima.clock import DAY_MINUTES
 from mesa_tima.errors import TimaError
-from mesa_tima.geometry import EARTH_RADIUS_KM, cartesian_km, haversine_km
+from mesa_tima.geometry import EARTH_RADIUS_KM, haversine_km
 from mesa_tima.metrics.day_tallies import Codes, Samples, Tally, joint_codes, row_jsds
 from mesa_tima.metrics.measures import ratio
 from mesa_tima.metrics.names import DAY_JSDS, DAY_VARIANTS

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from mesa_tima.arrays import Floats
-from mesa_tima.geometry import cartesian_km
+from mesa_tima.city.points import cartesian_km
 from mesa_tima.metrics.measures import EPSILON, kl_divergence
 from mesa_tima.observed.tally import Tally, kernel_input
 

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from mesa_tima.arrays import Floats, Rows
+from mesa_tima.city.points import km_to_nearest
 from mesa_tima.errors import TimaError
-from mesa_tima.geometry import km_to_nearest
 from mesa_tima.metrics.moves import Moves, moves_of
 from mesa_tima.results import Results, has_clock
 from mesa_tima.vocabulary import HOME, STAY_INTENTS, WORK

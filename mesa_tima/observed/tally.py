@@ -9,7 +9,8 @@ import pandas as pd
 from mesa_tima.arrays import Floats, Rows
 from mesa_tima.city import City
 from mesa_tima.city.areas import labelled
-from mesa_tima.geometry import EARTH_RADIUS_KM, cartesian_km
+from mesa_tima.city.points import cartesian_km
+from mesa_tima.geometry import EARTH_RADIUS_KM
 from mesa_tima.vocabulary import CATEGORIES
 
 MAX_DISTANCE_KM = 100.0

@@ -8,9 +8,9 @@ from typing import Any, ClassVar
 import pandas as pd
 
 from mesa_tima.city import City
+from mesa_tima.city.points import km_to_nearest
 from mesa_tima.files.manifests import manifest_text
 from mesa_tima.files.outputs import csv_text
-from mesa_tima.geometry import km_to_nearest
 from mesa_tima.metrics.effects import CONFIDENCE, MEASURES, Frame
 from mesa_tima.metrics.totals import ALL
 from mesa_tima.scenarios import Scenario

@@ -38,7 +38,8 @@ def test_timed_totals_count_only_the_chosen_days(timed):
 
     shop = stays.loc[stays["visits"], "poi_id"].mode()[0]
     place = timed.city.pois.query("poi_id == @shop")
-    totals = measure_totals(timed, days=[1], sites={"shop": place})
+    site = pd.concat([place, place.assign(poi_id="not in the city")])
+    totals = measure_totals(timed, days=[1], sites={"shop": site})
     np.testing.assert_allclose(totals.rates("income")[names], expected.div(people, axis=0))
     np.testing.assert_allclose(totals.rates("day").loc[1], totals.rates().loc["all"])
     there = stays[stays["visits"] & (stays["poi_id"] == shop)]
